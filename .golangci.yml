@@ -75,5 +75,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
+      # A comment says what the declaration cannot. Only the public library must document every name.
+      - { path-except: '^client/[^/]+\.go$', linters: [revive], text: should have comment }
       - { path: execd/spawn/, linters: [gosec], text: G103 } # raw system calls take raw pointers
       - { path: _test\.go, linters: [gosec, gocognit] }

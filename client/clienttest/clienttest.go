@@ -122,7 +122,6 @@ func (s *Server) GetConfig(_ context.Context, request *pb.GetConfigRequest) (*pb
 	return &pb.GetConfigResponse{Caller: s.Caller, Head: s.State.Head, Objects: objects}, nil
 }
 
-// Configure makes all of the changes or none.
 func (s *Server) Configure(_ context.Context, request *pb.ConfigureRequest) (*pb.ConfigureResponse, error) {
 	changes, _, warnings, err := config.Validate(s.Config, request.Changes)
 	if err != nil {

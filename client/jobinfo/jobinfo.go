@@ -20,7 +20,6 @@ func Suspended(run *pb.RunStatus) bool {
 	return run.Suspended || run.QueueSuspended || run.ThresholdSuspended
 }
 
-// Slots counts an allocation's slots.
 func Slots(allocation *pb.Allocation) (slots uint32) {
 	for _, share := range allocation.GetShares() {
 		slots += share.Slots
@@ -41,7 +40,6 @@ func related(jobs []uint64, dependencies []*pb.Dependency) []uint64 {
 // Stdout returns where standard output ends up, whether it is written there or delivered.
 func Stdout(f *pb.Files) []*pb.HostPath { return destinations(f.GetOutput(), f.GetDeliverOutput()) }
 
-// Stderr is Stdout for standard error.
 func Stderr(f *pb.Files) []*pb.HostPath { return destinations(f.GetError(), f.GetDeliverError()) }
 
 func destinations(direct []*pb.HostPath, delivered *pb.HostPath) []*pb.HostPath {
@@ -66,5 +64,4 @@ type Place interface {
 	GetHost() string
 }
 
-// Instance names a queue instance.
 func Instance[P Place](p P) string { return p.GetQueue() + "@" + p.GetHost() }

@@ -9,7 +9,6 @@ import (
 
 const blockBytes = 512
 
-// Record is one accounting record.
 type Record struct {
 	Sequence            uint64    `json:"sequence"`
 	Job                 uint64    `json:"job"`
@@ -38,7 +37,6 @@ type Record struct {
 	Usage       Usage  `json:"usage"`
 }
 
-// Verdict says how a run ended.
 type Verdict struct {
 	Cause      string `json:"cause"`
 	FailedStep string `json:"failed_step,omitzero"`
@@ -48,7 +46,6 @@ type Verdict struct {
 	CauseHost  string `json:"cause_host,omitzero"`
 }
 
-// Usage is what a run has used.
 type Usage struct {
 	UserSeconds         float64 `json:"user_seconds"`
 	SystemSeconds       float64 `json:"system_seconds"`
@@ -90,7 +87,6 @@ type Range struct {
 	Step  uint32 `json:"step"`
 }
 
-// RecordOf converts one accounting record.
 func RecordOf(e *pb.AccountingRecord) Record {
 	record := Record{
 		Sequence: e.Sequence, Job: e.Job, Launch: e.Launch, Unstarted: render.Map(e.Unstarted, rangeOf),

@@ -32,7 +32,6 @@ type Host struct {
 	Resources   map[string]Offer `json:"resources"`
 }
 
-// Queue is a queue instance.
 type Queue struct {
 	Queue             string           `json:"queue"`
 	Host              string           `json:"host"`
@@ -196,12 +195,10 @@ type Reservation struct {
 	BarredUsers         []string        `json:"barred_users,omitempty"`
 }
 
-// QuotaOf converts a limit and its use.
 func QuotaOf(q *pb.QuotaStatus) Quota {
 	return Quota{q.Rule, q.Resource, q.Used, q.Limit, q.Users, q.Projects, q.ParallelEnvironments, q.Queues, q.Hosts}
 }
 
-// ReservationOf converts an advance reservation.
 func ReservationOf(status *pb.ReservationStatus) Reservation {
 	r := status.Reservation
 	return Reservation{

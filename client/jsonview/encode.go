@@ -19,7 +19,6 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Write prints one document.
 func Write[Document any](w io.Writer, document Document) error {
 	text, err := marshal(document, "")
 	if err == nil {

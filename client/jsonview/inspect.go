@@ -21,7 +21,6 @@ type HostProcesses struct {
 	Processes []Process `json:"processes"`
 }
 
-// Process is a live process of a job.
 type Process struct {
 	PID       uint32   `json:"pid"`
 	Parent    uint32   `json:"parent"`
@@ -34,7 +33,6 @@ type Process struct {
 	Memory    uint64   `json:"memory"`
 }
 
-// Processes converts a job's inspections.
 func Processes(job uint64, hosts []*pb.Inspection) ProcessList {
 	return ProcessList{job, render.Map(hosts, func(host *pb.Inspection) HostProcesses {
 		return HostProcesses{host.Task, host.Host, host.Problem, render.Map(host.Processes, func(p *pb.Process) Process {

@@ -121,7 +121,6 @@ type Undelivered struct {
 	Problem string `json:"problem"`
 }
 
-// WhyOf converts an answer.
 func WhyOf(a *why.Answer, now time.Time) *Why {
 	finding := func(f why.Finding) Finding { return findingOf(f, f.Describe(now)) }
 	report := a.Report(now)

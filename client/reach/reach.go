@@ -27,7 +27,6 @@ const (
 	MaxTimeout = 5 * time.Minute
 )
 
-// Timeout reads TimeoutVariable.
 func Timeout() (time.Duration, error) {
 	text := os.Getenv(TimeoutVariable)
 	if text == "" {
@@ -40,7 +39,6 @@ func Timeout() (time.Duration, error) {
 	return timeout, nil
 }
 
-// UnreachableError says that the cluster did not answer.
 type UnreachableError struct {
 	Waited time.Duration
 	Cause  string

@@ -35,7 +35,6 @@ func (w XML) Document(root, attributes string, body func(XML)) {
 	fmt.Fprintf(w.Out, "</%s>\n", root)
 }
 
-// Element writes an element that holds others.
 func (w XML) Element(name string, body func(XML), attributes ...string) {
 	w.open(name, attributes)
 	w.Out.WriteString(">\n")
@@ -43,7 +42,6 @@ func (w XML) Element(name string, body func(XML), attributes ...string) {
 	w.Out.WriteString(w.Indent + "</" + name + ">\n")
 }
 
-// Text writes an element that holds text.
 func (w XML) Text(name, text string, attributes ...string) {
 	w.Raw(name, EscapeXML(text), attributes...)
 }

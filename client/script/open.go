@@ -10,7 +10,6 @@ import (
 // A command may look at a file twice, and those give their content only once. It is for one goroutine at a time.
 var Pipes = map[string][]byte{}
 
-// Open reads the file at a path.
 func Open(path string, limit int64) (*File, error) {
 	if _, found := Pipes[path]; found && path != "-" {
 		return readOnce(path, path, nil, limit)

@@ -34,7 +34,6 @@ func (m *Mistake) Error() string { return fmt.Sprintf("%s:%d: %v", m.File, m.Lin
 
 func (m *Mistake) Unwrap() error { return m.Cause }
 
-// Place is a line of a file.
 type Place struct {
 	File string
 	Line int

@@ -9,7 +9,6 @@ import (
 	"unicode/utf8"
 )
 
-// Line is a line of options.
 type Line struct {
 	Place
 	Words []Word

@@ -26,7 +26,6 @@ type Cluster interface {
 	Attach(context.Context, *pb.Target, streams.Streams) (int, error)
 }
 
-// Dial connects to the cluster.
 type Dial func() (Cluster, error)
 
 // Job is a job that the cluster has taken, and that a command stays with.

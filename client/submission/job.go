@@ -27,7 +27,6 @@ type Job struct {
 	Timeout *time.Duration
 }
 
-// NewJob begins a job with a spec.
 func NewJob(spec *pb.JobSpec) *Job {
 	return &Job{Job: options.Job{SubmitRequest: &pb.SubmitRequest{Spec: spec, Environment: &pb.Environment{}}}}
 }

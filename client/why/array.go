@@ -37,7 +37,6 @@ type Group struct {
 	Sample uint32
 }
 
-// Total counts the array's tasks.
 func (s *Summary) Total() int { return s.Waiting + s.Running + s.Succeeded + s.Failed }
 
 func groupOf(finding Finding, tasks []*pb.Range, sample uint32) Group {

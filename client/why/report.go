@@ -113,7 +113,6 @@ func (rep *reporter) dialectID() string {
 	return rep.nativeID()
 }
 
-// Write prints the report for a terminal.
 func (r Report) Write(to io.Writer) error {
 	out := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
 	cli.Say(out, "%s", r.Headline)

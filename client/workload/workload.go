@@ -20,7 +20,6 @@ import (
 
 const timeLimit, anyEnvironment = "h_rt", "*"
 
-// Workload gathers jobs.
 type Workload struct {
 	jobs []simulate.Job
 	// leftOut counts the records that tell too little to be replayed.

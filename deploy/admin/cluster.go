@@ -89,7 +89,6 @@ func Audit(ctx context.Context, cluster *client.Client, out io.Writer, request *
 	return buffered.Flush()
 }
 
-// ReadToken reads a join token.
 func ReadToken(from io.Reader) (trust.Token, error) {
 	const longestToken = 4096
 	text, err := io.ReadAll(io.LimitReader(from, longestToken))

@@ -21,7 +21,6 @@ import (
 // slotsFile carries --slots from join to the daemon, which a service manager starts without it.
 const slotsFile = "slots"
 
-// JoinOptions are the flags of `gridiron join`.
 type JoinOptions struct {
 	StateDir, Host string
 	// Slots is nil if the daemon is to count its processors.

@@ -20,7 +20,6 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Grade is how a check came out.
 type Grade string
 
 // With a Warning jobs run, but some feature is missing or a failure is near.

@@ -22,7 +22,6 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Simulation has the flags of `gridiron simulate`.
 type Simulation struct {
 	SWF, Accounting, Dump, Policy string
 	History, Site, JSON           bool

@@ -38,7 +38,6 @@ const MaxNodes = 512
 // Loopback is the address of any free port on the loopback interface.
 const Loopback = "127.0.0.1:0"
 
-// Config describes a cluster.
 type Config struct {
 	// Dir is emptied first, and removed in the end.
 	Dir          string

@@ -50,7 +50,6 @@ type Search struct {
 	Limit *unix.Rlimit
 }
 
-// Core is an open core file.
 type Core struct {
 	file *os.File
 	// shared is set if the next core would get the same name. inScratch is set if the core would go with the scratch folder.

@@ -16,7 +16,6 @@ import (
 // maxSuffixes is how many suffixes are tried on a name that is taken.
 const maxSuffixes = 100
 
-// Close closes the file.
 func (c *Core) Close() { _ = c.file.Close() }
 
 // Keep gives a lasting path to the core, and overwrites nothing. A core in the scratch folder is saved under name in the

@@ -20,7 +20,6 @@ type Conn struct {
 	reader *bufio.Reader
 }
 
-// NewConn wraps a connected socket.
 func NewConn(conn net.Conn) *Conn { return &Conn{conn, bufio.NewReader(conn)} }
 
 // Read gives the bytes that follow the last message.
@@ -37,7 +36,6 @@ func (c *Conn) Send(message proto.Message) error {
 	return err
 }
 
-// Receive reads a message.
 func (c *Conn) Receive(message proto.Message) error {
 	return protodelim.UnmarshalOptions{MaxSize: -1}.UnmarshalFrom(c.reader, message)
 }

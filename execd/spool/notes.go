@@ -117,7 +117,6 @@ func (r Results) Runs() []id.Run {
 	return runs
 }
 
-// Remove forgets a run.
 func (r Results) Remove(run id.Run) {
 	if r != "" {
 		_ = os.Remove(r.path(run)) // a run that had no shepherd has no copy

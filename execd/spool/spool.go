@@ -37,7 +37,6 @@ const MinFreeSpace = 64 << 10
 // Folder is a run's folder in the spool.
 type Folder string
 
-// Of names a run's folder.
 func Of(spool string, run id.Run) Folder {
 	return Folder(filepath.Join(spool, strconv.FormatUint(uint64(run), 10)))
 }
@@ -54,7 +53,6 @@ func List(spool string) ([]id.Run, error) {
 	return runs, err
 }
 
-// Path names a file in the folder.
 func (f Folder) Path(name string) string { return filepath.Join(string(f), name) }
 
 // Restore makes the folder again, and the spool, if they have been removed.
@@ -103,7 +101,6 @@ func chown(path string, user *pb.User) error {
 	return os.Lchown(path, int(user.Uid), int(user.Gid))
 }
 
-// Remove forgets the run.
 func (f Folder) Remove() error { return os.RemoveAll(string(f)) }
 
 // aclEntry is the kernel's posix_acl_xattr_entry.

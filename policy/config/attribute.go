@@ -55,7 +55,6 @@ const (
 // None is the empty value.
 const None = "NONE"
 
-// IsNone reports whether a value is empty.
 func IsNone(text string) bool { return text == "" || strings.EqualFold(text, None) }
 
 // Items splits a list at commas and blanks.

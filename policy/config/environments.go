@@ -33,7 +33,6 @@ const (
 	FixedPerHost
 )
 
-// AllocationRule is an allocation rule.
 type AllocationRule struct {
 	Kind    AllocationKind
 	PerHost int // with FixedPerHost

@@ -62,7 +62,6 @@ func Attributes(of pb.Kind) []Attribute {
 	return nil
 }
 
-// Lookup finds an attribute in a table.
 func Lookup(table []Attribute, name string) (*Attribute, error) {
 	for i := range table {
 		if table[i].Name == name {

@@ -12,13 +12,11 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Key identifies an object.
 type Key struct {
 	Kind pb.Kind
 	Name string
 }
 
-// KeyOf gives an object's key.
 func KeyOf(object *pb.Object) Key { return Key{object.GetKind(), object.GetName()} }
 
 func (k Key) String() string {
@@ -39,7 +37,6 @@ func (c Objects) With(changes []*pb.Change) Objects {
 	return next
 }
 
-// Apply makes the changes in place.
 func (c Objects) Apply(changes []*pb.Change) {
 	for _, change := range changes {
 		if change.GetOld() != nil {
@@ -150,7 +147,6 @@ func (c Objects) HostNames() HostNames {
 	return index
 }
 
-// Add makes one more host known.
 func (h HostNames) Add(host string) {
 	if short := shortName(host); !slices.Contains(h[short], host) {
 		h[short] = append(h[short], host)

@@ -157,7 +157,6 @@ func IsInitialQueue(queue *pb.Object) bool {
 	})
 }
 
-// ExecHosts names the execution hosts, in order.
 func (c Objects) ExecHosts() (names []string) {
 	for _, host := range c.All(pb.Kind_KIND_EXEC_HOST) {
 		if host.Name != Global {

@@ -37,7 +37,6 @@ type QuotaFilter struct {
 	Each bool
 }
 
-// QuotaLimit bounds one resource.
 type QuotaLimit struct {
 	*resource.Definition
 	Value resource.Value

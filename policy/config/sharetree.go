@@ -38,7 +38,6 @@ type TreeLine struct {
 	Project bool
 }
 
-// Name gives the node's own name.
 func (l TreeLine) Name() string { return l.Path[len(l.Path)-1] }
 
 func (l TreeLine) String() string {

@@ -74,7 +74,6 @@ func projectAttributes(p *Project) []Attribute {
 	}
 }
 
-// User holds what is configured for one user.
 type User struct {
 	DefaultProject string
 	Entitlement

@@ -35,7 +35,6 @@ func (c Command) String() string {
 	}[c]
 }
 
-// Option is one entry of the table.
 type Option struct {
 	Name string
 	// Value has a word for each word that the option takes. One of the words in Before may come first.

@@ -138,7 +138,6 @@ func (r *Request) Set(option *Option, value string) error {
 	return nil
 }
 
-// Warn keeps a warning for the user.
 func (j *Job) Warn(format string, args ...any) {
 	j.Warnings = append(j.Warnings, fmt.Sprintf(format, args...))
 }

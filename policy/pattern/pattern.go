@@ -34,7 +34,6 @@ func Plain(text string) bool {
 // Expression is a parsed pattern. It calls matches for its wildcards, and combines the results.
 type Expression func(matches func(wildcard string) bool) bool
 
-// Match tests the expression on text.
 func (e Expression) Match(text string) bool {
 	return e(func(wildcard string) bool { return Glob(wildcard, text) })
 }

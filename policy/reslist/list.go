@@ -22,7 +22,6 @@ func IsPlain(entry *pb.Resource) bool {
 	return entry.Spelling == nil && entry.Scope == pb.Resource_SCOPE_UNSPECIFIED
 }
 
-// Where gives the entries that pass a test.
 func (l List) Where(passes func(*pb.Resource) bool) (list List) {
 	for _, entry := range l {
 		if passes(entry) {

@@ -22,7 +22,6 @@ const (
 	Exclusive
 )
 
-// Holds compares two numbers.
 func (r Relation) Holds(left, right float64) bool {
 	switch r {
 	case Equal:
@@ -60,7 +59,6 @@ const (
 	PerJob
 )
 
-// Definition is one resource of the cluster.
 type Definition struct {
 	Name        string
 	Shortcut    string

@@ -39,7 +39,6 @@ type Value struct {
 // Infinity is a limit that is not set.
 var Infinity = Value{math.Inf(1), "INFINITY"}
 
-// Count makes an Int value.
 func Count(n int) Value { return Value{float64(n), strconv.Itoa(n)} }
 
 // maxNumber keeps every whole value exact in a float64, and far from overflow in an int64.

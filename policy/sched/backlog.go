@@ -187,16 +187,13 @@ func (b *Backlog) find(job id.Job) *class {
 	return b.classOf[job]
 }
 
-// Has reports whether the job is in.
 func (b *Backlog) Has(job id.Job) bool { return b.classOf[job] != nil }
 
-// Len counts the jobs.
 func (b *Backlog) Len() int { return len(b.classOf) }
 
 // Class stands for one user's jobs with equal requests. The zero value is for a job that is not in the backlog.
 type Class struct{ class *class }
 
-// ClassOf gives a job's class.
 func (b *Backlog) ClassOf(job id.Job) Class { return Class{b.classOf[job]} }
 
 // settle forgets the changes, and the groups that they have left empty.

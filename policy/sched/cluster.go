@@ -79,7 +79,6 @@ func NewCluster(cfg *config.Cluster) *Cluster {
 	return c
 }
 
-// SetConfig replaces the configuration.
 func (c *Cluster) SetConfig(cfg *config.Cluster) {
 	c.Config, c.index, c.Reservations.usage = cfg, hostIndex{config: cfg, runs: &c.Runs}, nil
 	c.Runs.recount(cfg)
@@ -123,7 +122,6 @@ func (c *Cluster) Remember(used *pb.Consumption) {
 	c.notify(func(o observer) { o.historyChanged(used.User) })
 }
 
-// ClearHistory forgets what everybody has used.
 func (c *Cluster) ClearHistory() {
 	for user := range c.History {
 		delete(c.History, user)

@@ -17,7 +17,6 @@ type InstanceState struct {
 	instance *config.Instance
 }
 
-// State gives the state of a queue instance.
 func (c *Cluster) State(instance *config.Instance) InstanceState { return InstanceState{c, instance} }
 
 // Closed says why the instance takes no job at all, or gives "". For a later time, its load and the queues above it do not count.

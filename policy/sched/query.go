@@ -17,7 +17,6 @@ type Query struct {
 	search
 }
 
-// Query prepares questions about a request.
 func (c *Cluster) Query(r *Request) *Query { return &Query{c, search{request: r}} }
 
 // Never says why not even an idle cluster with every host up could run the job, or gives nil.

@@ -112,7 +112,6 @@ func (r *Runs) atUserLimit(user *pb.User) bool {
 	return limit > 0 && r.held[shareholder{user: user.Name}].runs >= limit
 }
 
-// Slots counts the slots that runs hold anywhere.
 func (r *Runs) Slots() int { return int(r.used[account{resource: config.Slots}]) }
 
 // SlotsOn counts the slots that runs hold on a host.
@@ -123,7 +122,6 @@ func (r *Runs) SlotsIn(instance config.InstanceName) int {
 	return int(r.used[account{level{queue: instance.Queue, host: instance.Host}, config.Slots}])
 }
 
-// Slots counts all of an allocation's slots.
 func Slots(allocation *pb.Allocation) (total int) {
 	for _, share := range allocation.GetShares() {
 		total += int(share.Slots)

@@ -176,7 +176,6 @@ func (s Set) Covering(other Set) Set {
 	return s.Intersect(merge(s.step(), spans))
 }
 
-// Union gives the tasks in either set.
 func (s Set) Union(other Set) Set {
 	switch {
 	case other.Empty():
@@ -213,7 +212,6 @@ func (s Set) Minus(other Set) Set {
 	return setOf(s.step(), left)
 }
 
-// Intersect gives the tasks in both sets.
 func (s Set) Intersect(other Set) Set {
 	if s.Empty() || other.Empty() {
 		return Set{}
@@ -230,7 +228,6 @@ func (s Set) Intersect(other Set) Set {
 // Pieces is how many separate ranges the set takes.
 func (s Set) Pieces() int { return len(s.spans()) }
 
-// Empty reports whether there is no task.
 func (s Set) Empty() bool { return s.members == nil }
 
 // First is the lowest task of a set that is not empty.
@@ -239,14 +236,12 @@ func (s Set) First() id.Task { return id.Task(s.spans()[0].first) }
 // Last is the highest task of a set that is not empty.
 func (s Set) Last() id.Task { return id.Task(s.spans()[len(s.spans())-1].last) }
 
-// Has reports whether task is a member.
 func (s Set) Has(task id.Task) bool {
 	n := int64(task)
 	i := sort.Search(len(s.spans()), func(i int) bool { return s.spans()[i].last >= n })
 	return i < len(s.spans()) && s.spans()[i].first <= n && (n-s.spans()[i].first)%s.step() == 0
 }
 
-// Len counts the tasks.
 func (s Set) Len() int {
 	var count int64
 	for _, piece := range s.spans() {

@@ -25,7 +25,6 @@ func take(from, old proto.Message) bool {
 	return true
 }
 
-// Spec converts a job's request.
 func Spec(spec *pb.JobSpec) {
 	var old pb.OldJobSpec
 	if take(spec, &old) {

@@ -14,7 +14,6 @@ import (
 // Health answers gRPC's standard health checks. A daemon is serving while calls to the cluster can be answered.
 type Health struct{ statuses *health.Server }
 
-// NewHealth starts in the given state.
 func NewHealth(serving bool) *Health {
 	h := &Health{health.NewServer()}
 	// Remote is always serving, since launches go from host to host without the server.

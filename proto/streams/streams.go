@@ -16,7 +16,6 @@ import (
 	"sync"
 )
 
-// Kind says what a frame holds.
 type Kind byte
 
 // An empty Input frame is the end of the input. Exit is the last frame from the process.
@@ -43,13 +42,11 @@ var ErrClosed = errors.New("the stream is closed")
 
 var errProtocol = errors.New("the other end broke the stream protocol")
 
-// Frame is one piece of a stream.
 type Frame struct {
 	Kind Kind
 	Data []byte
 }
 
-// Size is the size of a terminal.
 type Size struct{ Rows, Columns uint16 }
 
 // End is one side of a stream: the shepherd's, or the command's.

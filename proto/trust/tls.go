@@ -64,10 +64,8 @@ func (i *Identity) Replace(authorities Authorities, certificate *tls.Certificate
 	}
 }
 
-// Certificate gives the certificate that new connections present.
 func (i *Identity) Certificate() *tls.Certificate { return i.current.Load().certificate }
 
-// Authorities gives the authorities that the daemon trusts.
 func (i *Identity) Authorities() Authorities { return i.current.Load().authorities }
 
 // RenewalDue reports whether half of the certificate's life has passed.
@@ -160,7 +158,6 @@ func AuthoritiesIn(chain [][]byte) (Authorities, error) {
 	return authorities, nil
 }
 
-// Fingerprint gives the fingerprint of the newest authority.
 func (a Authorities) Fingerprint() []byte { return Fingerprint(a[0]) }
 
 // Has reports whether one of the authorities has the fingerprint.

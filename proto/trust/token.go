@@ -57,7 +57,6 @@ type TokenID string
 
 const tokenIDBytes = 6
 
-// ID gives the token's id.
 func (t Token) ID() TokenID {
 	digest := sha256.Sum256(t.Secret)
 	return IDOfDigest(digest[:])

@@ -18,7 +18,6 @@ type Link[Item any] struct {
 	wake   chan struct{}
 }
 
-// NewLink makes a link with nothing queued.
 func NewLink[Item any]() *Link[Item] { return &Link[Item]{wake: make(chan struct{}, 1)} }
 
 // Post queues items.

@@ -14,7 +14,6 @@ import (
 // Refusal is an error that the cluster has decided on, so trying again will not help.
 type Refusal struct{ *pb.Problem }
 
-// Refuse makes a Refusal.
 func Refuse(kind pb.Problem_Kind, format string, args ...any) *Refusal {
 	return &Refusal{&pb.Problem{Kind: kind, Message: Text(fmt.Sprintf(format, args...))}}
 }

@@ -22,7 +22,6 @@ type Blob struct {
 	Content, Digest []byte
 }
 
-// ScriptBlob checks and digests a script.
 func ScriptBlob(script []byte) (Blob, error) {
 	switch {
 	case len(script) > wire.MaxScript:
@@ -33,7 +32,6 @@ func ScriptBlob(script []byte) (Blob, error) {
 	return newBlob(script), nil
 }
 
-// EnvironmentBlob checks, encodes and digests an environment.
 func EnvironmentBlob(environment *pb.Environment) (Blob, error) {
 	if err := checkEnvironment(environment); err != nil {
 		return Blob{}, err

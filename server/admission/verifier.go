@@ -37,7 +37,6 @@ type Verification struct {
 // Needed reports whether there is a program to ask.
 func (v Verification) Needed() bool { return len(v.Program.Words) > 0 }
 
-// HasVerifier reports whether the site has a verifier.
 func HasVerifier(s *state.State) bool { return len(s.Config().Settings.Verifier.Words) > 0 }
 
 // PlanVerification puts a copy of a request into the form that a verifier knows: plain requests for each slot, with

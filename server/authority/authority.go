@@ -54,7 +54,6 @@ func load(path string) (*Authority, error) {
 
 func (a *Authority) save(path string) error { return certfile.Save(path, a.key, a.Chain()...) }
 
-// File returns the content of the authority's file.
 func (a *Authority) File() ([]byte, error) { return certfile.Encode(a.key, a.Chain()...) }
 
 // Since is when the present key was made.

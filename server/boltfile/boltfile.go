@@ -32,7 +32,6 @@ type Damage struct {
 func (d Damage) Error() string   { return fmt.Sprintf("%s %v: %v", d.Path, ErrDamaged, d.Fault) }
 func (d Damage) Unwrap() []error { return []error{ErrDamaged, d.Fault} }
 
-// Damaged returns a Damage.
 func Damaged(path string, fault error) error { return Damage{path, fault} }
 
 // Guard runs a function that reads a file. At a bad page bbolt panics or reads beyond the file's end, and Guard turns both into a Damage.
@@ -54,7 +53,6 @@ func View(db *bolt.DB, read func(*bolt.Tx) error) error {
 // Key encodes a number so that keys sort as their numbers do.
 func Key(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
 
-// CreateBuckets adds empty buckets.
 func CreateBuckets(tx *bolt.Tx, names []string) error {
 	for _, name := range names {
 		if _, err := tx.CreateBucket([]byte(name)); err != nil {
@@ -64,7 +62,6 @@ func CreateBuckets(tx *bolt.Tx, names []string) error {
 	return nil
 }
 
-// Open opens a file or creates it.
 func Open(path string) (db *bolt.DB, err error) {
 	var file *os.File
 	options := &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType}
@@ -138,7 +135,6 @@ func Draft(path string) (*bolt.DB, error) {
 	return bolt.Open(path, 0o600, &bolt.Options{NoSync: true, FreelistType: bolt.FreelistMapType})
 }
 
-// Discard removes a draft.
 func Discard(draft *bolt.DB) {
 	path := draft.Path()
 	_, _ = draft.Close(), os.Remove(path) // the next Draft removes what is left

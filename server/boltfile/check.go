@@ -108,7 +108,6 @@ func Verify(key, value []byte) ([]byte, error) {
 	return value[:end], nil
 }
 
-// Unmarshal decodes what Put stored.
 func Unmarshal(key, value []byte, message proto.Message) error {
 	value, err := Verify(key, value)
 	if err != nil {

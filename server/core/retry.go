@@ -24,7 +24,6 @@ type Failures struct {
 	unstarted []*pb.Range
 }
 
-// Add takes the next record.
 func (f *Failures) Add(record *pb.AccountingRecord) {
 	task := id.Task(record.Task)
 	if !record.Array {

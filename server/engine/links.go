@@ -52,7 +52,6 @@ func (e *Engine) HostReported(who trust.Caller, link Link, reports []*pb.Report)
 	}
 }
 
-// HostDisconnected notes that a link has broken.
 func (e *Engine) HostDisconnected(host string, link Link) {
 	if e.links[host] == link {
 		delete(e.links, host)

@@ -35,7 +35,6 @@ type Events struct {
 	waits, runs, calls *prometheus.HistogramVec
 }
 
-// NewEvents starts from zero.
 func NewEvents() *Events {
 	timed := func(name, help string, buckets []float64) prometheus.HistogramOpts {
 		return prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}
@@ -58,7 +57,6 @@ func NewEvents() *Events {
 	return e
 }
 
-// Collectors lists the events' metrics, for a registry.
 func (e *Events) Collectors() []prometheus.Collector {
 	return []prometheus.Collector{e.Scheduling, e.Commit, e.CommitFailures, e.submitted, e.ended, e.answers, e.waits, e.runs, e.calls}
 }

@@ -138,7 +138,6 @@ func Gauges(take func() (*summary.Snapshot, error)) prometheus.Collector {
 	return collector[*summary.Snapshot]{clusterGauges, take}
 }
 
-// ServerState is a server's own condition.
 type ServerState struct {
 	Leads, Unwritable bool
 	// Servers are known only to the leader.

@@ -61,7 +61,6 @@ func OpenTimeline(path string) (*Timeline, error) {
 	return t, nil
 }
 
-// Add takes a sample.
 func (t *Timeline) Add(now time.Time, sample summary.Utilization) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -34,7 +34,6 @@ const (
 	callTimeout = 30 * time.Second
 )
 
-// Config describes this server.
 type Config struct {
 	Address  string
 	Storage  *storage.Storage

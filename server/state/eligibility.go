@@ -59,7 +59,6 @@ func (j *Job) StagingFailure() *pb.TaskError {
 	return nil
 }
 
-// Later gives the later of two times.
 func Later(a, b time.Time) time.Time {
 	if a.After(b) {
 		return a
@@ -118,7 +117,6 @@ type Progress struct {
 // Progress is that of all of the job's tasks.
 func (j *Job) Progress() Progress { return Progress{j.Counts, j.Remaining(), len(j.Runs)} }
 
-// Total counts the tasks.
 func (p Progress) Total() int { return int(p.GetSucceeded()+p.GetFailed()) + p.Unfinished }
 
 // Meets says whether a dependency on the tasks has come true, and whether it still can.

@@ -102,7 +102,6 @@ func (j *Job) Finished() bool { return len(j.Runs) == 0 && j.Waiting.Empty() }
 // IsUnfinished reports whether a task waits or runs.
 func (j *Job) IsUnfinished(task id.Task) bool { return j.Runs[task] != nil || j.Waiting.Has(task) }
 
-// SortedRuns lists the runs by task.
 func (j *Job) SortedRuns() []*Run {
 	if len(j.Runs) == 0 {
 		return nil // without the allocations of an iterator, for each job of a listing

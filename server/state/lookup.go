@@ -30,7 +30,6 @@ func (j *Job) Named(wildcard string) bool {
 	return wildcard == "" || pattern.Glob(wildcard, string(j.Name))
 }
 
-// ByNumber orders jobs.
 func ByNumber(a, b *Job) int { return cmp.Compare(a.ID, b.ID) }
 
 // Find gives the job with a number, whoever owns it, or else the users' jobs that fit a name. It leaves out jobs that have left.
@@ -67,7 +66,6 @@ func (s *State) RunsIn(name config.InstanceName) []*Run {
 	})
 }
 
-// SortedReservations lists the advance reservations by number.
 func (s *State) SortedReservations() (list []*pb.Reservation) {
 	for _, number := range slices.Sorted(maps.Keys(s.Reservations)) {
 		list = append(list, s.Reservations[number].Reservation)

@@ -92,7 +92,6 @@ func empty() *State {
 	}
 }
 
-// Config is the compiled configuration.
 func (s *State) Config() *config.Cluster { return s.Cluster.Config }
 
 // Now is the time of the decisions that are being made.

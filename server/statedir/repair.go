@@ -26,7 +26,6 @@ type Repair struct {
 	NewAuthority bool
 }
 
-// Repaired says what was done.
 type Repaired struct {
 	Authority bool
 	// FetchedFrom is the address of the server whose accounting was copied.

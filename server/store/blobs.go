@@ -57,7 +57,6 @@ func (s *Store) BlobSize(digest []byte) (int, error) {
 // ErrNoBlob says that a blob has been deleted, since no job uses it any more.
 var ErrNoBlob = errors.New("the job has ended")
 
-// Blob reads a script or an environment.
 func (s *Store) Blob(digest []byte) ([]byte, error) {
 	return view(s, func(tx *bolt.Tx) ([]byte, error) {
 		if value, found := lookUp(tx.Bucket([]byte(blobsBucket)), digest); found {

@@ -80,21 +80,17 @@ type QueueState struct {
 // Count is a number of jobs, and the number of their tasks.
 type Count struct{ Jobs, Tasks int }
 
-// Plus returns the sum of two counts.
 func (c Count) Plus(other Count) Count { return Count{c.Jobs + other.Jobs, c.Tasks + other.Tasks} }
 
 // Slots counts slots by their state. They are Unavailable if they are idle but take no job.
 type Slots struct{ Used, Free, Unavailable int }
 
-// All is the total.
 func (s Slots) All() int { return s.Used + s.Free + s.Unavailable }
 
-// Add adds more slots.
 func (s *Slots) Add(more Slots) {
 	*s = Slots{s.Used + more.Used, s.Free + more.Free, s.Unavailable + more.Unavailable}
 }
 
-// Host is an execution host.
 type Host struct {
 	Name   string
 	Health Health
@@ -108,7 +104,6 @@ type Host struct {
 // Others stands for the users who are not listed by name. No user can be called that.
 const Others = "(others)"
 
-// User is somebody who has jobs.
 type User struct {
 	Name string
 	sched.UserShare
@@ -127,7 +122,6 @@ type JobSlots struct {
 	Slots int
 }
 
-// Job is a job in a list.
 type Job struct {
 	Label
 	Submitted time.Time

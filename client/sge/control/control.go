@@ -56,7 +56,6 @@ func run(c command, args []string) int {
 	return 1
 }
 
-// Synopses are the commands' tables, for the manual.
 func Synopses() []cli.Synopsis {
 	commands := []command{new(qdel), qhold(), qrls(), new(qmod), new(qrdel)}
 	return render.Map(commands, func(c command) cli.Synopsis { return c.table().Synopsis() })

@@ -31,7 +31,6 @@ type Error struct {
 func (e *Error) Error() string { return fmt.Sprintf("%q: %v", e.Word, e.Cause) }
 func (e *Error) Unwrap() error { return e.Cause }
 
-// Option is one row of a command's table.
 type Option struct {
 	// Name includes the dash.
 	Name string
@@ -43,7 +42,6 @@ type Option struct {
 	Apply func(argument string) error
 }
 
-// Command is the table of one command.
 type Command struct {
 	Name    string
 	Options []Option
@@ -91,7 +89,6 @@ func (c Command) apply(word string, rest []string) (int, error) {
 	return 1, option.Apply(rest[0])
 }
 
-// Usage is the text for -help.
 func (c Command) Usage() string {
 	const layout = "  %-34s %s\n"
 	text := sge.Usage(c.synopsis("print this text"), layout)
@@ -101,7 +98,6 @@ func (c Command) Usage() string {
 	return text
 }
 
-// Synopsis is the table for the manual.
 func (c Command) Synopsis() cli.Synopsis { return c.synopsis("print the options") }
 
 func (c Command) synopsis(aboutHelp string) cli.Synopsis {

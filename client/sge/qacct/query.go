@@ -40,7 +40,6 @@ func newQuery(now time.Time) *query {
 	return &query{now: now, request: new(pb.AccountingRequest), place: new(pb.Place)}
 }
 
-// Synopsis is the table for the manual.
 func Synopsis() cli.Synopsis { return newQuery(time.Time{}).command().Synopsis() }
 
 func (q *query) command() flags.Command {

@@ -146,7 +146,6 @@ type step struct {
 	args []string
 }
 
-// Synopsis is the table for the manual.
 func Synopsis() cli.Synopsis { return usageTable(options()).Synopsis() }
 
 func usageTable(table []option) flags.Command {

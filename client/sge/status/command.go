@@ -53,7 +53,6 @@ func run(c command, args []string, files ...string) int {
 	return 1
 }
 
-// Synopses are the commands' tables, for the manual.
 func Synopses() []cli.Synopsis {
 	commands := []command{new(qstat), new(qhost), new(qquota), new(qrstat), new(qselect)}
 	return render.Map(commands, func(c command) cli.Synopsis { return c.table().Synopsis() })

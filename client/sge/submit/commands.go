@@ -35,7 +35,6 @@ func (describe Describe) print(job *pb.JobStatus, spec *pb.JobSpec, environment 
 	return out.Flush()
 }
 
-// Synopses are the commands' tables, for the manual.
 func Synopses() (all []cli.Synopsis) {
 	for _, command := range []options.Command{options.Qsub, options.Qrsh, options.Inherit, options.Qlogin, options.Qalter, options.Qresub, options.Qrsub} {
 		all = append(all, synopsis(command))

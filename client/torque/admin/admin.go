@@ -20,7 +20,6 @@ import (
 
 const statusFailed = 2
 
-// Synopses are the commands' tables, for the manual.
 func Synopses() []cli.Synopsis {
 	switches := render.Map([]string{"qstart", "qstop", "qenable", "qdisable"}, func(name string) cli.Synopsis { return queueCommand(name).Synopsis() })
 	return append([]cli.Synopsis{qmgrCommand.Synopsis(), pbsnodesCommand.Synopsis()}, switches...)
@@ -113,10 +112,8 @@ func Qstart(args []string) int { return switchQueues("qstart", config.Started, "
 // Qstop keeps queues from starting or routing jobs.
 func Qstop(args []string) int { return switchQueues("qstop", config.Started, "False", args) }
 
-// Qenable lets queues accept jobs.
 func Qenable(args []string) int { return switchQueues("qenable", config.Enabled, "True", args) }
 
-// Qdisable keeps queues from accepting jobs.
 func Qdisable(args []string) int { return switchQueues("qdisable", config.Enabled, "False", args) }
 
 func queueCommand(name string) pbs.Command[struct{}] {

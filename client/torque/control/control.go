@@ -25,7 +25,6 @@ type command = pbs.Command[settings]
 
 const jobs = "JOB..."
 
-// Synopses are the commands' tables, for the manual.
 func Synopses() []cli.Synopsis {
 	return render.Map([]command{qdel, qsig, qrerun, qrun, qhold, qrls}, command.Synopsis)
 }

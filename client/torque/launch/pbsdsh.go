@@ -47,7 +47,6 @@ var pbsdshOptions = pbs.Options[pbsdsh]{
 	pbs.Flag('E', "Give the tasks all of the caller's variables.", func(s *pbsdsh) { s.exported = environment() }),
 }
 
-// Synopses are the commands' tables, for the manual.
 func Synopses() []cli.Synopsis {
 	return []cli.Synopsis{pbsdshOptions.Synopsis("pbsdsh", "PROGRAM [ARGUMENT]...")}
 }

@@ -28,7 +28,6 @@ const statusSSHFailed = 255
 // SSH runs a command on one of the job's hosts, and leaves any other call to the real ssh.
 func SSH(args []string) int { return standIn("ssh", sshOptions, args) }
 
-// RSH is the same for rsh.
 func RSH(args []string) int { return standIn("rsh", rshOptions, args) }
 
 func standIn(name string, options pbs.Options[sshCall], args []string) int {

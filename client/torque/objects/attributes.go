@@ -90,7 +90,6 @@ func (c *Cluster) Queue(name string) Attributes {
 	return c.attributes(key(Queue, name), map[string]Attributes{"max_running": counts.jobs(), "kill_delay": counts.assigned()})
 }
 
-// Server gives the server's attributes.
 func (c *Cluster) Server() Attributes {
 	counts, state := c.Counts(""), render.IfElse(c.value(serverKey, "scheduling") == no, "Idle", "Active")
 	extra := map[string]Attributes{
@@ -138,7 +137,6 @@ type Counts struct {
 	memory uint64
 }
 
-// Total counts the jobs in all states.
 func (n Counts) Total() int {
 	return n.Queued + n.Held + n.Waiting + n.Running + n.Exiting + n.Complete
 }

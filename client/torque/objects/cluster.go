@@ -35,7 +35,6 @@ type Cluster struct {
 	parts     map[string][]runPart
 }
 
-// Read fetches the configuration.
 func Read(ctx context.Context, from *client.Client) (*Cluster, error) {
 	snapshot, err := remote.ReadConfig(ctx, from)
 	return &Cluster{Snapshot: snapshot}, err
@@ -75,7 +74,6 @@ func (c *Cluster) Queues() []string {
 	})
 }
 
-// Nodes names the execution hosts.
 func (c *Cluster) Nodes() []string { return c.Config.ExecHosts() }
 
 // Host spells a host's name as the cluster does, or will when the host joins.

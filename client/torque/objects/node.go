@@ -68,7 +68,6 @@ type NodeInfo struct {
 	parts []runPart
 }
 
-// Node describes a node that exists.
 func (c *Cluster) Node(name string) NodeInfo {
 	return NodeInfo{name, c.object(key(Node, name)), gpusOf(c.Config, name), c.hosts[name], c.parts[name]}
 }

@@ -20,7 +20,6 @@ type Option[T any] struct {
 	Set      func(settings *T, value string) error
 }
 
-// Options is a command's table.
 type Options[T any] []Option[T]
 
 // Parse reads words as getopt does: letters may be joined, a value may follow
@@ -89,7 +88,6 @@ func (table Options[T]) Usage(synopsis string) string {
 	return usage.String()
 }
 
-// Synopsis is the table for the manual.
 func (table Options[T]) Synopsis(command, operands string) cli.Synopsis {
 	synopsis := cli.Synopsis{Name: command, Operands: operands}
 	for _, option := range table {
@@ -144,7 +142,6 @@ func Help(args []string, usage func() string) string {
 	return ""
 }
 
-// Synopsis is the table for the manual.
 func (c Command[T]) Synopsis() cli.Synopsis { return c.Options.Synopsis(c.Name, c.Operands) }
 
 // Flag declares an option that takes no value.

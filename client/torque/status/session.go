@@ -24,7 +24,6 @@ type session struct {
 	now      time.Time
 }
 
-// Synopses are the commands' tables, for the manual.
 func Synopses() []cli.Synopsis {
 	return []cli.Synopsis{qstat.Synopsis(), qselect.Synopsis(), tracejob.Synopsis()}
 }

@@ -93,7 +93,6 @@ func refuse(reason string) func(*request, string) error {
 	return func(*request, string) error { return errors.New(reason) }
 }
 
-// Synopses are the commands' tables, for the manual.
 func Synopses() []cli.Synopsis {
 	return []cli.Synopsis{
 		qsub.getopt().Synopsis("qsub", "[SCRIPT]"),

@@ -65,7 +65,6 @@ func Decode(content []byte) (*tls.Certificate, trust.Authorities, error) {
 	return &pair, authorities, nil
 }
 
-// Load reads what Save wrote.
 func Load(path string) (*tls.Certificate, trust.Authorities, error) {
 	content, err := os.ReadFile(path)
 	if err != nil {

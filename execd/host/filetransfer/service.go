@@ -18,7 +18,6 @@ import (
 	"gridiron/proto/wire"
 )
 
-// Service is a daemon's FileTransfer service.
 type Service struct {
 	rpc.UnsafeFileTransferServer
 	// Permit asks the server whether a host may move a run's files, and gives the run's owner.

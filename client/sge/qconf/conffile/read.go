@@ -33,7 +33,6 @@ type line struct {
 	words  []string
 }
 
-// Open reads a file.
 func Open(path string) (*File, error) {
 	var content []byte
 	file, err := os.Open(path)

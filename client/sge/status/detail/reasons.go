@@ -113,7 +113,6 @@ func (jobs Reasons) Text(out *bufio.Writer) {
 	}
 }
 
-// XML is Text as XML.
 func (jobs Reasons) XML(out *bufio.Writer) {
 	QstatDocument(out, "message", "message", func(w render.XML) { messagesXML(w, sharedReasons(jobs)) })
 }

@@ -46,7 +46,6 @@ func RequestsText(out *bufio.Writer, job *pb.JobStatus, granted *pb.Allocation, 
 	s.field("Binding:", render.If(binding, options.FormatBinding(spec.GetCoreBinding())))
 }
 
-// RequestsXML is RequestsText as XML.
 func RequestsXML(w render.XML, job *pb.JobStatus, granted *pb.Allocation, definitions Definitions, binding bool) {
 	w.Text("full_job_name", string(job.Name))
 	if p := job.Spec.GetParallelism(); p.GetEnvironment() != "" {

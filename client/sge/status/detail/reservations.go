@@ -82,7 +82,6 @@ func (rs Reservations) fullText(out *bufio.Writer, status *pb.ReservationStatus)
 	s.field("xacl_list", commas(r.BarredUsers))
 }
 
-// XML is Text as XML.
 func (rs Reservations) XML(out *bufio.Writer) {
 	render.XML{Out: out, Indent: "   ", Step: "   ", Quote: `"`}.Document("qrstat", `xmlns:xsd="`+Schemas+`qrstat/qrstat.xsd"`, func(w render.XML) {
 		for _, number := range numbers(rs.Unknown) {

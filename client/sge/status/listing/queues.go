@@ -149,7 +149,6 @@ func (l Summary) Text(out *bufio.Writer) {
 	}
 }
 
-// XML is Text as XML.
 func (l Summary) XML(out *bufio.Writer) {
 	inState := l.slotsInState()
 	detail.QstatDocument(out, "job_info", "qstat", func(w render.XML) {

@@ -32,7 +32,6 @@ func (quotas Quotas) Text(out *bufio.Writer) {
 	}
 }
 
-// XML is Text as XML.
 func (quotas Quotas) XML(out *bufio.Writer) {
 	schemas := strings.Replace(detail.Schemas, "/source/", "/source/source/", 1)
 	singleQuoted(out).Document("qquota_result", `xmlns="`+schemas+`qquota/qquota.xsd"`, func(w render.XML) {
