@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"time"
 
-	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
 
@@ -68,7 +67,7 @@ func (h *HookArguments) expand(hook *pb.Hook, known facts) []string {
 func (h *HookArguments) positional(step pb.Step) []string {
 	p := h.part
 	who := []string{fullID(p), p.Owner.Name, p.Account().User.Group, string(p.Spec.Name)}
-	request, queue, script := reslist.Of(p.Spec).Shown().String(), p.fact(pb.Fact_FACT_QUEUE), p.fact(pb.Fact_FACT_SCRIPT)
+	request, queue, script := p.ResourceList, p.fact(pb.Fact_FACT_QUEUE), p.fact(pb.Fact_FACT_SCRIPT)
 	switch step {
 	case pb.Step_STEP_PROLOG, pb.Step_STEP_OWN_PROLOGUE:
 		return append(who, request, queue, p.Spec.Account, script)

@@ -37,10 +37,10 @@ func loginPlan(t *testing.T, shell, script string, environment *pb.Environment, 
 		Run: 5, Script: []byte(script), Environment: encoded, Node: &pb.Node{Host: "n2", Spool: []byte(home), Prefix: []byte("/opt/it's")},
 		Accounts: map[string]*pb.Account{"alice": {User: alice, Home: []byte(home), Shell: []byte(shell)}, "root": {User: &pb.User{Name: "root"}}},
 		Grant: &pb.Grant{
-			Job: 7, Task: 1, Owner: alice, Server: "head", Launches: proto.Uint32(1),
+			Job: 7, Task: 1, Owner: alice, Server: "head", Launches: proto.Uint32(1), ResourceList: "nodes=2",
 			Spec: &pb.JobSpec{
 				Name: []byte("name"), Command: command, Parallelism: &pb.Parallelism{},
-				HooksGetArguments: true, Hard: &pb.ResourceRequest{Resources: []*pb.Resource{{Spelling: &pb.Resource{Name: "nodes", Value: "2"}}}},
+				HooksGetArguments: true,
 			},
 			Allocation: &pb.Allocation{
 				Shares:  []*pb.Share{{Queue: "q", Host: "n1", Slots: 4, Ranks: 2, Threads: 2}, {Queue: "q", Host: "n2", Slots: 3, Ranks: 1, Threads: 3}},

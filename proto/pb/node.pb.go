@@ -1361,6 +1361,8 @@ type Grant struct {
 	KillDelay     *durationpb.Duration `protobuf:"bytes,23,opt,name=kill_delay,json=killDelay,proto3" json:"kill_delay,omitempty"`
 	Server        string               `protobuf:"bytes,24,opt,name=server,proto3" json:"server,omitempty"`
 	SubmittedFrom string               `protobuf:"bytes,25,opt,name=submitted_from,json=submittedFrom,proto3" json:"submitted_from,omitempty"`
+	// With hooks_get_arguments: the job's resources, as they were written.
+	ResourceList string `protobuf:"bytes,29,opt,name=resource_list,json=resourceList,proto3" json:"resource_list,omitempty"`
 	// Other users must not learn of the job (query_other_jobs).
 	Private       bool `protobuf:"varint,40,opt,name=private,proto3" json:"private,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1568,6 +1570,13 @@ func (x *Grant) GetServer() string {
 func (x *Grant) GetSubmittedFrom() string {
 	if x != nil {
 		return x.SubmittedFrom
+	}
+	return ""
+}
+
+func (x *Grant) GetResourceList() string {
+	if x != nil {
+		return x.ResourceList
 	}
 	return ""
 }
@@ -2001,7 +2010,7 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\adialect\x18\x03 \x01(\tR\adialect\x12\x16\n" +
 	"\x06leader\x18\x04 \x01(\tR\x06leader\x12\x18\n" +
 	"\aservers\x18\x05 \x03(\tR\aservers\x12\x1c\n" +
-	"\tauthority\x18\x1e \x01(\fR\tauthority\"\xe5\a\n" +
+	"\tauthority\x18\x1e \x01(\fR\tauthority\"\x8a\b\n" +
 	"\x05Grant\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\rR\x04task\x12\x1c\n" +
@@ -2034,7 +2043,8 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"kill_delay\x18\x17 \x01(\v2\x19.google.protobuf.DurationR\tkillDelay\x12\x16\n" +
 	"\x06server\x18\x18 \x01(\tR\x06server\x12%\n" +
-	"\x0esubmitted_from\x18\x19 \x01(\tR\rsubmittedFrom\x12\x18\n" +
+	"\x0esubmitted_from\x18\x19 \x01(\tR\rsubmittedFrom\x12#\n" +
+	"\rresource_list\x18\x1d \x01(\tR\fresourceList\x12\x18\n" +
 	"\aprivate\x18( \x01(\bR\aprivateB\v\n" +
 	"\t_launches\"\xa0\x01\n" +
 	"\x0fCheckpointGrant\x12 \n" +

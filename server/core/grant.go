@@ -55,6 +55,9 @@ func grant(s *state.State, request *sched.Request, run *state.Run, host string) 
 	if delay := cluster.Bounds(spec.Queue).KillDelay; spec.GracefulKill && delay != nil {
 		g.KillDelay = durationpb.New(*delay)
 	}
+	if spec.HooksGetArguments {
+		g.ResourceList = reslist.Of(spec).Shown().String()
+	}
 	if spec.Session != nil {
 		g.SubmitHost = s.Contact(job.Host)
 	}
