@@ -39,7 +39,6 @@ import (
 	"gridiron/proto/wire"
 )
 
-// Config says where an exec daemon lives.
 type Config struct {
 	// Prefix is where Gridiron is installed.
 	Prefix               string

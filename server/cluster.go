@@ -27,7 +27,7 @@ type clusterService struct {
 }
 
 // commandService takes the commands that the core answers by itself.
-type commandService struct{ users *dispatcher }
+type commandService struct{ users *userCalls }
 
 func (s commandService) Control(ctx context.Context, request *pb.ControlRequest) (*pb.ControlResponse, error) {
 	return change(ctx, s.users, request, func(c *core.Core, caller auth.Caller) (*pb.ControlResponse, error) {

@@ -13,8 +13,8 @@ import (
 	"gridiron/server/engine"
 )
 
-// dispatcher takes users' requests to the loop, a few of each user's at a time.
-type dispatcher struct {
+// userCalls takes users' requests to the loop, a few of each user's at a time.
+type userCalls struct {
 	*leadership
 	limiter userLimiter
 }
@@ -28,12 +28,12 @@ func managersOnly(c *core.Core, caller auth.Caller) (string, error) {
 }
 
 // ask runs a decision that changes nothing, for the user behind a call.
-func ask[Answer any](ctx context.Context, d *dispatcher, run decision[Answer]) (Answer, error) {
+func ask[Answer any](ctx context.Context, d *userCalls, run decision[Answer]) (Answer, error) {
 	return dispatch(ctx, d, engine.Reads, run)
 }
 
 // change runs a decision that may change something, and has the request noted in the audit log.
-func change[Answer any](ctx context.Context, d *dispatcher, request proto.Message, run decision[Answer]) (Answer, error) {
+func change[Answer any](ctx context.Context, d *userCalls, request proto.Message, run decision[Answer]) (Answer, error) {
 	return dispatch(ctx, d, engine.Changes, func(c *core.Core, caller auth.Caller) (answer Answer, err error) {
 		err = c.Act(caller, request, func() error {
 			answer, err = run(c, caller)
@@ -43,7 +43,7 @@ func change[Answer any](ctx context.Context, d *dispatcher, request proto.Messag
 	})
 }
 
-func dispatch[Answer any](ctx context.Context, d *dispatcher, intent engine.Intent, run decision[Answer]) (none Answer, err error) {
+func dispatch[Answer any](ctx context.Context, d *userCalls, intent engine.Intent, run decision[Answer]) (none Answer, err error) {
 	who, leave, err := d.limiter.enter(ctx)
 	if err != nil {
 		return none, err

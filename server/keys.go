@@ -44,7 +44,7 @@ func (k *keys) adopt(fingerprint []byte) error {
 
 // keyService issues tokens, and replaces the authority's key as authority.proto describes.
 type keyService struct {
-	users   *dispatcher
+	users   *userCalls
 	keys    *keys
 	servers *membership
 	hosts   hostCaller

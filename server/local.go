@@ -25,7 +25,7 @@ import (
 type localService struct {
 	rpc.UnsafeRemoteServer
 	daemon  context.Context
-	users   *dispatcher
+	users   *userCalls
 	servers *membership
 	submit  submitService
 	events  *metrics.Events

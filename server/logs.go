@@ -22,7 +22,7 @@ import (
 
 // runService reaches the hosts of a job's runs for its owner: to read output, to inspect processes and to broadcast files.
 type runService struct {
-	users    *dispatcher
+	users    *userCalls
 	hosts    hostCaller
 	ledger   *ledger.Ledger
 	watchers jobWatchers

@@ -141,7 +141,7 @@ func assemble(ctx context.Context, config Config, disk *storage.Storage, keyring
 		},
 	}}
 	leadership := &leadership{servers: servers, began: make(chan struct{})}
-	users := &dispatcher{leadership: leadership}
+	users := &userCalls{leadership: leadership}
 	hosts := hostCaller{daemon: ctx, identity: keyring.Identity}
 	submit := submitService{users, verifier, disk.Ledger}
 	local := localService{daemon: ctx, users: users, servers: servers, submit: submit, events: events}

@@ -84,7 +84,7 @@ func (m *membership) status() []*pb.ServerStatus {
 
 // serversService takes the commands about the servers themselves.
 type serversService struct {
-	users   *dispatcher
+	users   *userCalls
 	servers *membership
 	keyring *authority.Keyring
 	// engine may be used only inside a decision.

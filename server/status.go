@@ -24,7 +24,7 @@ import (
 
 // statusService streams listings of jobs, queues, hosts, the accounting and the audit log.
 type statusService struct {
-	users    *dispatcher
+	users    *userCalls
 	disk     *storage.Storage
 	identity *trust.Identity
 	watchers jobWatchers

@@ -29,7 +29,7 @@ import (
 // A submit goes down one way: past the site's verifier if there is one, through the user's limiter and the term's queue
 // to the loop, and there into engine.Submit and the core. Its reply comes back once the loop has committed the job.
 type submitService struct {
-	users    *dispatcher
+	users    *userCalls
 	verifier *verifierQueue
 	ledger   *ledger.Ledger
 }

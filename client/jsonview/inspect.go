@@ -7,7 +7,6 @@ import (
 	"gridiron/proto/pb"
 )
 
-// ProcessList is what gridiron ps prints.
 type ProcessList struct {
 	Job   uint64          `json:"job"`
 	Hosts []HostProcesses `json:"hosts"`
@@ -42,7 +41,6 @@ func Processes(job uint64, hosts []*pb.Inspection) ProcessList {
 	})}
 }
 
-// StackList is what gridiron stacks prints.
 type StackList struct {
 	Job   uint64       `json:"job"`
 	Tasks []TaskStacks `json:"tasks"`

@@ -9,7 +9,6 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Why is the document of gridiron why.
 type Why struct {
 	Job   uint64  `json:"job"`
 	Task  *uint32 `json:"task,omitzero"`

@@ -23,7 +23,6 @@ type Ended struct {
 	Uses []Use
 }
 
-// OfRecord explains an accounting record.
 func OfRecord(record *pb.AccountingRecord) Finding {
 	ended := &Ended{AccountingRecord: record, Reason: explain.Verdict(record.Verdict)}
 	if record.Started != nil && ended.Reason != explain.StartFailed {

@@ -16,7 +16,6 @@ func init() {
 	}
 }
 
-// Check is rapid.Check with a fixed seed.
 func Check(t *testing.T, property func(*rapid.T)) {
 	t.Helper()
 	rapid.Check(t, property)

@@ -201,7 +201,6 @@ type Pattern struct {
 	UsesPID bool
 }
 
-// HostPattern reads the kernel's settings.
 func HostPattern() (Pattern, error) {
 	text, err := os.ReadFile("/proc/sys/kernel/core_pattern")
 	usesPID, _ := os.ReadFile("/proc/sys/kernel/core_uses_pid")

@@ -56,7 +56,6 @@ type Record struct {
 	AdvanceReservation, AdvanceReservationSubmittedAt int64
 }
 
-// RecordOf gives the line for an accounting record.
 func RecordOf(e *pb.AccountingRecord) *Record {
 	usage := e.GetUsage()
 	r := &Record{

@@ -28,7 +28,6 @@ const (
 	GPU      = reslist.GPU
 )
 
-// Cluster is the compiled configuration.
 type Cluster struct {
 	// Resources finds a definition by its name or its shortcut.
 	Resources map[string]*resource.Definition

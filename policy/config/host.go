@@ -10,7 +10,6 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Host is an execution host.
 type Host struct {
 	Name string
 	// Processors is what the queues that share the host can use in all.

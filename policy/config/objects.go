@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
 
@@ -148,21 +149,16 @@ func (c Objects) HostNames() HostNames {
 }
 
 func (h HostNames) Add(host string) {
-	if short := shortName(host); !slices.Contains(h[short], host) {
+	if short := pattern.ShortName(host); !slices.Contains(h[short], host) {
 		h[short] = append(h[short], host)
 	}
-}
-
-func shortName(host string) string {
-	short, _, _ := strings.Cut(strings.ToLower(host), ".")
-	return short
 }
 
 // Resolve gives the one known host that a name means. Case does not count,
 // nor does a domain that only one of the two has.
 func (h HostNames) Resolve(name string) (string, error) {
 	var matches []string
-	for _, host := range h[shortName(name)] {
+	for _, host := range h[pattern.ShortName(name)] {
 		if host == name {
 			return host, nil
 		}
@@ -183,7 +179,6 @@ func (h HostNames) Resolve(name string) (string, error) {
 // Shortcuts holds the name of the resource that each shortcut stands for.
 type Shortcuts map[string]string
 
-// Shortcuts indexes the resources.
 func (c Objects) Shortcuts() Shortcuts {
 	names := Shortcuts{}
 	for _, object := range c.All(pb.Kind_KIND_RESOURCE) {

@@ -92,7 +92,6 @@ func (c *Conversation) Verify(job *Submission) error {
 	return c.conclude(job)
 }
 
-// Quit asks the verifier to exit.
 func (c *Conversation) Quit() {
 	c.send("QUIT")
 	_ = c.to.Flush() // the verifier may be gone already

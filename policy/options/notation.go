@@ -286,7 +286,6 @@ func ParseDuration(text string) (*durationpb.Duration, error) {
 	return &durationpb.Duration{Seconds: int64(value.Number)}, nil
 }
 
-// ParseReservation reads the number of an advance reservation.
 func ParseReservation(text string) (uint64, error) {
 	number, err := strconv.ParseUint(text, 10, 63)
 	if err != nil {

@@ -72,3 +72,9 @@ func MailAddress(user, domain string) string {
 	}
 	return local + "@" + domain
 }
+
+// ShortName is a host's name in lower case, without its domain.
+func ShortName(host string) string {
+	short, _, _ := strings.Cut(strings.ToLower(host), ".")
+	return short
+}

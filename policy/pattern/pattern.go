@@ -5,7 +5,9 @@ package pattern
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"strings"
+	"sync"
 )
 
 // MaxLength bounds an expression, and with it the depth of its nesting.
@@ -98,4 +100,9 @@ func (p *parser) operand() Expression {
 	p.rest = p.rest[end:]
 	p.malformed = p.malformed || wildcard == "" || inClass
 	return func(matches func(string) bool) bool { return matches(wildcard) }
+}
+
+// LazyRegexp compiles an expression at its first use. Compiling them all at start-up would take a sixth of a submit's time.
+func LazyRegexp(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }

@@ -1,6 +1,7 @@
 package reslist
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -94,13 +95,13 @@ func (d *Layout) JoinNamedHosts(hosts iter.Seq[string]) {
 	if len(d.Parallelism.Chunks) < 2 {
 		return
 	}
-	byLabel := map[string][]string{}
+	byShortName := map[string][]string{}
 	for host := range hosts {
-		byLabel[label(host)] = append(byLabel[label(host)], host)
+		byShortName[pattern.ShortName(host)] = append(byShortName[pattern.ShortName(host)], host)
 	}
 	first := map[string]*pb.Chunk{}
 	d.Parallelism.Chunks = slices.DeleteFunc(d.Parallelism.Chunks, func(chunk *pb.Chunk) bool {
-		host := namedHost(chunk, byLabel)
+		host := namedHost(chunk, byShortName)
 		sum := first[host]
 		if host == "" || sum == nil {
 			first[host] = chunk
@@ -113,15 +114,10 @@ func (d *Layout) JoinNamedHosts(hosts iter.Seq[string]) {
 	})
 }
 
-func label(host string) string {
-	label, _, _ := strings.Cut(strings.ToLower(host), ".")
-	return label
-}
-
 // namedHost gives "" unless a chunk is one host, and a word of it fits the name of exactly one.
-func namedHost(chunk *pb.Chunk, byLabel map[string][]string) string {
+func namedHost(chunk *pb.Chunk, byShortName map[string][]string) string {
 	for _, word := range chunk.Properties {
-		fits := slices.DeleteFunc(slices.Clone(byLabel[label(word)]), func(host string) bool { return !pattern.HostMatches(word, host) })
+		fits := slices.DeleteFunc(slices.Clone(byShortName[pattern.ShortName(word)]), func(host string) bool { return !pattern.HostMatches(word, host) })
 		if chunk.Hosts == 1 && len(fits) == 1 {
 			return fits[0]
 		}
@@ -161,9 +157,7 @@ func parseSelection(text string) (chunks []*pb.Chunk, memory uint64, err error) 
 	})
 	for _, chunk := range chunks {
 		chunk.RanksPerHost = max(chunk.RanksPerHost, 1)
-		if chunk.Threads == 0 {
-			chunk.Threads = max(chunk.SlotsPerHost/chunk.RanksPerHost, 1)
-		}
+		chunk.Threads = cmp.Or(chunk.Threads, max(chunk.SlotsPerHost/chunk.RanksPerHost, 1))
 	}
 	return chunks, memory, err
 }

@@ -31,20 +31,11 @@ type Cluster struct {
 	// Work counts the hosts, runs and classes that have been looked at. See workBudget.
 	Work int
 
-	index    hostIndex
-	observer observer
+	index hostIndex
+	// scheduler, unless it is nil, is told of the changes that its caches depend on.
+	scheduler *Scheduler
 }
 
-// observer hears of the changes that a Scheduler's caches depend on.
-type observer interface {
-	configChanged()
-	// runChanged has the sign +1 for a start and -1 for an end.
-	runChanged(run id.Run, h Holding, sign int)
-	reservationsChanged()
-	historyChanged(user string)
-}
-
-// Condition is how a host is doing.
 type Condition struct {
 	Connected bool
 	// Kernel and Metrics are as in pb.Hello.
@@ -82,35 +73,42 @@ func NewCluster(cfg *config.Cluster) *Cluster {
 func (c *Cluster) SetConfig(cfg *config.Cluster) {
 	c.Config, c.index, c.Reservations.usage = cfg, hostIndex{config: cfg, runs: &c.Runs}, nil
 	c.Runs.recount(cfg)
-	c.notify(observer.configChanged)
+	c.notify((*Scheduler).configChanged)
 }
 
 // Charge takes what a run holds out of what is free.
 func (c *Cluster) Charge(run id.Run, h Holding) {
-	c.Runs.add(run, h)
+	c.Runs.holdings[run] = h
+	c.Runs.byEnd.Set(runEnd{h.Until, run})
 	c.runChanged(run, h, +1)
 }
 
 // Refund undoes Charge.
-func (c *Cluster) Refund(run id.Run) { c.runChanged(run, c.Runs.remove(run), -1) }
+func (c *Cluster) Refund(run id.Run) {
+	h := c.Runs.holdings[run]
+	delete(c.Runs.holdings, run)
+	c.Runs.byEnd.Delete(runEnd{h.Until, run})
+	c.runChanged(run, h, -1)
+}
 
 func (c *Cluster) runChanged(run id.Run, h Holding, sign int) {
+	c.Runs.count(h, sign)
 	c.Reservations.follow(c.Config, h, sign)
 	c.index.touch(h.Allocation)
-	c.notify(func(o observer) { o.runChanged(run, h, sign) })
+	c.notify(func(s *Scheduler) { s.runChanged(run, h, sign) })
 }
 
 // Reserve sets an advance reservation's slots aside.
 func (c *Cluster) Reserve(reservation *pb.Reservation) {
 	c.Reservations.ByID[id.Reservation(reservation.Id)], c.Reservations.usage = reservation, nil
-	c.notify(observer.reservationsChanged)
+	c.notify((*Scheduler).reservationsChanged)
 }
 
 // Unreserve undoes Reserve.
 func (c *Cluster) Unreserve(number id.Reservation) {
 	delete(c.Reservations.ByID, number)
 	c.Reservations.usage = nil
-	c.notify(observer.reservationsChanged)
+	c.notify((*Scheduler).reservationsChanged)
 }
 
 // Remember replaces what a user has used in a project.
@@ -119,19 +117,19 @@ func (c *Cluster) Remember(used *pb.Consumption) {
 		c.History[used.User] = map[string]*pb.Consumption{}
 	}
 	c.History[used.User][used.Project] = used
-	c.notify(func(o observer) { o.historyChanged(used.User) })
+	c.notify(func(s *Scheduler) { s.historyChanged(used.User) })
 }
 
 func (c *Cluster) ClearHistory() {
 	for user := range c.History {
 		delete(c.History, user)
-		c.notify(func(o observer) { o.historyChanged(user) })
+		c.notify(func(s *Scheduler) { s.historyChanged(user) })
 	}
 }
 
-func (c *Cluster) notify(event func(observer)) {
-	if c.observer != nil {
-		event(c.observer)
+func (c *Cluster) notify(event func(*Scheduler)) {
+	if c.scheduler != nil {
+		event(c.scheduler)
 	}
 }
 
@@ -139,6 +137,6 @@ func (c *Cluster) notify(event func(observer)) {
 func (c *Cluster) clone() *Cluster {
 	other := *c
 	other.Runs, other.History, other.Reservations = c.Runs.clone(), maps.Clone(c.History), AdvanceReservations{ByID: maps.Clone(c.Reservations.ByID)}
-	other.Work, other.index, other.observer = 0, hostIndex{config: c.Config, runs: &other.Runs, idle: c.index.idle}, nil
+	other.Work, other.index, other.scheduler = 0, hostIndex{config: c.Config, runs: &other.Runs, idle: c.index.idle}, nil
 	return &other
 }

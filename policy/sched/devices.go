@@ -1,6 +1,8 @@
 package sched
 
 import (
+	"cmp"
+
 	"gridiron/policy/config"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
@@ -85,10 +87,7 @@ func (vs views) freeCores(host string, load map[string]resource.Value, binding *
 		return cores, perSocket
 	}
 
-	count, first, last := int(binding.Count), uint32(0), total
-	if count == 0 {
-		count = slots
-	}
+	count, first, last := cmp.Or(int(binding.Count), slots), uint32(0), total
 	if binding.Start != nil {
 		first = number(binding.Start)
 		last = min(first+1, total)

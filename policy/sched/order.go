@@ -11,7 +11,6 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Policy is an order of jobs.
 type Policy uint8
 
 const (

@@ -53,10 +53,8 @@ type requirements struct {
 }
 
 func (w requirements) find(name string) (resource.Request, bool) {
-	for _, request := range w.resources {
-		if request.Name == name {
-			return request, true
-		}
+	if i := slices.IndexFunc(w.resources, func(request resource.Request) bool { return request.Name == name }); i >= 0 {
+		return w.resources[i], true
 	}
 	return resource.Request{}, false
 }

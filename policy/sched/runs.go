@@ -68,20 +68,6 @@ func (h held) slotSeconds(at time.Time) float64 {
 	return max(0, float64(int64(h.slots)*at.UnixMilli()-h.since)/1000)
 }
 
-func (r *Runs) add(run id.Run, h Holding) {
-	r.holdings[run] = h
-	r.byEnd.Set(runEnd{h.Until, run})
-	r.count(h, +1)
-}
-
-func (r *Runs) remove(run id.Run) Holding {
-	h := r.holdings[run]
-	delete(r.holdings, run)
-	r.byEnd.Delete(runEnd{h.Until, run})
-	r.count(h, -1)
-	return h
-}
-
 // recount works the sums out afresh, since quotas and departments may have changed under the runs.
 func (r *Runs) recount(cfg *config.Cluster) {
 	r.config, r.used, r.held = cfg, usage{}, map[shareholder]held{}

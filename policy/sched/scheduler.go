@@ -31,7 +31,7 @@ func New(c *Cluster, policy Policy) *Scheduler { return newScheduler(c, policy, 
 
 func newScheduler(c *Cluster, policy Policy, b *Backlog) *Scheduler {
 	s := &Scheduler{Backlog: b, cluster: c, order: order{cluster: c, backlog: b, policy: policy, changedUsers: map[string]bool{}}, lastUsed: unlimited}
-	c.observer = s
+	c.scheduler = s
 	return s
 }
 
@@ -40,6 +40,7 @@ func (s *Scheduler) configChanged() {
 	s.order.ranking, s.plan = nil, plan{}
 }
 
+// runChanged has the sign +1 for a start and -1 for an end.
 func (s *Scheduler) runChanged(run id.Run, h Holding, sign int) {
 	s.order.changedUsers[h.User.GetName()] = true
 	for _, projected := range s.plan.projections {

@@ -16,7 +16,6 @@ func NamedJobs(spec *pb.JobSpec, taskByTask bool) (words []string) {
 	return words
 }
 
-// SetNamedJobs replaces those dependencies.
 func SetNamedJobs(spec *pb.JobSpec, taskByTask bool, words []string) {
 	var named []*pb.Dependency
 	for _, word := range words {

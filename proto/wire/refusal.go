@@ -71,12 +71,10 @@ func RefusalOf(err error) *Refusal {
 	return nil
 }
 
-// Invalid refuses a request that makes no sense.
 func Invalid(format string, args ...any) *Refusal {
 	return Refuse(pb.Problem_KIND_INVALID, format, args...)
 }
 
-// Denied refuses a caller who lacks a right.
 func Denied(format string, args ...any) *Refusal {
 	return Refuse(pb.Problem_KIND_DENIED, "denied: "+format, args...)
 }

@@ -18,7 +18,6 @@ import (
 	"gridiron/server/auth"
 )
 
-// Configuration checks and makes an administrator's changes.
 type Configuration struct {
 	*Journal
 	runs         *Runs

@@ -37,8 +37,9 @@ type Core struct {
 func New(s *state.State, head state.Head, now time.Time) *Core {
 	s.Head, s.Cluster.Now = head, now
 	j := &Journal{State: s}
-	j.subscribe(mailer{j}.recorded, nil)
-	c := &Core{Journal: j, Servers: &Servers{Journal: j}, dependencies: newDependencies(j), router: newRouter(j), retention: newRetention(j)}
+	c := &Core{Journal: j, Servers: &Servers{Journal: j}, dependencies: &dependencies{Journal: j}, router: &router{Journal: j, due: true}, retention: &retention{j, newTimers()}}
+	j.onRecord = append(j.onRecord, mailer{j}.recorded, c.dependencies.recorded, c.router.recorded)
+	j.onJob = append(j.onJob, c.router.reviewJob, c.retention.reviewJob)
 	c.Deliveries = &Deliveries{j, c.Servers}
 	c.Runs = newRuns(j, c.Deliveries)
 	c.thresholds = newThresholds(j, c.Runs)

@@ -28,12 +28,6 @@ type dependencyEvent struct {
 	each state.Progress
 }
 
-func newDependencies(j *Journal) *dependencies {
-	d := &dependencies{Journal: j}
-	j.subscribe(d.recorded, nil)
-	return d
-}
-
 func (d *dependencies) recorded(record *pb.Record, effects state.Effects) {
 	if effects.Tasks.Empty() || !d.State.HasSuccessors(effects.Job.ID) {
 		return

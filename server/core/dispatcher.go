@@ -52,7 +52,7 @@ func newDispatcher(j *Journal, runs *Runs, dependencies *dependencies) *Dispatch
 		Journal: j, runs: runs, dependencies: dependencies,
 		Scheduler: sched.New(j.State.Cluster, sched.FairShare), timers: newTimers(), requeued: map[id.Job]requeued{},
 	}
-	j.subscribe(d.recorded, d.reviewJob)
+	j.onRecord, j.onJob = append(j.onRecord, d.recorded), append(j.onJob, d.reviewJob)
 	return d
 }
 

@@ -27,7 +27,7 @@ type exclusions struct {
 
 func newExclusions(j *Journal) *exclusions {
 	e := &exclusions{j, map[id.Job]map[id.Task]map[string]bool{}}
-	j.subscribe(nil, func(number id.Job) {
+	j.onJob = append(j.onJob, func(number id.Job) {
 		if len(e.tried) > 0 && j.State.Job(number) == nil {
 			delete(e.tried, number)
 		}

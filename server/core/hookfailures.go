@@ -75,7 +75,7 @@ func newHookFailures(j *Journal, hasBegun func(*state.Job) bool) *hookFailures {
 			h.streaks[name] = streak{{culprit: culprit{job: id.Job(queue.Suspect.GetJob())}, owner: queue.Suspect.GetOwner(), at: j.now()}}
 		}
 	}
-	j.subscribe(nil, func(number id.Job) {
+	j.onJob = append(j.onJob, func(number id.Job) {
 		if len(h.blamed) > 0 && j.State.Job(number) == nil {
 			delete(h.blamed, number)
 		}

@@ -43,19 +43,9 @@ type Journal struct {
 	// actor is whose request is being decided, if anybody's.
 	actor *pb.Caller
 
-	// Subscribers only take note. They record nothing.
+	// Subscribers hear of each record, and of each job that has changed or left. They only take note, and record nothing.
 	onRecord []func(*pb.Record, state.Effects)
 	onJob    []func(id.Job)
-}
-
-// subscribe takes a function for each record, and one for each job that has changed or left. Either may be nil.
-func (j *Journal) subscribe(onRecord func(*pb.Record, state.Effects), onJob func(id.Job)) {
-	if onRecord != nil {
-		j.onRecord = append(j.onRecord, onRecord)
-	}
-	if onJob != nil {
-		j.onJob = append(j.onJob, onJob)
-	}
 }
 
 // record applies a decision to the State, and keeps it for the next commit.
@@ -107,7 +97,6 @@ func (j *Journal) send(host string, order *pb.Order) {
 // Pending reports whether something has been decided that is not stored yet.
 func (j *Journal) Pending() bool { return len(j.out.Records)+len(j.out.Audit) > 0 }
 
-// Ordering reports whether there are orders to send.
 func (j *Journal) Ordering() bool { return len(j.out.Orders) > 0 }
 
 // Pressing reports whether any order does more than acknowledge a result.

@@ -23,7 +23,6 @@ import (
 	"gridiron/server/state"
 )
 
-// Reservations grants and ends advance reservations.
 type Reservations struct {
 	*Journal
 	control    *Control

@@ -14,12 +14,6 @@ type retention struct {
 // maxRemembered bounds the jobs that have left and are still kept in memory.
 const maxRemembered = 100_000
 
-func newRetention(j *Journal) *retention {
-	r := &retention{j, newTimers()}
-	j.subscribe(nil, r.reviewJob)
-	return r
-}
-
 func (r *retention) reviewJob(number id.Job) {
 	if job, left := r.State.Remembered.Get(number); left {
 		r.timers.Set(timer{r.State.RememberedUntil(job), number})

@@ -17,12 +17,6 @@ type router struct {
 	due bool
 }
 
-func newRouter(j *Journal) *router {
-	r := &router{Journal: j, due: true}
-	j.subscribe(r.recorded, r.reviewJob)
-	return r
-}
-
 func (r *router) recorded(record *pb.Record, _ state.Effects) {
 	switch record.Decision.(type) {
 	case *pb.Record_Altered, *pb.Record_Retried, *pb.Record_RunEnded, *pb.Record_TasksDeleted, *pb.Record_Configured:

@@ -33,7 +33,7 @@ func (s selection) outcome(result pb.Outcome_Result, tasks taskset.Set) []*pb.Ou
 func runOutcome(run *state.Run, result pb.Outcome_Result) *pb.Outcome {
 	outcome := &pb.Outcome{Result: result, Job: uint64(run.Job.ID), Host: run.First().Host}
 	if run.Job.Array() {
-		outcome.Tasks = []*pb.Range{{First: uint32(run.Task), Last: uint32(run.Task), Step: 1}}
+		outcome.Tasks = []*pb.Range{taskset.Single(uint32(run.Task))}
 	}
 	return outcome
 }

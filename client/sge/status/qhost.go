@@ -20,7 +20,6 @@ type qhost struct {
 	jobs bool
 }
 
-// Qhost lists the execution hosts.
 func Qhost(args []string) int { return run(new(qhost), args) }
 
 func (q *qhost) table() flags.Command {

@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/client/session"
 	"gridiron/policy/options"
 	"gridiron/proto/pb"
@@ -35,11 +36,8 @@ func (describe Describe) print(job *pb.JobStatus, spec *pb.JobSpec, environment 
 	return out.Flush()
 }
 
-func Synopses() (all []cli.Synopsis) {
-	for _, command := range []options.Command{options.Qsub, options.Qrsh, options.Inherit, options.Qlogin, options.Qalter, options.Qresub, options.Qrsub} {
-		all = append(all, synopsis(command))
-	}
-	return all
+func Synopses() []cli.Synopsis {
+	return render.Map([]options.Command{options.Qsub, options.Qrsh, options.Inherit, options.Qlogin, options.Qalter, options.Qresub, options.Qrsub}, synopsis)
 }
 
 func synopsis(command options.Command) cli.Synopsis {

@@ -13,6 +13,7 @@ import (
 
 	"gridiron/client/cli"
 	"gridiron/client/dialect"
+	"gridiron/client/render"
 	"gridiron/client/submission"
 	"gridiron/policy/options"
 	"gridiron/proto/pb"
@@ -134,15 +135,10 @@ func reportChange(change string, call *pb.AlterRequest, response *pb.AlterRespon
 }
 
 func reportPredecessors(asked []string, live []uint64) {
-	var blocking, exited []string
-	for _, number := range live {
-		blocking = append(blocking, fmt.Sprint(number))
-	}
-	for _, word := range asked {
-		if strings.Trim(word, "0123456789") == "" && !slices.Contains(blocking, word) {
-			exited = append(exited, word)
-		}
-	}
+	blocking := render.Map(live, func(number uint64) string { return fmt.Sprint(number) })
+	exited := render.Filter(asked, func(word string) bool {
+		return strings.Trim(word, "0123456789") == "" && !slices.Contains(blocking, word)
+	})
 	fmt.Printf("   blocking jobs: %s\n   exited jobs:   %s\n",
 		cmp.Or(strings.Join(blocking, ","), "NONE"), cmp.Or(strings.Join(exited, ","), "NONE"))
 }

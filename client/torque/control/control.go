@@ -63,7 +63,6 @@ var qdel = command{Name: "qdel", Operands: jobs + " | all", Check: pbs.NeedsJob[
 	}},
 }}
 
-// Qdel ends jobs.
 func Qdel(args []string) int {
 	return run(qdel, settings{request: &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE}, takesAll: true}, args)
 }

@@ -15,7 +15,6 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Verb is what a directive does.
 type Verb string
 
 // A verb may be abbreviated, down to one letter.

@@ -22,7 +22,6 @@ const (
 	nextJobNumber = "next_job_number"
 )
 
-// Attribute is one line of a listing.
 type Attribute struct {
 	// Name includes the resource, if there is one, as in resources_max.mem.
 	Name string
@@ -32,7 +31,6 @@ type Attribute struct {
 	ReadOnly bool
 }
 
-// Value is the attribute as it is listed.
 func (a Attribute) Value() string { return strings.Join(a.Items, ",") }
 
 // Attributes are those of one object, in Torque's order.

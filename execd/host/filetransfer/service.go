@@ -56,7 +56,6 @@ func refusalFor(err error, path string) error {
 	return wire.Refuse(kind, "%s", Explain(err, path))
 }
 
-// Put writes a file or a folder.
 func (s *Service) Put(stream rpc.FileTransfer_PutServer) error {
 	opening, err := stream.Recv()
 	if err != nil {

@@ -41,7 +41,6 @@ func contains(folder string, witness *pb.Entry) bool {
 	return witness != nil && Same(witness.Stamp, StampAt(join(folder, string(witness.Name))))
 }
 
-// Sink writes what a Source sends.
 type Sink struct {
 	Run   uint64
 	Umask *uint32

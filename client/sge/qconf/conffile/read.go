@@ -49,7 +49,6 @@ func Open(path string) (*File, error) {
 	return Parse(path, content)
 }
 
-// Parse splits a file's content into lines.
 func Parse(path string, content []byte) (*File, error) {
 	if err := cli.CheckEncoding(path, content); err != nil {
 		return nil, err
@@ -263,7 +262,6 @@ func parseSetting(kind pb.Kind, table []config.Attribute, name, value string) (*
 	return setting, nil
 }
 
-// Resources reads the table of complex attributes.
 func (f *File) Resources() ([]*pb.Object, error) {
 	var objects []*pb.Object
 	table := config.Attributes(pb.Kind_KIND_RESOURCE)

@@ -106,7 +106,6 @@ func pieces(setting *pb.Setting, atCommas bool) []string {
 	return slices.DeleteFunc(cut, func(piece string) bool { return piece == "" })
 }
 
-// FormatResources writes the table of complex attributes.
 func FormatResources(resources []*pb.Object) string {
 	table := config.Attributes(pb.Kind_KIND_RESOURCE)
 	rows := [][]string{append([]string{"#name"}, render.Map(table, func(a config.Attribute) string { return a.Name })...)}

@@ -169,7 +169,6 @@ func writeRule(out *bufio.Writer, character string, length int) {
 	out.WriteString(strings.Repeat(character, length) + "\n")
 }
 
-// Jobs is qstat's list of jobs.
 type Jobs struct {
 	Options
 	Live     []*pb.JobStatus

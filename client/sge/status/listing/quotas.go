@@ -11,7 +11,6 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Quotas is qquota's list.
 type Quotas []*pb.QuotaStatus
 
 // Text writes a line for each limit, and nothing if there is none.
