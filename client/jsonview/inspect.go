@@ -7,7 +7,6 @@ import (
 	"gridiron/proto/pb"
 )
 
-// ProcessList is what gridiron ps prints.
 type ProcessList struct {
 	Job   uint64          `json:"job"`
 	Hosts []HostProcesses `json:"hosts"`
@@ -21,7 +20,6 @@ type HostProcesses struct {
 	Processes []Process `json:"processes"`
 }
 
-// Process is a live process of a job.
 type Process struct {
 	PID       uint32   `json:"pid"`
 	Parent    uint32   `json:"parent"`
@@ -34,7 +32,6 @@ type Process struct {
 	Memory    uint64   `json:"memory"`
 }
 
-// Processes converts a job's inspections.
 func Processes(job uint64, hosts []*pb.Inspection) ProcessList {
 	return ProcessList{job, render.Map(hosts, func(host *pb.Inspection) HostProcesses {
 		return HostProcesses{host.Task, host.Host, host.Problem, render.Map(host.Processes, func(p *pb.Process) Process {
@@ -44,7 +41,6 @@ func Processes(job uint64, hosts []*pb.Inspection) ProcessList {
 	})}
 }
 
-// StackList is what gridiron stacks prints.
 type StackList struct {
 	Job   uint64       `json:"job"`
 	Tasks []TaskStacks `json:"tasks"`

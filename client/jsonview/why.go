@@ -9,7 +9,6 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Why is the document of gridiron why.
 type Why struct {
 	Job   uint64  `json:"job"`
 	Task  *uint32 `json:"task,omitzero"`
@@ -121,7 +120,6 @@ type Undelivered struct {
 	Problem string `json:"problem"`
 }
 
-// WhyOf converts an answer.
 func WhyOf(a *why.Answer, now time.Time) *Why {
 	finding := func(f why.Finding) Finding { return findingOf(f, f.Describe(now)) }
 	report := a.Report(now)

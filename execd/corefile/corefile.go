@@ -50,7 +50,6 @@ type Search struct {
 	Limit *unix.Rlimit
 }
 
-// Core is an open core file.
 type Core struct {
 	file *os.File
 	// shared is set if the next core would get the same name. inScratch is set if the core would go with the scratch folder.
@@ -202,7 +201,6 @@ type Pattern struct {
 	UsesPID bool
 }
 
-// HostPattern reads the kernel's settings.
 func HostPattern() (Pattern, error) {
 	text, err := os.ReadFile("/proc/sys/kernel/core_pattern")
 	usesPID, _ := os.ReadFile("/proc/sys/kernel/core_uses_pid")

@@ -71,20 +71,6 @@ func (h held) slotSeconds(at time.Time) float64 {
 	return max(0, float64(int64(h.slots)*at.UnixMilli()-h.since)/1000)
 }
 
-func (r *Runs) add(run id.Run, h Holding) {
-	r.holdings[run] = h
-	r.byEnd.Set(runEnd{h.Until, run})
-	r.count(h, +1)
-}
-
-func (r *Runs) remove(run id.Run) Holding {
-	h := r.holdings[run]
-	delete(r.holdings, run)
-	r.byEnd.Delete(runEnd{h.Until, run})
-	r.count(h, -1)
-	return h
-}
-
 // recount works the sums out afresh, since quotas and departments may have changed under the runs.
 func (r *Runs) recount(cfg *config.Cluster) {
 	r.config, r.used, r.held = cfg, usage{}, map[shareholder]held{}
@@ -115,7 +101,6 @@ func (r *Runs) atUserLimit(user *pb.User) bool {
 	return limit > 0 && r.held[shareholder{user: user.Name}].runs >= limit
 }
 
-// Slots counts the slots that runs hold anywhere.
 func (r *Runs) Slots() int { return int(r.used[account{resource: config.Slots}]) }
 
 // SlotsOn counts the slots that runs hold on a host.
@@ -126,7 +111,6 @@ func (r *Runs) SlotsIn(instance config.InstanceName) int {
 	return int(r.used[account{level{queue: instance.Queue, host: instance.Host}, config.Slots}])
 }
 
-// Slots counts all of an allocation's slots.
 func Slots(allocation *pb.Allocation) (total int) {
 	for _, share := range allocation.GetShares() {
 		total += int(share.Slots)

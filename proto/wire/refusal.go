@@ -14,7 +14,6 @@ import (
 // Refusal is an error that the cluster has decided on, so trying again will not help.
 type Refusal struct{ *pb.Problem }
 
-// Refuse makes a Refusal.
 func Refuse(kind pb.Problem_Kind, format string, args ...any) *Refusal {
 	return &Refusal{&pb.Problem{Kind: kind, Message: Text(fmt.Sprintf(format, args...))}}
 }
@@ -72,12 +71,10 @@ func RefusalOf(err error) *Refusal {
 	return nil
 }
 
-// Invalid refuses a request that makes no sense.
 func Invalid(format string, args ...any) *Refusal {
 	return Refuse(pb.Problem_KIND_INVALID, format, args...)
 }
 
-// Denied refuses a caller who lacks a right.
 func Denied(format string, args ...any) *Refusal {
 	return Refuse(pb.Problem_KIND_DENIED, "denied: "+format, args...)
 }

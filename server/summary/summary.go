@@ -3,6 +3,7 @@
 package summary
 
 import (
+	"sync"
 	"time"
 
 	"gridiron/policy/explain"
@@ -80,21 +81,17 @@ type QueueState struct {
 // Count is a number of jobs, and the number of their tasks.
 type Count struct{ Jobs, Tasks int }
 
-// Plus returns the sum of two counts.
 func (c Count) Plus(other Count) Count { return Count{c.Jobs + other.Jobs, c.Tasks + other.Tasks} }
 
 // Slots counts slots by their state. They are Unavailable if they are idle but take no job.
 type Slots struct{ Used, Free, Unavailable int }
 
-// All is the total.
 func (s Slots) All() int { return s.Used + s.Free + s.Unavailable }
 
-// Add adds more slots.
 func (s *Slots) Add(more Slots) {
 	*s = Slots{s.Used + more.Used, s.Free + more.Free, s.Unavailable + more.Unavailable}
 }
 
-// Host is an execution host.
 type Host struct {
 	Name   string
 	Health Health
@@ -108,7 +105,6 @@ type Host struct {
 // Others stands for the users who are not listed by name. No user can be called that.
 const Others = "(others)"
 
-// User is somebody who has jobs.
 type User struct {
 	Name string
 	sched.UserShare
@@ -127,7 +123,6 @@ type JobSlots struct {
 	Slots int
 }
 
-// Job is a job in a list.
 type Job struct {
 	Label
 	Submitted time.Time
@@ -191,4 +186,29 @@ type Utilization struct {
 type Start struct {
 	Queue  string
 	Waited time.Duration
+}
+
+const (
+	shortestLife = time.Second
+	// An answer is kept this many times as long as it took. So however many ask, the server spends at most a tenth of its time on them.
+	lifeEachCost = 9
+)
+
+// Cached shares one answer of a costly function among all who ask at about the same time.
+func Cached[Answer any](take func() (Answer, error)) func() (Answer, error) {
+	var (
+		mu      sync.Mutex
+		answer  Answer
+		err     error
+		expires time.Time
+	)
+	return func() (Answer, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if began := time.Now(); began.After(expires) {
+			answer, err = take()
+			expires = time.Now().Add(max(shortestLife, lifeEachCost*time.Since(began)))
+		}
+		return answer, err
+	}
 }

@@ -25,7 +25,6 @@ type command = pbs.Command[settings]
 
 const jobs = "JOB..."
 
-// Synopses are the commands' tables, for the manual.
 func Synopses() []cli.Synopsis {
 	return render.Map([]command{qdel, qsig, qrerun, qrun, qhold, qrls}, command.Synopsis)
 }
@@ -64,7 +63,6 @@ var qdel = command{Name: "qdel", Operands: jobs + " | all", Check: pbs.NeedsJob[
 	}},
 }}
 
-// Qdel ends jobs.
 func Qdel(args []string) int {
 	return run(qdel, settings{request: &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE}, takesAll: true}, args)
 }

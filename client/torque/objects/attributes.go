@@ -22,7 +22,6 @@ const (
 	nextJobNumber = "next_job_number"
 )
 
-// Attribute is one line of a listing.
 type Attribute struct {
 	// Name includes the resource, if there is one, as in resources_max.mem.
 	Name string
@@ -32,7 +31,6 @@ type Attribute struct {
 	ReadOnly bool
 }
 
-// Value is the attribute as it is listed.
 func (a Attribute) Value() string { return strings.Join(a.Items, ",") }
 
 // Attributes are those of one object, in Torque's order.
@@ -90,7 +88,6 @@ func (c *Cluster) Queue(name string) Attributes {
 	return c.attributes(key(Queue, name), map[string]Attributes{"max_running": counts.jobs(), "kill_delay": counts.assigned()})
 }
 
-// Server gives the server's attributes.
 func (c *Cluster) Server() Attributes {
 	counts, state := c.Counts(""), render.IfElse(c.value(serverKey, "scheduling") == no, "Idle", "Active")
 	extra := map[string]Attributes{
@@ -138,7 +135,6 @@ type Counts struct {
 	memory uint64
 }
 
-// Total counts the jobs in all states.
 func (n Counts) Total() int {
 	return n.Queued + n.Held + n.Waiting + n.Running + n.Exiting + n.Complete
 }

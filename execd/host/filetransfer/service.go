@@ -18,7 +18,6 @@ import (
 	"gridiron/proto/wire"
 )
 
-// Service is a daemon's FileTransfer service.
 type Service struct {
 	rpc.UnsafeFileTransferServer
 	// Permit asks the server whether a host may move a run's files, and gives the run's owner.
@@ -57,7 +56,6 @@ func refusalFor(err error, path string) error {
 	return wire.Refuse(kind, "%s", Explain(err, path))
 }
 
-// Put writes a file or a folder.
 func (s *Service) Put(stream rpc.FileTransfer_PutServer) error {
 	opening, err := stream.Recv()
 	if err != nil {

@@ -11,7 +11,6 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Quotas is qquota's list.
 type Quotas []*pb.QuotaStatus
 
 // Text writes a line for each limit, and nothing if there is none.
@@ -32,7 +31,6 @@ func (quotas Quotas) Text(out *bufio.Writer) {
 	}
 }
 
-// XML is Text as XML.
 func (quotas Quotas) XML(out *bufio.Writer) {
 	schemas := strings.Replace(detail.Schemas, "/source/", "/source/source/", 1)
 	singleQuoted(out).Document("qquota_result", `xmlns="`+schemas+`qquota/qquota.xsd"`, func(w render.XML) {
