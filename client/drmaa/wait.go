@@ -131,7 +131,7 @@ const errorStateStatus = 100
 func statusOf(record *pb.AccountingRecord) status {
 	verdict := record.Verdict
 	switch verdict.GetCause() {
-	case pb.Cause_CAUSE_EXITED, pb.Cause_CAUSE_TIME_LIMIT, pb.Cause_CAUSE_CPU_LIMIT, pb.Cause_CAUSE_MEMORY_LIMIT:
+	case pb.Cause_CAUSE_EXITED, pb.Cause_CAUSE_TIME_LIMIT, pb.Cause_CAUSE_CPU_LIMIT, pb.Cause_CAUSE_MEMORY_LIMIT, pb.Cause_CAUSE_SCRATCH_LIMIT:
 	case pb.Cause_CAUSE_STEP_FAILED:
 		if !slices.Contains([]pb.Step{pb.Step_STEP_PARALLEL_STOP, pb.Step_STEP_EPILOG, pb.Step_STEP_OWN_EPILOGUE}, verdict.Step) {
 			return aborted

@@ -54,6 +54,7 @@ type Usage struct {
 	PeakMemoryBytes     uint64  `json:"peak_memory_bytes"`
 	MemoryByteSeconds   float64 `json:"memory_byte_seconds"`
 	MaxRSSBytes         uint64  `json:"max_rss_bytes"`
+	PeakScratchBytes    uint64  `json:"peak_scratch_bytes,omitzero"`
 	IOBytes             uint64  `json:"io_bytes"`
 	MinorFaults         uint64  `json:"minor_faults"`
 	MajorFaults         uint64  `json:"major_faults"`
@@ -111,7 +112,7 @@ func UsageOf(u *pb.Usage) Usage {
 	return Usage{
 		UserSeconds: user.Seconds(), SystemSeconds: system.Seconds(), CPUSeconds: (user + system).Seconds(),
 		MemoryBytes: u.GetMemoryBytes(), PeakMemoryBytes: u.GetPeakMemoryBytes(),
-		MemoryByteSeconds: u.GetMemoryByteSeconds(), MaxRSSBytes: u.GetMaxRssBytes(),
+		MemoryByteSeconds: u.GetMemoryByteSeconds(), MaxRSSBytes: u.GetMaxRssBytes(), PeakScratchBytes: u.GetPeakScratchBytes(),
 		IOBytes:     (u.GetBlocksIn() + u.GetBlocksOut()) * blockBytes,
 		MinorFaults: u.GetMinorFaults(), MajorFaults: u.GetMajorFaults(),
 		VoluntarySwitches: u.GetVoluntarySwitches(), InvoluntarySwitches: u.GetInvoluntarySwitches(),

@@ -252,5 +252,5 @@ func (s *Summary) reportGroups(rep *reporter) {
 // variesByTask reports whether the sample's description has details that may differ for the group's other tasks, such as a host.
 func (g Group) variesByTask() bool {
 	return g.culprit() != nil || g.Run != nil && g.Run.problem() > stopping ||
-		slices.Contains([]explain.Reason{explain.Signal, explain.MemoryLimit, explain.CPULimit, explain.StartFailed, explain.SpoolFailed, explain.Error}, g.Reason)
+		slices.Contains([]explain.Reason{explain.Signal, explain.MemoryLimit, explain.CPULimit, explain.ScratchLimit, explain.StartFailed, explain.SpoolFailed, explain.Error}, g.Reason)
 }

@@ -182,7 +182,7 @@ var (
 
 func (e *Ended) advise(rep *reporter) {
 	switch e.Reason {
-	case explain.TimeLimit, explain.CPULimit, explain.MemoryLimit:
+	case explain.TimeLimit, explain.CPULimit, explain.MemoryLimit, explain.ScratchLimit:
 		if at := slices.IndexFunc(e.Uses, func(use Use) bool { return use.Kind == e.Verdict.Limit.GetKind() }); at >= 0 {
 			rep.advise("If it needs that much, submit it again with more than `-l %s`.", e.Uses[at].setting())
 		}

@@ -14,7 +14,8 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Use compares what a run has used with what it may use. Amounts are seconds or bytes, on all of its hosts together.
+// Use compares what a run has used with what it may use. Amounts are seconds or bytes, on all of its hosts together,
+// but for scratch space, which is that of the host with the most.
 type Use struct {
 	Kind pb.Limit_Kind
 	Used uint64
@@ -30,13 +31,18 @@ var limitNames = map[pb.Limit_Kind][]string{
 	pb.Limit_KIND_RUN_TIME: {"h_rt", "s_rt"},
 	pb.Limit_KIND_CPU_TIME: {"h_cpu", "s_cpu"},
 	pb.Limit_KIND_MEMORY:   {"h_vmem", "h_rss", "s_vmem", "s_rss"},
+	pb.Limit_KIND_SCRATCH:  {"h_scratch"},
 }
 
-// uses returns run time, CPU time and peak memory, in that order. Until usage is reported there is only run time.
+// uses returns run time, CPU time and peak memory, in that order, and any scratch space that was measured.
+// Until usage is reported there is only run time.
 func uses(asked reslist.List, slots uint32, ran time.Duration, usage *pb.Usage) []Use {
 	list := []Use{{Kind: pb.Limit_KIND_RUN_TIME, Used: uint64(max(ran, 0).Seconds())}}
 	if usage != nil {
 		list = append(list, Use{Kind: pb.Limit_KIND_CPU_TIME, Used: jobattr.CPUTime(usage)}, Use{Kind: pb.Limit_KIND_MEMORY, Used: usage.PeakMemoryBytes})
+	}
+	if scratch := usage.GetPeakScratchBytes(); scratch > 0 {
+		list = append(list, Use{Kind: pb.Limit_KIND_SCRATCH, Used: scratch})
 	}
 	for i := range list {
 		list[i].limitByKeywords(asked, slots)
@@ -62,7 +68,7 @@ func (u *Use) limitByResources(resources []*pb.Resource, slots uint32) {
 			continue
 		}
 		if value, err := u.unit().Parse(resources[at].Value); err == nil && !math.IsInf(value.Number, 1) {
-			u.lower(name, uint64(value.Number), u.Kind != pb.Limit_KIND_RUN_TIME, slots)
+			u.lower(name, uint64(value.Number), u.Kind != pb.Limit_KIND_RUN_TIME && u.Kind != pb.Limit_KIND_SCRATCH, slots)
 		}
 	}
 }
@@ -93,10 +99,12 @@ func (u *Use) applyVerdict(verdict *pb.Verdict) {
 }
 
 func (u *Use) unit() resource.Type {
-	return render.IfElse(u.Kind == pb.Limit_KIND_MEMORY, resource.Memory, resource.Time)
+	return render.IfElse(u.Kind == pb.Limit_KIND_MEMORY || u.Kind == pb.Limit_KIND_SCRATCH, resource.Memory, resource.Time)
 }
 
-var useLabels = map[pb.Limit_Kind]string{pb.Limit_KIND_RUN_TIME: "Run time", pb.Limit_KIND_CPU_TIME: "CPU time", pb.Limit_KIND_MEMORY: "Peak memory"}
+var useLabels = map[pb.Limit_Kind]string{
+	pb.Limit_KIND_RUN_TIME: "Run time", pb.Limit_KIND_CPU_TIME: "CPU time", pb.Limit_KIND_MEMORY: "Peak memory", pb.Limit_KIND_SCRATCH: "Scratch",
+}
 
 func reportUses(rep *reporter, uses []Use) {
 	for _, use := range uses {
@@ -109,7 +117,7 @@ func reportUses(rep *reporter, uses []Use) {
 }
 
 func (u *Use) amount(n uint64) string {
-	if u.Kind == pb.Limit_KIND_MEMORY {
+	if u.unit() == resource.Memory {
 		return formatSize(n)
 	}
 	return formatDuration(time.Duration(min(n, 1<<32)) * time.Second)

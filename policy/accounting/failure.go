@@ -95,7 +95,7 @@ func FailureOf(e *pb.AccountingRecord) Failure {
 			return stepFailures[step]
 		}
 		return stepFailures[pb.Step_STEP_UNSPECIFIED]
-	case pb.Cause_CAUSE_TIME_LIMIT, pb.Cause_CAUSE_CPU_LIMIT, pb.Cause_CAUSE_MEMORY_LIMIT:
+	case pb.Cause_CAUSE_TIME_LIMIT, pb.Cause_CAUSE_CPU_LIMIT, pb.Cause_CAUSE_MEMORY_LIMIT, pb.Cause_CAUSE_SCRATCH_LIMIT:
 		return OverLimit
 	case pb.Cause_CAUSE_SPOOL_FAILED:
 		return stepFailures[pb.Step_STEP_FILES]

@@ -39,22 +39,23 @@ const (
 
 // The ways in which a task ends.
 const (
-	Completed   Reason = "completed"
-	ExitStatus  Reason = "exit_status"
-	Signal      Reason = "signal"
-	TimeLimit   Reason = "time_limit"
-	MemoryLimit Reason = "memory_limit"
-	CPULimit    Reason = "cpu_limit"
-	Deleted     Reason = "deleted"
-	HostLost    Reason = "host_lost"
-	StartFailed Reason = "start_failed"
-	SpoolFailed Reason = "spool_failed"
+	Completed    Reason = "completed"
+	ExitStatus   Reason = "exit_status"
+	Signal       Reason = "signal"
+	TimeLimit    Reason = "time_limit"
+	MemoryLimit  Reason = "memory_limit"
+	CPULimit     Reason = "cpu_limit"
+	ScratchLimit Reason = "scratch_limit"
+	Deleted      Reason = "deleted"
+	HostLost     Reason = "host_lost"
+	StartFailed  Reason = "start_failed"
+	SpoolFailed  Reason = "spool_failed"
 )
 
 // WaitReasons and EndReasons list every reason with which a task may wait or end.
 var (
 	WaitReasons = []Reason{Resources, Priority, Quota, Hold, Dependency, StartTime, Never, Error, DependencyFailed}
-	EndReasons  = []Reason{Completed, ExitStatus, Signal, TimeLimit, MemoryLimit, CPULimit, Deleted, HostLost, StartFailed, SpoolFailed, DependencyFailed}
+	EndReasons  = []Reason{Completed, ExitStatus, Signal, TimeLimit, MemoryLimit, CPULimit, ScratchLimit, Deleted, HostLost, StartFailed, SpoolFailed, DependencyFailed}
 )
 
 // Ineligible says why the scheduler does not consider some tasks, or gives "" if it does. never is set for
@@ -98,7 +99,7 @@ func IsReserved(o *pb.Obstacle) bool { return o.Kind == pb.Obstacle_KIND_RESERVE
 
 var reasonOfCause = map[pb.Cause]Reason{
 	pb.Cause_CAUSE_DELETED: Deleted, pb.Cause_CAUSE_HANGUP: Deleted, pb.Cause_CAUSE_RESCHEDULED: Deleted,
-	pb.Cause_CAUSE_TIME_LIMIT: TimeLimit, pb.Cause_CAUSE_CPU_LIMIT: CPULimit, pb.Cause_CAUSE_MEMORY_LIMIT: MemoryLimit,
+	pb.Cause_CAUSE_TIME_LIMIT: TimeLimit, pb.Cause_CAUSE_CPU_LIMIT: CPULimit, pb.Cause_CAUSE_MEMORY_LIMIT: MemoryLimit, pb.Cause_CAUSE_SCRATCH_LIMIT: ScratchLimit,
 	pb.Cause_CAUSE_HOST_LOST: HostLost, pb.Cause_CAUSE_DEPENDENCY_FAILED: DependencyFailed, pb.Cause_CAUSE_SPOOL_FAILED: SpoolFailed,
 }
 

@@ -29,6 +29,7 @@ var statusOfCause = map[pb.Cause]int{
 	pb.Cause_CAUSE_HOST_LOST:         -4,
 	pb.Cause_CAUSE_SPOOL_FAILED:      -9,
 	pb.Cause_CAUSE_MEMORY_LIMIT:      -10,
+	pb.Cause_CAUSE_SCRATCH_LIMIT:     -10, // Torque has no status for it
 	pb.Cause_CAUSE_TIME_LIMIT:        -11,
 	pb.Cause_CAUSE_CPU_LIMIT:         -12,
 	pb.Cause_CAUSE_DEPENDENCY_FAILED: bySignal + sigterm,

@@ -1390,6 +1390,8 @@ type HostSettings struct {
 	Servers []string `protobuf:"bytes,5,rep,name=servers,proto3" json:"servers,omitempty"`
 	// The tmpdir of each of the host's queues.
 	ScratchParents []string `protobuf:"bytes,6,rep,name=scratch_parents,json=scratchParents,proto3" json:"scratch_parents,omitempty"`
+	// Runs use the host's /dev/shm, and not one of their own.
+	SharedShm bool `protobuf:"varint,7,opt,name=shared_shm,json=sharedShm,proto3" json:"shared_shm,omitempty"`
 	// The fingerprint of the cluster's authority.
 	Authority     []byte `protobuf:"bytes,30,opt,name=authority,proto3" json:"authority,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1466,6 +1468,13 @@ func (x *HostSettings) GetScratchParents() []string {
 		return x.ScratchParents
 	}
 	return nil
+}
+
+func (x *HostSettings) GetSharedShm() bool {
+	if x != nil {
+		return x.SharedShm
+	}
+	return false
 }
 
 func (x *HostSettings) GetAuthority() []byte {
@@ -2194,14 +2203,16 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\bWANT_RUN\x10\x01\x12\x10\n" +
 	"\fWANT_SUSPEND\x10\x02\x12\r\n" +
 	"\tWANT_STOP\x10\x03\x12\x0f\n" +
-	"\vWANT_FORGET\x10\x04\"\x89\x02\n" +
+	"\vWANT_FORGET\x10\x04\"\xa8\x02\n" +
 	"\fHostSettings\x12!\n" +
 	"\fload_sensors\x18\x01 \x03(\tR\vloadSensors\x12C\n" +
 	"\x10load_report_time\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x0eloadReportTime\x12\x18\n" +
 	"\adialect\x18\x03 \x01(\tR\adialect\x12\x16\n" +
 	"\x06leader\x18\x04 \x01(\tR\x06leader\x12\x18\n" +
 	"\aservers\x18\x05 \x03(\tR\aservers\x12'\n" +
-	"\x0fscratch_parents\x18\x06 \x03(\tR\x0escratchParents\x12\x1c\n" +
+	"\x0fscratch_parents\x18\x06 \x03(\tR\x0escratchParents\x12\x1d\n" +
+	"\n" +
+	"shared_shm\x18\a \x01(\bR\tsharedShm\x12\x1c\n" +
 	"\tauthority\x18\x1e \x01(\fR\tauthority\"\xf3\b\n" +
 	"\x05Grant\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +

@@ -46,7 +46,8 @@ const (
 	// What the job waited for can no longer happen.
 	Cause_CAUSE_DEPENDENCY_FAILED Cause = 10
 	// The first host's spool could not hold or keep the run's output or its script.
-	Cause_CAUSE_SPOOL_FAILED Cause = 11
+	Cause_CAUSE_SPOOL_FAILED  Cause = 11
+	Cause_CAUSE_SCRATCH_LIMIT Cause = 12
 )
 
 // Enum value maps for Cause.
@@ -64,6 +65,7 @@ var (
 		9:  "CAUSE_HANGUP",
 		10: "CAUSE_DEPENDENCY_FAILED",
 		11: "CAUSE_SPOOL_FAILED",
+		12: "CAUSE_SCRATCH_LIMIT",
 	}
 	Cause_value = map[string]int32{
 		"CAUSE_UNSPECIFIED":       0,
@@ -78,6 +80,7 @@ var (
 		"CAUSE_HANGUP":            9,
 		"CAUSE_DEPENDENCY_FAILED": 10,
 		"CAUSE_SPOOL_FAILED":      11,
+		"CAUSE_SCRATCH_LIMIT":     12,
 	}
 )
 
@@ -706,7 +709,7 @@ type Usage struct {
 	// How long the run's GPUs were busy, added up, and the most memory that was in use on them together. Absent if the host cannot tell.
 	GpuTime            *durationpb.Duration `protobuf:"bytes,13,opt,name=gpu_time,json=gpuTime,proto3" json:"gpu_time,omitempty"`
 	PeakGpuMemoryBytes uint64               `protobuf:"varint,14,opt,name=peak_gpu_memory_bytes,json=peakGpuMemoryBytes,proto3" json:"peak_gpu_memory_bytes,omitempty"`
-	// The most that the scratch folder has held. It is measured only under a limit.
+	// The most that the scratch folder has held, on any one host. It is measured only under a limit.
 	PeakScratchBytes uint64 `protobuf:"varint,15,opt,name=peak_scratch_bytes,json=peakScratchBytes,proto3" json:"peak_scratch_bytes,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
@@ -2137,7 +2140,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\n" +
 	"idle_ranks\x18\x05 \x03(\rR\tidleRanks\x12-\n" +
 	"\x04idle\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x04idle\x12,\n" +
-	"\acrashes\x18\a \x03(\v2\x12.gridiron.v1.CrashR\acrashes*\x90\x02\n" +
+	"\acrashes\x18\a \x03(\v2\x12.gridiron.v1.CrashR\acrashes*\xa9\x02\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fCAUSE_EXITED\x10\x01\x12\x11\n" +
@@ -2151,7 +2154,8 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\fCAUSE_HANGUP\x10\t\x12\x1b\n" +
 	"\x17CAUSE_DEPENDENCY_FAILED\x10\n" +
 	"\x12\x16\n" +
-	"\x12CAUSE_SPOOL_FAILED\x10\v*\xdb\x02\n" +
+	"\x12CAUSE_SPOOL_FAILED\x10\v\x12\x17\n" +
+	"\x13CAUSE_SCRATCH_LIMIT\x10\f*\xdb\x02\n" +
 	"\x04Step\x12\x14\n" +
 	"\x10STEP_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tSTEP_HOST\x10\x01\x12\r\n" +

@@ -325,6 +325,8 @@ type Event struct {
 	Event isEvent_Event `protobuf_oneof:"event"`
 	// With usage: the command's process id, once it has started.
 	Pid uint32 `protobuf:"varint,5,opt,name=pid,proto3" json:"pid,omitempty"`
+	// With usage: what the scratch folder holds now, if the run has a limit on that.
+	ScratchBytes uint64 `protobuf:"varint,6,opt,name=scratch_bytes,json=scratchBytes,proto3" json:"scratch_bytes,omitempty"`
 	// With usage: how the run is doing, unless it is a serial run that is well.
 	Health *RunHealth `protobuf:"bytes,15,opt,name=health,proto3" json:"health,omitempty"`
 	// With result: the files to deliver, as in Spooled.
@@ -427,6 +429,13 @@ func (x *Event) GetStreams() *Streams {
 func (x *Event) GetPid() uint32 {
 	if x != nil {
 		return x.Pid
+	}
+	return 0
+}
+
+func (x *Event) GetScratchBytes() uint64 {
+	if x != nil {
+		return x.ScratchBytes
 	}
 	return 0
 }
@@ -908,7 +917,7 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\tstaged_in\x18\n" +
 	" \x01(\v2\x14.gridiron.v1.VerdictH\x00R\bstagedIn\x12(\n" +
 	"\x05order\x18\x03 \x01(\v2\x12.gridiron.v1.OrderR\x05orderB\r\n" +
-	"\vinstructionJ\x04\b\x02\x10\x03R\x04want\"\xdf\x02\n" +
+	"\vinstructionJ\x04\b\x02\x10\x03R\x04want\"\x84\x03\n" +
 	"\x05Event\x12\x16\n" +
 	"\x05ready\x18\x01 \x01(\bH\x00R\x05ready\x12\x16\n" +
 	"\x05begun\x18\x02 \x01(\bH\x00R\x05begun\x12*\n" +
@@ -917,7 +926,8 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\bstage_in\x18\n" +
 	" \x01(\bH\x00R\astageIn\x120\n" +
 	"\astreams\x18\v \x01(\v2\x14.gridiron.v1.StreamsH\x00R\astreams\x12\x10\n" +
-	"\x03pid\x18\x05 \x01(\rR\x03pid\x12.\n" +
+	"\x03pid\x18\x05 \x01(\rR\x03pid\x12#\n" +
+	"\rscratch_bytes\x18\x06 \x01(\x04R\fscratchBytes\x12.\n" +
 	"\x06health\x18\x0f \x01(\v2\x16.gridiron.v1.RunHealthR\x06health\x121\n" +
 	"\bmanifest\x18\x10 \x01(\v2\x15.gridiron.v1.ManifestR\bmanifestB\a\n" +
 	"\x05event\"8\n" +

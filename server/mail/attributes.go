@@ -59,6 +59,7 @@ const (
 
 var limitNames = map[pb.Cause]string{
 	pb.Cause_CAUSE_TIME_LIMIT: "its walltime", pb.Cause_CAUSE_CPU_LIMIT: "its cpu time", pb.Cause_CAUSE_MEMORY_LIMIT: "a memory resource",
+	pb.Cause_CAUSE_SCRATCH_LIMIT: "its scratch space",
 }
 
 func (n Notice) eventLines() []string {

@@ -48,6 +48,7 @@ var wordings = map[explain.Reason]wording{
 	explain.TimeLimit:        {"Time limit", "bad", "It ran past its time limit."},
 	explain.MemoryLimit:      {"Memory limit", "bad", "It went past its memory limit."},
 	explain.CPULimit:         {"CPU limit", "bad", "It went past its limit on CPU time."},
+	explain.ScratchLimit:     {"Scratch limit", "bad", "It went past its limit on scratch space."},
 	explain.Deleted:          {"Deleted", "idle", "It was deleted."},
 	explain.HostLost:         {"Host lost", "bad", "One of its hosts was lost."},
 	explain.StartFailed:      {"Start failed", "bad", "It could not be started."},

@@ -81,6 +81,7 @@ func AddUsage(a, b *pb.Usage) *pb.Usage {
 		PeakMemoryBytes:     a.PeakMemoryBytes + b.PeakMemoryBytes,
 		MemoryByteSeconds:   a.MemoryByteSeconds + b.MemoryByteSeconds,
 		MaxRssBytes:         max(a.MaxRssBytes, b.MaxRssBytes),
+		PeakScratchBytes:    max(a.PeakScratchBytes, b.PeakScratchBytes),
 		MinorFaults:         a.MinorFaults + b.MinorFaults,
 		MajorFaults:         a.MajorFaults + b.MajorFaults,
 		BlocksIn:            a.BlocksIn + b.BlocksIn,
