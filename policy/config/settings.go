@@ -37,6 +37,8 @@ type Settings struct {
 
 	// LimitAddressSpace also applies memory limits as RLIMIT_AS (execd_params VMEM_RLIMIT).
 	LimitAddressSpace bool
+	// SharedShm leaves jobs the host's /dev/shm (execd_params SHARED_SHM).
+	SharedShm bool
 	// Limits are what execd_params sets for jobs that ask for nothing, by
 	// resource name: h_descriptors, s_memorylocked and the like.
 	Limits map[string]resource.Value
@@ -45,7 +47,7 @@ type Settings struct {
 // settingsAttributes are those of qconf -sconf. The rules for jobs among them are stored in server, beside their twins from qmgr.
 func settingsAttributes(s *Settings, server *Server) []Attribute {
 	const none, helpBuiltin = "none", "Sessions and remote launches always go through the daemons."
-	resetExecdParams := func() { s.LimitAddressSpace, s.Limits = false, map[string]resource.Value{} }
+	resetExecdParams := func() { s.LimitAddressSpace, s.SharedShm, s.Limits = false, false, map[string]resource.Value{} }
 	text := word(nil).ignored()
 	return []Attribute{
 		{"execd_spool_dir", "/var/lib/gridiron", text.perHost(), "Where exec daemons keep their files; they take --state instead."},
@@ -74,7 +76,7 @@ func settingsAttributes(s *Settings, server *Server) []Attribute {
 		{"token_extend_time", none, unsupported(), "How long AFS tokens are renewed for."},
 		{"shepherd_cmd", none, unsupported().perHost(), "A replacement for the shepherd."},
 		{"qmaster_params", none, pairs(" ").resetting(func() { s.UserStorage = defaultStorage }).eachItem(s.setServerParam), "KEEP_HISTORY_DAYS=N deletes accounting records and audit entries after N days; 0 keeps all. MAX_USER_JOBS, MAX_USER_BYTES and MAX_USER_OVERSIZE bound what is stored for each user."},
-		{"execd_params", none, pairs(" ").resetting(resetExecdParams).eachItem(s.setExecdParam).perHost(), "Limits for jobs' processes: VMEM_RLIMIT, and the S_ and H_ forms of DESCRIPTORS, MAXPROC and MEMORYLOCKED."},
+		{"execd_params", none, pairs(" ").resetting(resetExecdParams).eachItem(s.setExecdParam).perHost(), "Limits for jobs' processes: VMEM_RLIMIT, and the S_ and H_ forms of DESCRIPTORS, MAXPROC and MEMORYLOCKED. SHARED_SHM leaves jobs the /dev/shm of the host."},
 		{"reporting_params", "accounting=true reporting=false", pairs(" ").ignored(), "Accounting is always written, at once."},
 		{"finished_jobs", "100", count(&s.FinishedJobs), "How many ended jobs qstat -s z shows."},
 		{"gid_range", "20000-20100", text.perHost(), "Group ids that mark jobs' processes; cgroups do that instead."},
@@ -147,6 +149,8 @@ func (s *Settings) setExecdParam(c *compiler, item string) (err error) {
 	switch name := strings.ToLower(written); {
 	case name == "vmem_rlimit":
 		err = boolean(&s.LimitAddressSpace).set(c, value)
+	case name == "shared_shm":
+		err = boolean(&s.SharedShm).set(c, value)
 	case slices.Contains(ExtraLimits(), name):
 		if strings.EqualFold(value, "unlimited") {
 			value = resource.Infinity.Text

@@ -66,6 +66,7 @@ func (s *Servers) settingsFor(name string) *pb.HostSettings {
 	}
 	if host := s.config().Hosts[name]; host != nil {
 		settings.LoadSensors, settings.LoadReportTime = host.Settings.LoadSensors, durationpb.New(host.Settings.LoadReportTime)
+		settings.SharedShm = host.Settings.SharedShm
 		for _, queue := range host.Instances {
 			if !slices.Contains(settings.ScratchParents, queue.ScratchParent) {
 				settings.ScratchParents = append(settings.ScratchParents, queue.ScratchParent)
