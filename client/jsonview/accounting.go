@@ -60,6 +60,17 @@ type Usage struct {
 	MajorFaults         uint64  `json:"major_faults"`
 	VoluntarySwitches   uint64  `json:"voluntary_switches"`
 	InvoluntarySwitches uint64  `json:"involuntary_switches"`
+	GPUUsage
+}
+
+// GPUUsage leaves out what was not measured.
+type GPUUsage struct {
+	GPUSeconds         *float64 `json:"gpu_seconds,omitzero"`
+	PeakGPUMemoryBytes uint64   `json:"peak_gpu_memory_bytes,omitzero"`
+}
+
+func gpuUsageOf(u *pb.Usage) GPUUsage {
+	return GPUUsage{render.If(u.GetGpuTime() != nil, new(u.GetGpuTime().AsDuration().Seconds())), u.GetPeakGpuMemoryBytes()}
 }
 
 // Total is the usage of the records that agree in the keys they were grouped by. The other keys are nil.
@@ -115,7 +126,7 @@ func UsageOf(u *pb.Usage) Usage {
 		MemoryByteSeconds: u.GetMemoryByteSeconds(), MaxRSSBytes: u.GetMaxRssBytes(), PeakScratchBytes: u.GetPeakScratchBytes(),
 		IOBytes:     (u.GetBlocksIn() + u.GetBlocksOut()) * blockBytes,
 		MinorFaults: u.GetMinorFaults(), MajorFaults: u.GetMajorFaults(),
-		VoluntarySwitches: u.GetVoluntarySwitches(), InvoluntarySwitches: u.GetInvoluntarySwitches(),
+		VoluntarySwitches: u.GetVoluntarySwitches(), InvoluntarySwitches: u.GetInvoluntarySwitches(), GPUUsage: gpuUsageOf(u),
 	}
 }
 

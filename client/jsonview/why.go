@@ -50,6 +50,7 @@ type Finding struct {
 	Ranks       int       `json:"ranks,omitzero"`
 	IdleRanks   []uint32  `json:"idle_ranks,omitempty"`
 	IdleSeconds float64   `json:"idle_seconds,omitzero"`
+	GPUUsage
 }
 
 // Predecessor is something that another job must do first.
@@ -156,12 +157,13 @@ func findingOf(f why.Finding, summary string) Finding {
 		}
 	case r != nil:
 		view.State, view.Started, view.Deadline = "running", timeOf(r.Started), timeOf(r.Deadline)
-		view.Hosts, view.Use = r.Hosts(), render.Map(r.Uses, useOf)
+		view.Hosts, view.Use, view.GPUUsage = r.Hosts(), render.Map(r.Uses, useOf), gpuUsageOf(r.Usage)
 		view.UnusedHosts, view.SilentHosts, view.Ranks, view.IdleRanks = r.UnusedHosts, r.SilentHosts, r.Ranks, r.IdleRanks
 		view.IdleSeconds = render.If(r.Stalled || r.IdleRanks != nil, r.Idle.Seconds())
 	default:
 		view.State, view.Started, view.Ended, view.Verdict = "ended", timeOf(e.Started), timeOf(e.Ended), new(verdictOf(e.Verdict))
 		view.Hosts, view.Use, view.UnusedHosts = e.Hosts(), render.Map(e.Uses, useOf), e.UnusedHosts
+		view.GPUUsage = gpuUsageOf(e.Usage)
 		view.DeletedBy = render.If(e.Verdict.GetCause() == pb.Cause_CAUSE_DELETED, e.Verdict.GetRequester())
 		if d := e.Verdict.GetDependency(); d != nil {
 			view.WaitsFor = []Predecessor{{Job: d.Job, Event: enumWord(d.Event), Task: d.Task, Count: d.Count}}

@@ -31,7 +31,7 @@ func TestValuesOfEnumsStayTheSame(t *testing.T) {
 		"host user limits directory files exec prolog parallel_start parallel_stop epilog starter suspend resume terminate " +
 			"stage_in own_prologue own_epilogue": words[pb.Step](),
 		"run_time cpu_time memory address_space data stack core file_size locked_memory descriptors processes process_cpu_time scratch": words[pb.Limit_Kind](),
-		"resource slots queue access unavailable reserved concurrency quota":                                                    words[pb.Obstacle_Kind](),
+		"resource slots queue access unavailable reserved concurrency quota":                                                            words[pb.Obstacle_Kind](),
 		"done requeued parked":           words[pb.Disposition](),
 		"started succeeded failed ended": words[pb.Dependency_Event](),
 		"global host queue":              words[pb.Offer_Level](),

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/client"
@@ -138,4 +139,12 @@ func TestALimitOfTheQueueIsShownWithWhatWasUsed(t *testing.T) {
 		Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_MEMORY_LIMIT, Used: 3 << 29, Limit: &pb.Limit{Kind: pb.Limit_KIND_MEMORY, Name: "h_vmem", Value: 1 << 30}},
 	})
 	expectReport(t, answer, "1.5 GiB of 1 GiB allowed (h_vmem=1G)", "with more than `-l h_vmem=1G`")
+}
+
+func TestTheUseOfGPUsIsShown(t *testing.T) {
+	answer, _ := report(t, nil, &pb.AccountingRecord{
+		Job: 7, Slots: 1, Started: timestamppb.New(noon), Ended: timestamppb.New(noon), Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED},
+		Usage: &pb.Usage{GpuTime: durationpb.New(90 * time.Second), PeakGpuMemoryBytes: 3 << 30},
+	})
+	expectReport(t, answer, "1 min 30 s", "Peak GPU memory  3 GiB")
 }

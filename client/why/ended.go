@@ -53,6 +53,7 @@ func (e *Ended) report(rep *reporter) {
 	}
 	rep.fact(render.IfElse(ran, "Ran", "Tried"), render.If(e.Host != "", placement(e.Slots, e.Hosts())+", in "+e.Queue+", for "+e.Owner))
 	reportUses(rep, e.Uses)
+	reportGPUs(rep, e.Usage)
 	rep.fact("Unused", render.If(ran && len(e.UnusedHosts) > 0, "nothing was ever started on "+names(slices.Sorted(slices.Values(e.UnusedHosts)))))
 	reportCrashes(rep, e.Started.AsTime())
 	e.reportOutputs(rep)

@@ -104,6 +104,7 @@ func (r *Run) report(rep *reporter) {
 	rep.headline(r.describe())
 	rep.fact("Started", rep.when(r.Started.AsTime())+", "+placement(jobinfo.Slots(r.Allocation), r.Hosts()))
 	reportUses(rep, r.Uses)
+	reportGPUs(rep, r.Usage)
 	if r.Deadline != nil {
 		rep.fact("Time is up", rep.when(r.Deadline.AsTime()))
 	}

@@ -116,6 +116,12 @@ func reportUses(rep *reporter, uses []Use) {
 	}
 }
 
+// reportGPUs says nothing of a run that had no GPU. No limit applies to these figures.
+func reportGPUs(rep *reporter, usage *pb.Usage) {
+	rep.fact("GPU time", render.If(usage.GetGpuTime() != nil, formatDuration(usage.GetGpuTime().AsDuration())))
+	rep.fact("Peak GPU memory", render.If(usage.GetPeakGpuMemoryBytes() > 0, formatSize(usage.GetPeakGpuMemoryBytes())))
+}
+
 func (u *Use) amount(n uint64) string {
 	if u.unit() == resource.Memory {
 		return formatSize(n)

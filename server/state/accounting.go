@@ -74,6 +74,10 @@ func AddUsage(a, b *pb.Usage) *pb.Usage {
 	if a == nil || b == nil {
 		return cmp.Or(a, b)
 	}
+	gpuTime := cmp.Or(a.GpuTime, b.GpuTime) // it stays absent unless some host has measured it
+	if a.GpuTime != nil && b.GpuTime != nil {
+		gpuTime = durationpb.New(a.GpuTime.AsDuration() + b.GpuTime.AsDuration())
+	}
 	return &pb.Usage{
 		UserTime:            durationpb.New(a.UserTime.AsDuration() + b.UserTime.AsDuration()),
 		SystemTime:          durationpb.New(a.SystemTime.AsDuration() + b.SystemTime.AsDuration()),
@@ -88,5 +92,7 @@ func AddUsage(a, b *pb.Usage) *pb.Usage {
 		BlocksOut:           a.BlocksOut + b.BlocksOut,
 		VoluntarySwitches:   a.VoluntarySwitches + b.VoluntarySwitches,
 		InvoluntarySwitches: a.InvoluntarySwitches + b.InvoluntarySwitches,
+		GpuTime:             gpuTime,
+		PeakGpuMemoryBytes:  a.PeakGpuMemoryBytes + b.PeakGpuMemoryBytes,
 	}
 }

@@ -69,9 +69,21 @@ func writeRecord(out io.Writer, r *accounting.Record, array bool) {
 		{"ar_sub_time", render.IfElse(r.AdvanceReservationSubmittedAt != 0, date(r.AdvanceReservationSubmittedAt), undefined)},
 		{"category", cli.Printable(r.Category)},
 	} {
-		fmt.Fprintf(out, "%-13s%s\n", row.key, row.value)
+		writeField(out, row.key, row.value)
 	}
 }
+
+// writeGPUs adds what was measured of a run's GPUs, which a classic record has no place for.
+func writeGPUs(out io.Writer, usage *pb.Usage) {
+	if busy := usage.GetGpuTime(); busy != nil {
+		writeField(out, "gpu_time", seconds(busy.AsDuration().Seconds()))
+	}
+	if peak := usage.GetPeakGpuMemoryBytes(); peak > 0 {
+		writeField(out, "gpu_maxmem", size(float64(peak)))
+	}
+}
+
+func writeField(out io.Writer, key, value string) { fmt.Fprintf(out, "%-13s%s\n", key, value) }
 
 func text(value string) string { return fmt.Sprintf("%-20s", cli.Printable(value)) }
 

@@ -55,6 +55,7 @@ func (q *query) print(call *remote.Call) error {
 	err := source.each(call, func(e entry) error {
 		if q.listing {
 			writeRecord(call.Out, e.record, e.message.Array)
+			writeGPUs(call.Out, e.message.Usage)
 		}
 		sums.add(e.record)
 		return nil
