@@ -10,6 +10,7 @@ import (
 
 	"gridiron/policy/options"
 	"gridiron/proto/pb"
+	"gridiron/proto/wire"
 )
 
 // Fact binds a name to something that the executing host knows. Where the fact does not apply, the variable is removed.
@@ -84,8 +85,25 @@ func GridEngineEnvironment(spec *pb.JobSpec) *pb.Environment {
 			Literal("SGE_TASK_STEPSIZE", step),
 			Fact("TMP", pb.Fact_FACT_SCRATCH),
 		},
-		Placeholders: GridEnginePlaceholders(),
+		Placeholders:  GridEnginePlaceholders(),
+		LauncherFiles: LauncherFiles(),
 	}
+}
+
+// LauncherFiles gives the text of the user's parameter files for Open MPI and MVAPICH.
+// They are read here, once for each job, since a node might have no right to.
+func LauncherFiles() (text []byte) {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return nil
+	}
+	for _, name := range []string{".openmpi/mca-params.conf", ".prte/mca-params.conf", ".mvapich2.conf", ".mvapich.conf"} {
+		// A launcher, too, does without a file that it cannot read.
+		if content, err := os.ReadFile(path.Join(home, name)); err == nil {
+			text = fmt.Appendf(text, "%s\n", content)
+		}
+	}
+	return text
 }
 
 // GridEnginePlaceholders are the names that a Grid Engine job's paths may use.
@@ -150,6 +168,14 @@ func inherited() (variables []*pb.Variable) {
 		}
 	}
 	return variables
+}
+
+// withoutNodeDefaults leaves out what a node has set for the job that this process runs in, unless the script has changed it.
+func withoutNodeDefaults(variables []*pb.Variable) []*pb.Variable {
+	defaults := strings.Fields(os.Getenv(wire.DefaultsVariable))
+	return slices.DeleteFunc(variables, func(v *pb.Variable) bool {
+		return string(v.Name) == wire.DefaultsVariable || slices.Contains(defaults, string(v.Name)+"="+string(v.Value))
+	})
 }
 
 // WithTerminalType exports TERM, unless the user has.

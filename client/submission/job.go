@@ -39,7 +39,11 @@ func (j *Job) Exported() []*pb.Variable {
 	if !j.ExportAll {
 		return j.Environment.Exported
 	}
-	return options.MergeVariables(inherited(), j.Environment.Exported...)
+	variables := inherited()
+	if j.Command != options.Inherit { // a launch stays in the same job
+		variables = withoutNodeDefaults(variables)
+	}
+	return options.MergeVariables(variables, j.Environment.Exported...)
 }
 
 // Seal gives the job its dialect's environment, joined with what its options have put into the old one.

@@ -50,6 +50,25 @@ func TestExportingAllLeavesOutTheEnclosingJob(t *testing.T) {
 	}
 }
 
+func TestOnlyALaunchTakesTheNodesDefaultsAlong(t *testing.T) {
+	const defaults = "I_MPI_PIN_DOMAIN=node MV2_ENABLE_AFFINITY=0 OMP_NUM_THREADS=4"
+	for name, value := range map[string]string{
+		"GRIDIRON_DEFAULTS": defaults, "I_MPI_PIN_DOMAIN": "node", "MV2_ENABLE_AFFINITY": "1", "OMP_NUM_THREADS": "4", "NCPUS": "",
+	} {
+		t.Setenv(name, value)
+	}
+	for command, want := range map[options.Command][4]string{options.Qsub: {"unset", "unset", "1", "4"}, options.Inherit: {defaults, "node", "1", "4"}} {
+		job := newJob()
+		job.Command, job.ExportAll = command, true
+		job.Environment.Exported = []*pb.Variable{options.Variable("OMP_NUM_THREADS", "4")}
+		job.Environment.Exported = job.Exported()
+		got := [4]string{lookUp(job, "GRIDIRON_DEFAULTS"), lookUp(job, "I_MPI_PIN_DOMAIN"), lookUp(job, "MV2_ENABLE_AFFINITY"), lookUp(job, "OMP_NUM_THREADS")}
+		if got != want {
+			t.Errorf("%v exports %q, want %q", command, got, want)
+		}
+	}
+}
+
 func TestOnlyASessionGetsTheTerminalType(t *testing.T) {
 	t.Setenv("TERM", "vt100")
 	for _, c := range []struct {

@@ -14,8 +14,8 @@ import (
 
 const (
 	standardPath = "/usr/local/bin:/usr/bin:/bin"
-	// Package wire has these two names as well, but would link gRPC into the shepherd.
-	taskVariable, machinesVariable = "GRIDIRON_TASK", "GRIDIRON_MACHINES"
+	// Package wire has these names as well, but would link gRPC into the shepherd.
+	taskVariable, machinesVariable, defaultsVariable = "GRIDIRON_TASK", "GRIDIRON_MACHINES", "GRIDIRON_DEFAULTS"
 )
 
 type variables map[string]string
@@ -78,6 +78,10 @@ func (e *environment) forOwner(known facts, exported []*pb.Variable, shell, dire
 	v.bind(e.submitted.Defaults, known)
 	v.set(e.submitted.Exported)
 	v.set(exported)
+	// A launch that brings its caller's variables has the defaults already, as the script has left them.
+	if !slices.ContainsFunc(exported, func(variable *pb.Variable) bool { return string(variable.Name) == defaultsVariable }) {
+		e.setSharingDefaults(v)
+	}
 	v.bind(e.submitted.Identity, known)
 	for _, binding := range e.submitted.Identity {
 		if value, has := v[binding.Name]; has {

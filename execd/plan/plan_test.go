@@ -15,6 +15,12 @@ import (
 )
 
 func newPlan(t *testing.T, files *pb.Files, environment *pb.Environment) *plan.Plan {
+	return planOn(t, []*pb.Share{
+		{Queue: "a.q", Host: "n1.example.org", Slots: 2}, {Queue: "b.q", Host: "n1.example.org", Slots: 1}, {Queue: "a.q", Host: "n2", Slots: 1},
+	}, files, environment)
+}
+
+func planOn(t *testing.T, shares []*pb.Share, files *pb.Files, environment *pb.Environment) *plan.Plan {
 	environment.Placeholders = []*pb.Binding{{Name: "JOB_ID", Fact: pb.Fact_FACT_JOB}, {Name: "JOB_NAME", Fact: pb.Fact_FACT_JOB_NAME}}
 	encoded, err := proto.Marshal(environment)
 	if err != nil {
@@ -30,9 +36,7 @@ func newPlan(t *testing.T, files *pb.Files, environment *pb.Environment) *plan.P
 				Name: []byte("a b;$JOB_ID"), Files: files, Parallelism: &pb.Parallelism{},
 				Command: &pb.Command{Kind: pb.Command_KIND_PROGRAM, Path: []byte("true")},
 			},
-			Allocation: &pb.Allocation{Shares: []*pb.Share{
-				{Queue: "a.q", Host: "n1.example.org", Slots: 2}, {Queue: "b.q", Host: "n1.example.org", Slots: 1}, {Queue: "a.q", Host: "n2", Slots: 1},
-			}},
+			Allocation: &pb.Allocation{Shares: shares},
 		},
 	}, plan.Ceilings{})
 	if err != nil {

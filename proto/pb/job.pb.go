@@ -2645,7 +2645,9 @@ type Environment struct {
 	// The names that paths may use.
 	Placeholders []*Binding `protobuf:"bytes,4,rep,name=placeholders,proto3" json:"placeholders,omitempty"`
 	// The arguments of the submitting command, for showing. They are kept here because they may hold variables.
-	Arguments     []byte `protobuf:"bytes,5,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	Arguments []byte `protobuf:"bytes,5,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	// The text of the submitter's parameter files for MPI launchers. A variable would override them, so the node's defaults must know of them.
+	LauncherFiles []byte `protobuf:"bytes,6,opt,name=launcher_files,json=launcherFiles,proto3" json:"launcher_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2711,6 +2713,13 @@ func (x *Environment) GetPlaceholders() []*Binding {
 func (x *Environment) GetArguments() []byte {
 	if x != nil {
 		return x.Arguments
+	}
+	return nil
+}
+
+func (x *Environment) GetLauncherFiles() []byte {
+	if x != nil {
+		return x.LauncherFiles
 	}
 	return nil
 }
@@ -3168,13 +3177,14 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\bterminal\x18\x01 \x01(\v2\x15.gridiron.v1.TerminalR\bterminal\"8\n" +
 	"\bTerminal\x12\x12\n" +
 	"\x04rows\x18\x01 \x01(\rR\x04rows\x12\x18\n" +
-	"\acolumns\x18\x02 \x01(\rR\acolumns\"\xfc\x01\n" +
+	"\acolumns\x18\x02 \x01(\rR\acolumns\"\xa3\x02\n" +
 	"\vEnvironment\x120\n" +
 	"\bdefaults\x18\x01 \x03(\v2\x14.gridiron.v1.BindingR\bdefaults\x121\n" +
 	"\bexported\x18\x02 \x03(\v2\x15.gridiron.v1.VariableR\bexported\x120\n" +
 	"\bidentity\x18\x03 \x03(\v2\x14.gridiron.v1.BindingR\bidentity\x128\n" +
 	"\fplaceholders\x18\x04 \x03(\v2\x14.gridiron.v1.BindingR\fplaceholders\x12\x1c\n" +
-	"\targuments\x18\x05 \x01(\fR\targuments\"4\n" +
+	"\targuments\x18\x05 \x01(\fR\targuments\x12%\n" +
+	"\x0elauncher_files\x18\x06 \x01(\fR\rlauncherFiles\"4\n" +
 	"\bVariable\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\"\xa1\x01\n" +

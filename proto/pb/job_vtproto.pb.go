@@ -1870,6 +1870,13 @@ func (m *Environment) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if len(m.LauncherFiles) > 0 {
+		i -= len(m.LauncherFiles)
+		copy(dAtA[i:], m.LauncherFiles)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.LauncherFiles)))
+		i--
+		dAtA[i] = 0x32
+	}
 	if len(m.Arguments) > 0 {
 		i -= len(m.Arguments)
 		copy(dAtA[i:], m.Arguments)
@@ -2885,6 +2892,10 @@ func (m *Environment) SizeVT() (n int) {
 		}
 	}
 	l = len(m.Arguments)
+	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	l = len(m.LauncherFiles)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}

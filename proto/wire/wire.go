@@ -56,6 +56,9 @@ const (
 	MachinesVariable = "GRIDIRON_MACHINES" // the path of the machine file
 )
 
+// DefaultsVariable lists, as NAME=VALUE with spaces between, the defaults that a node has given a job for its ranks and threads.
+const DefaultsVariable = "GRIDIRON_DEFAULTS"
+
 // StatusKilled is a shell's exit status for SIGKILL. It also stands for a status that was never reported, so that none is taken for success.
 const StatusKilled = 128 + 9
 

@@ -38,8 +38,9 @@ func environment(spec *pb.JobSpec, workdir string) *pb.Environment {
 	}
 	threads := []*pb.Binding{fact("NCPUS", pb.Fact_FACT_THREADS), fact("OMP_NUM_THREADS", pb.Fact_FACT_THREADS)}
 	e := &pb.Environment{
-		Defaults:     slices.Concat(launchers(), threads),
-		Placeholders: append([]*pb.Binding{fact("HOME", pb.Fact_FACT_HOME), fact("USER", pb.Fact_FACT_USER), fact("TMPDIR", pb.Fact_FACT_SCRATCH)}, names...),
+		Defaults:      slices.Concat(launchers(), threads),
+		LauncherFiles: submission.LauncherFiles(),
+		Placeholders:  append([]*pb.Binding{fact("HOME", pb.Fact_FACT_HOME), fact("USER", pb.Fact_FACT_USER), fact("TMPDIR", pb.Fact_FACT_SCRATCH)}, names...),
 		Identity: append([]*pb.Binding{
 			fact("PBS_O_QUEUE", pb.Fact_FACT_FIRST_QUEUE),
 			original("LOGNAME"), original("PATH"), original("MAIL"), original("SHELL"), original("LANG"), original("TZ"),
