@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -30,6 +31,7 @@ import (
 	"gridiron/execd/host/web"
 	"gridiron/execd/hostinfo"
 	"gridiron/execd/runtable"
+	"gridiron/execd/shm"
 	"gridiron/execd/spawn"
 	"gridiron/execd/systemd"
 	"gridiron/proto/grpcserver"
@@ -75,7 +77,9 @@ type daemon struct {
 	boot     string
 	gpus     *uint32
 	topology hostinfo.Topology
-	status   Status
+	// publishing guards what changes in status once the daemon serves.
+	publishing sync.Mutex
+	status     Status
 
 	link       *serverLink
 	runs       *runRegistry
@@ -164,7 +168,7 @@ func (d *daemon) prepare(socket string) (err error) {
 	// number their runs alike. So what a daemon keeps is named after its key, which is new whenever a host joins.
 	key := fmt.Sprintf("%.4x", trust.Fingerprint(d.identity.Certificate().Leaf))
 	results := filepath.Join(d.RuntimeDir, "results-"+key)
-	d.pool = newShepherdPool(filepath.Join(d.Prefix, "lib/gridiron/libexec/gridiron-shepherd"), filepath.Join(d.RuntimeDir, "shepherds"))
+	d.pool = newShepherdPool(filepath.Join(d.Prefix, "lib/gridiron/libexec/gridiron-shepherd"), filepath.Join(d.RuntimeDir, "shepherds"), d.namespaces())
 	if err := errors.Join(os.MkdirAll(s.Spool, 0o711), os.MkdirAll(d.pool.dir, 0o700), os.MkdirAll(results, 0o700)); err != nil {
 		return err
 	}
@@ -193,6 +197,18 @@ func (d *daemon) prepare(socket string) (err error) {
 	}
 	d.boot, err = bootID(filepath.Join(d.RuntimeDir, "boot"), results)
 	return err
+}
+
+// namespaces finds out whether jobs can have a /dev/shm of their own.
+func (d *daemon) namespaces() *shm.Namespaces {
+	namespaces := shm.Without(errors.New("the cluster is a private one"))
+	if !d.EndJobs {
+		namespaces = shm.NewNamespaces(d.Prefix, d.StateDir, d.RuntimeDir)
+	}
+	if err := namespaces.Unable(); err != nil {
+		d.status.NoOwnShm = err.Error()
+	}
+	return namespaces
 }
 
 // keepIPC keeps a user's logout from removing the shared memory of their jobs.
@@ -261,6 +277,11 @@ func (d *daemon) obey(order *pb.Order) {
 	if err := hostfs.PublishDialect(d.RuntimeDir, settings.Dialect); err != nil {
 		d.Log.Error("cannot tell this host's commands the dialect", "error", err)
 	}
+	d.pool.mounts.TurnOff(settings.SharedShm)
+	d.publishing.Lock()
+	d.status.SharedShm = settings.SharedShm
+	d.publishing.Unlock()
+	d.publishStatus()
 	d.health.configure(settings)
 }
 

@@ -27,6 +27,7 @@ type health struct {
 	runs    *runRegistry
 	pool    *shepherdPool
 	sensors *sensor.Set
+	scratch scratchSpace
 	// due ticks when the server should hear of the load.
 	due *time.Ticker
 
@@ -39,7 +40,7 @@ type health struct {
 
 func newHealth(alive context.Context, runs *runRegistry, pool *shepherdPool, topology hostinfo.Topology, log *slog.Logger) *health {
 	h := &health{
-		alive: alive, log: log, runs: runs, pool: pool, due: time.NewTicker(upkeepPeriod),
+		alive: alive, log: log, runs: runs, pool: pool, scratch: scratchSpace{runs: runs}, due: time.NewTicker(upkeepPeriod),
 		gauge: hostinfo.NewGauge(topology), faults: map[string]string{}, unanswered: map[string]string{},
 	}
 	h.sensors = &sensor.Set{
@@ -59,6 +60,8 @@ func (h *health) configure(settings *pb.HostSettings) {
 	period := max(settings.LoadReportTime.AsDuration(), time.Second)
 	h.sensors.Configure(settings.LoadSensors, period)
 	h.due.Reset(period)
+	h.scratch.configure(settings.ScratchParents)
+	h.scratch.refresh()
 	h.report()
 }
 
@@ -67,6 +70,7 @@ func (h *health) reportLoad() error {
 	for {
 		select {
 		case <-h.due.C:
+			h.scratch.refresh()
 			h.report()
 		case <-h.alive.Done():
 			return nil
@@ -101,7 +105,7 @@ func (h *health) measure() *pb.Health {
 	sensed, global := h.sensors.Values()
 	maps.Copy(values, sensed)
 	health := &pb.Health{
-		Load: values, GlobalLoad: global, Faults: maps.Clone(h.faults), Unanswered: maps.Clone(h.unanswered),
+		Load: values, GlobalLoad: global, Faults: maps.Clone(h.faults), Unanswered: maps.Clone(h.unanswered), ScratchBytes: h.scratch.bytes(),
 		Usage: map[uint64]*pb.Usage{}, Pids: map[uint64]uint32{}, Runs: map[uint64]*pb.RunHealth{},
 	}
 	h.runs.each(func(r *run) {

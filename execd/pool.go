@@ -16,6 +16,7 @@ import (
 
 	"gridiron/execd/contain"
 	"gridiron/execd/shepherd"
+	"gridiron/execd/shm"
 	"gridiron/proto/pb"
 )
 
@@ -31,6 +32,8 @@ type shepherdPool struct {
 	program string
 	// dir holds the shepherds' sockets.
 	dir string
+	// mounts gives shepherds a /dev/shm of their own.
+	mounts *shm.Namespaces
 
 	mu     sync.Mutex
 	all    map[*shepherdConn]bool
@@ -38,14 +41,15 @@ type shepherdPool struct {
 	closed bool
 }
 
-func newShepherdPool(program, dir string) *shepherdPool {
-	return &shepherdPool{program: program, dir: dir, all: map[*shepherdConn]bool{}}
+func newShepherdPool(program, dir string, mounts *shm.Namespaces) *shepherdPool {
+	return &shepherdPool{program: program, dir: dir, mounts: mounts, all: map[*shepherdConn]bool{}}
 }
 
 type shepherdConn struct {
 	*shepherd.Conn
 	socket    string
 	idleSince time.Time
+	epoch     shm.Epoch
 	// inherited marks a shepherd of an earlier daemon. It may be of an older release, and so gets no further run.
 	inherited bool
 }
@@ -151,11 +155,16 @@ func (p *shepherdPool) start() (*shepherdConn, error) {
 	process := exec.Command(p.program, socket) // living finds the shepherd by this argument
 	process.Dir, process.Env, process.Stderr, process.ExtraFiles = "/", []string{"PATH=" + os.Getenv("PATH")}, os.Stderr, []*os.File{file}
 	process.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	epoch := p.mounts.Epoch()
+	epoch.Apply(process)
 	if err := errors.Join(process.Start(), file.Close()); err != nil {
 		return nil, errors.Join(err, os.Remove(socket))
 	}
 	go func() { _ = process.Wait() }() // its end is noticed on its connection
 	s, _, err := p.connect(socket)
+	if err == nil {
+		s.epoch = epoch
+	}
 	return s, err
 }
 
@@ -179,9 +188,23 @@ func (p *shepherdPool) assign(assignment *pb.Assignment) (*shepherdConn, error) 
 	return s, nil
 }
 
+// dropIdle drops the idle shepherds that are unwanted, and those whose view of the mounts is out of date. The caller holds the lock.
+func (p *shepherdPool) dropIdle(unwanted func(*shepherdConn) bool) {
+	epoch := p.mounts.Epoch()
+	p.idle = slices.DeleteFunc(p.idle, func(s *shepherdConn) bool {
+		if s.epoch == epoch && !unwanted(s) {
+			return false
+		}
+		_ = s.Close()
+		delete(p.all, s)
+		return true
+	})
+}
+
 func (p *shepherdPool) takeIdle() *shepherdConn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.dropIdle(func(*shepherdConn) bool { return false })
 	if len(p.idle) == 0 {
 		return nil
 	}
@@ -214,12 +237,12 @@ func (p *shepherdPool) drop(s *shepherdConn) bool {
 // resize drops the shepherds that have long been idle, and makes sure that one is idle.
 func (p *shepherdPool) resize() error {
 	p.mu.Lock()
-	spare := len(p.idle) > 0
-	for len(p.idle) > 1 && time.Since(p.idle[0].idleSince) > idleTimeout {
-		_ = p.idle[0].Close()
-		delete(p.all, p.idle[0])
-		p.idle = slices.Delete(p.idle, 0, 1)
+	var latest *shepherdConn
+	if len(p.idle) > 0 {
+		latest = p.idle[len(p.idle)-1]
 	}
+	p.dropIdle(func(s *shepherdConn) bool { return s != latest && time.Since(s.idleSince) > idleTimeout })
+	spare := len(p.idle) > 0
 	p.mu.Unlock()
 	if spare {
 		return nil

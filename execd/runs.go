@@ -19,10 +19,11 @@ type run struct {
 	cancel     context.CancelFunc
 	// shepherd is nil unless the phase is runtable.Running.
 	shepherd *shepherdConn
-	// usage, pid and health are from the shepherd's latest sample.
-	usage  *pb.Usage
-	pid    uint32
-	health *pb.RunHealth
+	// usage, scratch, pid and health are from the shepherd's latest sample.
+	scratch uint64
+	usage   *pb.Usage
+	pid     uint32
+	health  *pb.RunHealth
 	// streams are the files on this host that the run writes to.
 	streams []*pb.Output
 	// manifest is as in pb.Spooled. Only the goroutine that supervises the run uses it.

@@ -33,7 +33,9 @@ type Status struct {
 	Cgroup                          contain.Cgroup
 	Root                            bool
 	// Each of these says why the host lacks something, or is empty. NoLogind is about keeping jobs' shared memory at a logout.
-	NoCgroup, NoMemoryController, NoCPUController, NoCrashDetection, NoLogind string
+	NoCgroup, NoMemoryController, NoCPUController, NoCrashDetection, NoLogind, NoOwnShm string
+	// SharedShm is as in pb.HostSettings.
+	SharedShm bool
 }
 
 // ReadStatus gives the status of the last daemon that ran in a folder.
@@ -76,6 +78,8 @@ func (s *Status) complete(config Config) (err error) {
 
 // publishStatus only logs a failure, since no job depends on the file.
 func (d *daemon) publishStatus() {
+	d.publishing.Lock()
+	defer d.publishing.Unlock()
 	leaf := d.identity.Certificate().Leaf
 	d.status.NotBefore, d.status.NotAfter = leaf.NotBefore, leaf.NotAfter
 	path := filepath.Join(d.RuntimeDir, statusFile)

@@ -149,7 +149,7 @@ func (s *supervisor) follow(r *run, shepherd *shepherdConn) *pb.Result {
 				t.Report(&pb.Report{Report: &pb.Report_Begun{Begun: uint64(r.ID)}})
 			case *pb.Event_Usage:
 				crashed = !slices.EqualFunc(r.health.GetCrashes(), event.Health.GetCrashes(), func(a, b *pb.Crash) bool { return proto.Equal(a, b) })
-				r.usage, r.pid, r.health = e.Usage, event.Pid, event.Health
+				r.usage, r.scratch, r.pid, r.health = e.Usage, event.ScratchBytes, event.Pid, event.Health
 			case *pb.Event_Streams:
 				r.streams = e.Streams.Outputs
 			case *pb.Event_Result:

@@ -75,6 +75,7 @@ var checks = []struct {
 	{"spool", checkSpool},
 	{"scratch", checkScratch},
 	{"ipc", checkIPC},
+	{"shm", onNode(checkSharedMemory)},
 	{"names", checkNames},
 	{"users", checkUsers},
 	{"mpi", checkLaunchers},

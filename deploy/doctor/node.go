@@ -15,6 +15,7 @@ import (
 	"gridiron/execd/corefile"
 	"gridiron/execd/fsguard"
 	"gridiron/execd/host/hostfs"
+	"gridiron/execd/shm"
 	"gridiron/execd/spool"
 	"gridiron/execd/stack"
 	"gridiron/execd/systemd"
@@ -120,6 +121,22 @@ func checkIPC(_ context.Context, f *facts) []Finding {
 	default:
 		return one(ok("RemoveIPC is off (%s), so a logout leaves jobs' shared memory alone", file))
 	}
+}
+
+func checkSharedMemory(f *facts) Finding {
+	const shared = "jobs share the host's /dev/shm, and what a killed job made there stays"
+	switch propagates, obstacle := shm.SurveyMounts(); {
+	case f.node.SharedShm:
+		return ok("%s, as SHARED_SHM in execd_params asks", shared)
+	case f.node.NoOwnShm != "":
+		return Warning.with("run the exec daemon as gridiron-execd.service, or set execd_params SHARED_SHM=true", "%s: %s", shared, f.node.NoOwnShm)
+	case obstacle != nil:
+		return Warning.with("mount a tmpfs there, and run `mount --make-rshared /` at boot", "%s: %v", shared, obstacle)
+	case !propagates:
+		return Warning.with("run `mount --make-rshared /` at boot, or set execd_params SHARED_SHM=true",
+			"each job has its own /dev/shm, but / is not a shared mount: a job misses what is mounted while it runs, and the host what a prolog mounts")
+	}
+	return ok("each job has its own /dev/shm, which goes with it")
 }
 
 func judgeFolder(path string) Finding {

@@ -69,9 +69,6 @@ func TestWithoutACgroupTheRunIsTheCallersDescendants(t *testing.T) {
 	Signal("", syscall.SIGSTOP)
 	awaitState(t, shell.Process.Pid, "T")
 	awaitState(t, child, "T")
-	if resident, exact := Measure("", 1<<40).Memory, Measure("", 0).Memory; exact == 0 || exact >= resident {
-		t.Errorf("shared pages count in full in %d bytes, and in part in %d", resident, exact)
-	}
 }
 
 func TestAKillSparesOneSession(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"sync"
-	"time"
 
 	"github.com/prometheus/procfs"
 )
@@ -76,44 +75,4 @@ func Named(name string) (found []procfs.Proc) {
 		}
 	}
 	return found
-}
-
-// Sample is what the living processes of a run use.
-type Sample struct {
-	// The times include the children that the processes have waited for.
-	User, System time.Duration
-	Memory       uint64
-}
-
-// clockTick is USER_HZ, which Linux keeps at 100 whatever its own tick.
-const clockTick = 10 * time.Millisecond
-
-// Measure samples the run. It adds up resident memory, which counts a shared page once for each
-// sharer. Only if that is over limit does it pay for the exact, proportional figure.
-func Measure(c Cgroup, limit uint64) Sample {
-	var sample Sample
-	resident := map[procfs.Proc]uint64{}
-	for _, pid := range Processes(c) {
-		process, err := procfs.NewProc(pid)
-		if err != nil {
-			continue
-		}
-		if stat, err := process.Stat(); err == nil {
-			sample.User += time.Duration(int(stat.UTime)+stat.CUTime) * clockTick
-			sample.System += time.Duration(int(stat.STime)+stat.CSTime) * clockTick
-			resident[process] = uint64(stat.ResidentMemory())
-			sample.Memory += resident[process]
-		}
-	}
-	if sample.Memory <= limit {
-		return sample
-	}
-	for process, size := range resident {
-		if rollup, err := process.ProcSMapsRollup(); err == nil {
-			sample.Memory += rollup.Pss - size
-		} else if !os.IsPermission(err) {
-			sample.Memory -= size // the process has ended
-		}
-	}
-	return sample
 }

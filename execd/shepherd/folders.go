@@ -27,6 +27,7 @@ const NoScratch = "can't make a scratch folder"
 type folders struct {
 	plan *plan.Plan
 	emit func(*pb.Event)
+	shm  *sharedMemory
 	// scratch is the zero value until the folder is made.
 	scratch lockedFolder
 	// manifest is nil if there is nothing to move.
@@ -45,6 +46,15 @@ type lockedFolder struct {
 
 // prepare makes the folders and the spooled streams, and waits until the files to stage in are here, or work ends.
 func (f *folders) prepare(work context.Context, spare []byte, cgroup contain.Cgroup, output *spooledOutput) *pb.Verdict {
+	f.shm.beforeFolders(f.plan)
+	verdict := f.fill(work, spare, cgroup, output)
+	if verdict == nil {
+		f.shm.beforeProcesses(f.plan, f.manifest)
+	}
+	return verdict
+}
+
+func (f *folders) fill(work context.Context, spare []byte, cgroup contain.Cgroup, output *spooledOutput) *pb.Verdict {
 	f.plan.Paths.LacksOrigin = lacksOrigin(f.plan.Part)
 	if verdict := f.fillSpool(spool.Folder(spare)); verdict != nil {
 		return verdict

@@ -98,11 +98,14 @@ func (l *launches) run(request *pb.Launch, s *stream, itemised bool) {
 	c, _ := l.consoles.run(s, remoteProcess{
 		Process: l.plan.Launch(request), terminal: request.Terminal, itemised: itemised, lingers: request.LikeSsh && request.Terminal == nil, started: func(*child) {},
 	})
+	var result *pb.LaunchResult
+	if c != nil && itemised {
+		result = &pb.LaunchResult{Started: started, Ended: timestamppb.Now(), Usage: l.consoles.meter.usageOfChild(c)}
+		result.ExitStatus, result.Signal = c.exit()
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if c != nil && itemised {
-		result := &pb.LaunchResult{Started: started, Ended: timestamppb.Now(), Usage: usageOf(&c.usage)}
-		result.ExitStatus, result.Signal = c.exit()
+	if result != nil {
 		l.results = append(l.results, result)
 	}
 	l.streams[request.Id] = nil

@@ -53,7 +53,7 @@ type run struct {
 	limitRemarked bool
 }
 
-func newRun(assignment *pb.Assignment, tree *processTree, spare *spareCgroup, ceilings plan.Ceilings, emit func(*pb.Event)) *run {
+func newRun(assignment *pb.Assignment, tree *processTree, spare *spareCgroup, shm *sharedMemory, ceilings plan.Ceilings, emit func(*pb.Event)) *run {
 	p, err := plan.New(assignment, ceilings)
 	r := &run{assignment: assignment, plan: p, emit: emit}
 	c := &r.control
@@ -68,7 +68,7 @@ func newRun(assignment *pb.Assignment, tree *processTree, spare *spareCgroup, ce
 	r.clock = clock{control: c, terminate: r.termination.terminate}
 	r.meter = meter{control: c, warned: map[*pb.Limit]bool{}}
 	r.cpuShare = cpuShare{control: c}
-	r.folders = folders{plan: p, emit: emit, staged: make(chan *pb.Verdict, 1)}
+	r.folders = folders{plan: p, emit: emit, shm: shm, staged: make(chan *pb.Verdict, 1)}
 	r.output = spooledOutput{plan: p, abort: func(verdict *pb.Verdict) { c.locked(func() { r.termination.terminate(verdict) }) }}
 	r.starter = starter{c}
 	r.hooks = hooks{p, r.starter, c.fail}
@@ -106,6 +106,8 @@ func (r *run) execute() *pb.Result {
 		c.fail(r.folders.checkScript())
 	}
 	r.crashes.finish()
+	r.meter.sampleLastScratch(r.folders.scratch.path)
+	r.folders.shm.afterProcesses()
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -147,10 +149,9 @@ func (r *run) prepare() *pb.Verdict {
 	}
 	r.crashes.begin(c.cgroup.Cgroup)
 	r.launches.accepting.Store(true)
-	c.every(samplePeriod, func() {
+	r.meter.start(func(usage *pb.Usage) {
 		r.cpuShare.sample()
-		usage := r.meter.sample()
-		r.emit(&pb.Event{Pid: uint32(r.plan.Arguments.PID), Health: r.notableHealth(), Event: &pb.Event_Usage{Usage: usage}})
+		r.emit(&pb.Event{Pid: uint32(r.plan.Arguments.PID), ScratchBytes: r.meter.scratch, Health: r.notableHealth(), Event: &pb.Event_Usage{Usage: usage}})
 	})
 	r.clock.start()
 	if !r.plan.First() {

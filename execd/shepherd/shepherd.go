@@ -43,6 +43,7 @@ type shepherd struct {
 	ceilings plan.Ceilings
 	exit     func()
 	spare    spareCgroup
+	shm      sharedMemory
 	// serving is held while a daemon is served. A new daemon thus speaks only once all that the last one sent has been read.
 	serving sync.Mutex
 
@@ -80,6 +81,9 @@ func Main() error {
 	if s.ceilings, err = plan.RaiseCeilings(); err != nil {
 		return err
 	}
+	if s.shm, err = openSharedMemory(); err != nil {
+		log.Printf("jobs share the host's /dev/shm: %v", err)
+	}
 	defer s.spare.discard()
 	// The daemon that started this shepherd may have died before it connected.
 	time.AfterFunc(time.Minute, func() { s.change(func() {}) })
@@ -92,6 +96,7 @@ func Main() error {
 		case <-ticks:
 			endpoint.restore()
 			s.releaseLocks()
+			s.shm.view.Tidy()
 		}
 	}
 }
@@ -212,7 +217,7 @@ func (s *shepherd) tell(message proto.Message) {
 }
 
 func (s *shepherd) begin(assignment *pb.Assignment) {
-	r := newRun(assignment, s.tree, &s.spare, s.ceilings, func(event *pb.Event) { s.change(func() { s.tell(event) }) })
+	r := newRun(assignment, s.tree, &s.spare, &s.shm, s.ceilings, func(event *pb.Event) { s.change(func() { s.tell(event) }) })
 	s.change(func() {
 		close(s.assigned)
 		s.current, s.latest, s.assigned = r, assignment.Run, make(chan struct{})

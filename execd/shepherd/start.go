@@ -48,6 +48,7 @@ func (s starter) start(process spawn.Process, itemised bool) (*child, error) {
 		<-c.done
 		return nil, err
 	}
+	c.noteFirstSize()
 	return c, nil
 }
 

@@ -8,12 +8,9 @@ import (
 	"syscall"
 	"time"
 
-	"google.golang.org/protobuf/types/known/durationpb"
-
 	"gridiron/execd/contain"
 	"gridiron/execd/procwatch"
 	"gridiron/execd/spawn"
-	"gridiron/proto/pb"
 )
 
 // processTree is the shepherd's descendants. It reaps the shepherd's children, adopted ones included, and nothing else may.
@@ -27,6 +24,7 @@ type processTree struct {
 	// reaped is what the dead have used, but for the itemised ones, which have accounting records of their own. Only their CPU time is added up.
 	reaped   syscall.Rusage
 	itemised time.Duration
+	floor    rssFloor
 }
 
 // child is a process that the shepherd started.
@@ -38,10 +36,12 @@ type child struct {
 	done   chan struct{}
 	status syscall.WaitStatus
 	usage  syscall.Rusage
+	// peak is the most that samples have found in the child and its descendants.
+	peak memoryPeak
 }
 
 func newProcessTree(watcher *procwatch.Watcher) *processTree {
-	t := &processTree{watcher: watcher, children: map[int]*child{}, empty: make(chan struct{})}
+	t := &processTree{watcher: watcher, children: map[int]*child{}, empty: make(chan struct{}), floor: newRSSFloor()}
 	close(t.empty)
 	deaths := make(chan os.Signal, 1)
 	signal.Notify(deaths, syscall.SIGCHLD)
@@ -56,6 +56,9 @@ func newProcessTree(watcher *procwatch.Watcher) *processTree {
 func (t *processTree) fork(process spawn.Process, itemised bool) (*child, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if closed(t.empty) {
+		t.floor.lower()
+	}
 	var forked *spawn.Child
 	var err error
 	t.watcher.Fork(func() { forked, err = spawn.Fork(process) })
@@ -87,6 +90,10 @@ func (t *processTree) reap() {
 		}
 		t.watcher.Reaped(pid, status)
 		c := t.children[pid]
+		if c != nil {
+			t.floor.correct(&usage)
+			usage.Maxrss = max(usage.Maxrss, int64(c.peak.single>>10))
+		}
 		if c != nil && c.itemised {
 			t.itemised += cpuOf(&usage)
 		} else {
@@ -137,6 +144,24 @@ func (t *processTree) used(reset bool) (reaped syscall.Rusage, itemised time.Dur
 	return reaped, itemised
 }
 
+// notePeaks gives each living child its part of a sample.
+func (t *processTree) notePeaks(sample contain.Sample) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for pid, c := range t.children {
+		c.peak.raise(sample.Children[pid])
+	}
+}
+
+// noteFirstSize is the only sample of a child that ends within milliseconds. It comes once the child runs its program.
+func (c *child) noteFirstSize() {
+	c.tree.mu.Lock()
+	defer c.tree.mu.Unlock()
+	if !closed(c.done) {
+		c.peak.raise(contain.Memory{Largest: contain.ResidentSize(c.PID)})
+	}
+}
+
 // signal signals the child's process group, unless the child has been reaped and its pid may be another's.
 func (c *child) signal(sig syscall.Signal) {
 	c.tree.mu.Lock()
@@ -168,11 +193,9 @@ func addRusage(sum, u *syscall.Rusage) {
 	sum.Nivcsw += u.Nivcsw
 }
 
-func usageOf(u *syscall.Rusage) *pb.Usage {
-	return &pb.Usage{
-		UserTime: durationpb.New(time.Duration(u.Utime.Nano())), SystemTime: durationpb.New(time.Duration(u.Stime.Nano())),
-		MaxRssBytes: uint64(u.Maxrss) << 10, PeakMemoryBytes: uint64(u.Maxrss) << 10,
-		MinorFaults: uint64(u.Minflt), MajorFaults: uint64(u.Majflt), BlocksIn: uint64(u.Inblock), BlocksOut: uint64(u.Oublock),
-		VoluntarySwitches: uint64(u.Nvcsw), InvoluntarySwitches: uint64(u.Nivcsw),
-	}
+// memoryPeak is the most that some processes have held: all together, and any one of them.
+type memoryPeak struct{ together, single uint64 }
+
+func (p *memoryPeak) raise(now contain.Memory) {
+	p.together, p.single = max(p.together, now.Resident, now.Largest), max(p.single, now.Largest)
 }
