@@ -53,6 +53,8 @@ type Config struct {
 	Slots uint16
 	// Variables are set in every job that does not set them itself.
 	Variables map[string]string
+	// SharesMachine says that other daemons run jobs on the same processors.
+	SharesMachine bool
 	// NoGPUs leaves the machine's GPUs to another daemon on it.
 	NoGPUs bool
 	// EndJobs ends the host's jobs when the daemon stops. They otherwise outlive it.
@@ -157,7 +159,7 @@ func Run(ctx context.Context, config Config) error {
 // prepare makes the daemon's folders and its cgroup, and works out what every run on this host has in common.
 func (d *daemon) prepare(socket string) (err error) {
 	s := &d.status
-	d.node = &pb.Node{Host: s.Host, Prefix: []byte(d.Prefix), Spool: []byte(s.Spool), Socket: []byte(socket)}
+	d.node = &pb.Node{Host: s.Host, Prefix: []byte(d.Prefix), Spool: []byte(s.Spool), Socket: []byte(socket), SharesMachine: d.SharesMachine}
 	if lang, set := os.LookupEnv("LANG"); set {
 		d.node.Defaults = []*pb.Variable{{Name: []byte("LANG"), Value: []byte(lang)}}
 	}

@@ -125,7 +125,7 @@ func startNodes(ctx context.Context, config Config, socket string, start func(ex
 		}
 		start(execd.Config{
 			Prefix: config.Prefix, StateDir: dir, RuntimeDir: dir, Listen: Loopback, Slots: config.Slots, EndJobs: true, Log: config.Log.With("node", name),
-			HTTP: port, NoGPUs: i > 0, Variables: launcherSettings(tmp),
+			HTTP: port, SharesMachine: config.Nodes > 1, NoGPUs: i > 0, Variables: launcherSettings(tmp),
 		})
 	}
 	if err := awaitNodes(ctx, cluster, int(config.Nodes)); err != nil {
@@ -147,7 +147,6 @@ func launcherSettings(tmp string) map[string]string {
 		"OMPI_MCA_btl":                         "self,tcp",
 		"OMPI_MCA_btl_tcp_if_include":          "lo",
 		"OMPI_MCA_oob_tcp_if_include":          "lo",
-		"OMPI_MCA_hwloc_base_binding_policy":   "none",
 	}
 }
 

@@ -79,7 +79,7 @@ func (e *environment) setSharingDefaults(v variables) {
 	v[defaultsVariable] = strings.Join(defaults.list(), " ")
 }
 
-func (p *Part) sharesProcessors() bool { return p.SharesHosts }
+func (p *Part) sharesProcessors() bool { return p.SharesHosts || p.Node.SharesMachine }
 
 // threadsOfEachProcess gives the job's slots, or 1 where ranks are to be expected, or 0 for no default. Ranks inherit
 // the script's variables, and no launcher can give them a value of their own without overriding one that the script has set.

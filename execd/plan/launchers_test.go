@@ -66,6 +66,14 @@ func TestOnlyWholeHostsWithoutCoresKeepTheLaunchersPinning(t *testing.T) {
 	}
 }
 
+func TestAWholeNodeOnASharedMachineIsNotAWholeHost(t *testing.T) {
+	p := sharingPlan(t, "", &pb.Environment{})
+	p.SharesHosts, p.Node.SharesMachine = false, true
+	if got := p.Command().Variables; len(leftToPin(got)) > 0 || valueIn(got, threads) != "3" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestDefaultsYieldToSettingsThatTheyWouldDefeat(t *testing.T) {
 	openMPI := []string{openMPI4, openMPI5, spawned}
 	for _, c := range []struct {

@@ -728,7 +728,9 @@ type Node struct {
 	// Set in every job, unless the job sets them itself.
 	Defaults []*Variable `protobuf:"bytes,6,rep,name=defaults,proto3" json:"defaults,omitempty"`
 	// The folder for a second copy of each result; empty where jobs end with the daemon.
-	Results       []byte `protobuf:"bytes,7,opt,name=results,proto3" json:"results,omitempty"`
+	Results []byte `protobuf:"bytes,7,opt,name=results,proto3" json:"results,omitempty"`
+	// Other nodes run on the same machine, so no run has its processors to itself.
+	SharesMachine bool `protobuf:"varint,8,opt,name=shares_machine,json=sharesMachine,proto3" json:"shares_machine,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -810,6 +812,13 @@ func (x *Node) GetResults() []byte {
 		return x.Results
 	}
 	return nil
+}
+
+func (x *Node) GetSharesMachine() bool {
+	if x != nil {
+		return x.SharesMachine
+	}
+	return false
 }
 
 // The file that a shepherd leaves in the spool.
@@ -952,7 +961,7 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\x04user\x18\x01 \x01(\v2\x11.gridiron.v1.UserR\x04user\x12\x12\n" +
 	"\x04gids\x18\x02 \x03(\rR\x04gids\x12\x12\n" +
 	"\x04home\x18\x03 \x01(\fR\x04home\x12\x14\n" +
-	"\x05shell\x18\x04 \x01(\fR\x05shell\"\xc5\x01\n" +
+	"\x05shell\x18\x04 \x01(\fR\x05shell\"\xec\x01\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x16\n" +
 	"\x06prefix\x18\x02 \x01(\fR\x06prefix\x12\x14\n" +
@@ -960,7 +969,8 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\x06socket\x18\x04 \x01(\fR\x06socket\x12\x16\n" +
 	"\x06cgroup\x18\x05 \x01(\fR\x06cgroup\x121\n" +
 	"\bdefaults\x18\x06 \x03(\v2\x15.gridiron.v1.VariableR\bdefaults\x12\x18\n" +
-	"\aresults\x18\a \x01(\fR\aresults\"\xb3\x01\n" +
+	"\aresults\x18\a \x01(\fR\aresults\x12%\n" +
+	"\x0eshares_machine\x18\b \x01(\bR\rsharesMachine\"\xb3\x01\n" +
 	"\aSpooled\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x18\n" +
 	"\ascratch\x18\x02 \x01(\fR\ascratch\x12+\n" +
