@@ -34,9 +34,9 @@ var unpinnings = []unpinning{
 		variables{"PRTE_MCA_hwloc_default_binding_policy": "none"},
 		slices.Concat(openMPIPinning, []string{"\nhwloc_default_binding_policy", "\nbindto", "\nbind_to", "MCA_bindto", "mca bindto"}),
 	},
-	{ // Both still pin the ranks of MPI_Comm_spawn, unless those inherit mpirun's policies. Its mapping might leave them no room.
+	{ // Both still pin the ranks of MPI_Comm_spawn, unless those inherit mpirun's policies. A policy of the user's might leave them no room.
 		variables{"OMPI_MCA_rmaps_base_inherit": "1", "PRTE_MCA_rmaps_default_inherit": "1"},
-		slices.Concat(openMPIPinning, []string{"-map-by", "-mapby", "pernode", "persocket", "-ppr", " -N ", "_mapping_policy", "\nrmaps_"}),
+		slices.Concat(openMPIPinning, []string{"-bind-to", "_binding_policy", "-map-by", "_mapping_policy", "pernode", "persocket", "-ppr", " -N ", "\nrmaps_"}),
 	},
 	{ // MVAPICH2 and MVAPICH 3
 		variables{"MV2_ENABLE_AFFINITY": "0", "MVP_ENABLE_AFFINITY": "0"},

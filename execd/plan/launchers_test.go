@@ -81,14 +81,15 @@ func TestDefaultsYieldToSettingsThatTheyWouldDefeat(t *testing.T) {
 		exported      []string
 		want          []string
 	}{
-		{script: "#$ -binding linear:2\nrm -rf out\nmpirun --bind-to core ./a # was --bind-to-core\nI_MPI_PIN_DOMAIN=omp mpirun ./a"},
-		{script: "export OMPI_MCA_hwloc_base_binding_policy=none", files: "# hwloc_base_binding_policy = core\nbtl = self,tcp"},
+		{script: "#$ -binding linear:2\nrm -rf out\nmpirun ./a # was --bind-to-core\nI_MPI_PIN_DOMAIN=omp mpirun ./a"},
+		{script: "export OMPI_MCA_hwloc_base_binding_policy=none; mpirun --bind-to core ./a", want: []string{spawned}},
+		{files: "# hwloc_base_binding_policy = core\nbtl = self,tcp"},
 		{script: "[ $# = 0 ] && mpirun --bind-to-core ./a", want: openMPI},
 		{script: "mpirun \\\r\n\t--map-by socket:PE=2 ./a", want: openMPI},
 		{script: "mpirun $MPI_FLAGS ./a", exported: []string{"MPI_FLAGS=--rankfile ranks"}, want: openMPI},
 		{script: "mpirun -npernode 1 ./a", want: []string{spawned}},
-		{files: "btl = self\n  hwloc_base_binding_policy=core", want: []string{openMPI4}},
-		{files: "hwloc_default_binding_policy = core", want: []string{openMPI5}},
+		{files: "btl = self\n  hwloc_base_binding_policy=core", want: []string{openMPI4, spawned}},
+		{files: "hwloc_default_binding_policy = core", want: []string{openMPI5, spawned}},
 		{files: "MV2_ENABLE_AFFINITY\t=  1", want: []string{mvapich}},
 		{script: "setenv MV2_CPU_MAPPING 0:1", want: []string{mvapich}},
 		{script: "mpiexec -genv I_MPI_PIN on ./a", want: []string{intelMPI}},
@@ -124,7 +125,7 @@ func TestRanksGetOneThreadEach(t *testing.T) {
 func TestOnlyWhatTheNodeHasSetIsListedAsItsDefault(t *testing.T) {
 	got := sharingPlan(t, "", &pb.Environment{Exported: exports(threads+"=8", openMPI4+"=core", "GRIDIRON_DEFAULTS=stale")}).Command().Variables
 	listed := strings.Fields(valueIn(got, "GRIDIRON_DEFAULTS"))
-	if valueIn(got, threads) != "8" || valueIn(got, openMPI4) != "core" || !slices.Equal(leftToPin(listed), []string{openMPI4}) || valueIn(listed, threads) != "unset" {
+	if valueIn(got, threads) != "8" || valueIn(got, openMPI4) != "core" || !slices.Equal(leftToPin(listed), []string{openMPI4, spawned}) || valueIn(listed, threads) != "unset" {
 		t.Errorf("got %q", got)
 	}
 }
