@@ -30,6 +30,13 @@ type Host struct {
 	Name        string           `json:"name"`
 	Unreachable bool             `json:"unreachable"`
 	Resources   map[string]Offer `json:"resources"`
+	LostGPUs    []LostGPU        `json:"lost_gpus,omitempty"`
+}
+
+// LostGPU is one that its host is configured to hand out, and cannot.
+type LostGPU struct {
+	Number uint32 `json:"number"`
+	Fault  string `json:"fault"`
 }
 
 type Queue struct {
@@ -100,7 +107,8 @@ func (v Value) MarshalJSON() ([]byte, error) {
 // Hosts converts hosts, with the named resources or, without names, with all.
 func Hosts(hosts []*pb.HostStatus, resources []string) []Host {
 	return render.Map(hosts, func(h *pb.HostStatus) Host {
-		return Host{h.Name, h.Unreachable, offers(jobinfo.Offers(h.Offers, resources))}
+		lost := render.Map(h.LostGpus, func(gpu *pb.Gpu) LostGPU { return LostGPU{gpu.Number, gpu.Fault} })
+		return Host{h.Name, h.Unreachable, offers(jobinfo.Offers(h.Offers, resources)), lost}
 	})
 }
 

@@ -1,11 +1,13 @@
 package jsonview
 
 import (
+	"cmp"
 	"time"
 
 	"gridiron/client/dialect"
 	"gridiron/client/jobinfo"
 	"gridiron/client/render"
+	"gridiron/policy/config"
 	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
@@ -64,6 +66,16 @@ type Devices struct {
 	GPUs  []uint32 `json:"gpus,omitempty"`
 	Cores []uint32 `json:"cores,omitempty"`
 	Slots []uint32 `json:"slots,omitempty"`
+	// IDs has what the run has of each resource map.
+	IDs map[string][]string `json:"ids,omitempty"`
+}
+
+func devicesOf(d *pb.Devices) Devices {
+	ids := map[string][]string{}
+	for _, m := range d.Maps {
+		ids[m.Resource] = m.Ids
+	}
+	return Devices{cmp.Or(d.Host, config.Global), d.Gpus, d.Cores, d.Slots, ids}
 }
 
 // Waiting is tasks that wait for the same reasons.
@@ -164,7 +176,7 @@ func runOf(r *pb.RunStatus) Run {
 		Task: r.Task, State: "running", Started: timeOf(r.Started), Restarted: r.Restarted, Holds: render.Map(r.Holds, enumWord),
 		ParallelEnvironment: r.Allocation.GetParallelEnvironment(),
 		Shares:              sharesOf(r.Allocation),
-		Devices:             render.Map(r.Allocation.GetDevices(), func(d *pb.Devices) Devices { return Devices{d.Host, d.Gpus, d.Cores, d.Slots} }),
+		Devices:             render.Map(r.Allocation.GetDevices(), devicesOf),
 	}
 	switch {
 	case r.Deleted:

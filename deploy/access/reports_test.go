@@ -184,7 +184,10 @@ func TestANodeCannotPassForRootByNameUnderAnotherUID(t *testing.T) {
 
 func TestANodeOfAbsurdSizeDoesNotStopTheServer(t *testing.T) {
 	c := newCluster(t)
-	node := c.fakeNode(first, func(hello *pb.Hello) { hello.Slots, hello.Gpus = math.MaxUint32, proto.Uint32(math.MaxUint32) })
+	node := c.fakeNode(first, func(hello *pb.Hello) {
+		hello.Slots = math.MaxUint32
+		hello.Health = &pb.Health{ScratchBytes: proto.Uint64(math.MaxUint64), Gpus: &pb.Gpus{Found: []*pb.Gpu{{Number: math.MaxUint32}}}}
+	})
 	job := c.submit(&pb.JobSpec{})
 	node.say(&pb.Report{}, &pb.Report{Report: &pb.Report_Result{Result: &pb.Result{Run: node.next().Run}}})
 	if c.run(job) != nil {

@@ -57,12 +57,19 @@ const None = "NONE"
 
 func IsNone(text string) bool { return text == "" || strings.EqualFold(text, None) }
 
-// Items splits a list at commas and blanks.
+// Items splits a list at commas and blanks, but not within the ids of a map.
 func Items(text string) []string {
 	if IsNone(text) {
 		return nil
+	} else if !strings.Contains(text, "(") {
+		return pattern.List(text)
 	}
-	return pattern.List(text)
+	var items []string
+	start := 0
+	for _, at := range mapItem().FindAllStringIndex(text, -1) {
+		items, start = append(append(items, pattern.List(text[start:at[0]])...), text[at[0]:at[1]]), at[1]
+	}
+	return append(items, pattern.List(text[start:])...)
 }
 
 // Lines splits the value of a Repeated attribute.

@@ -31,8 +31,14 @@ const (
 type Cluster struct {
 	// Resources finds a definition by its name or its shortcut.
 	Resources map[string]*resource.Definition
-	// ImplicitResources concern a job that does not request them: consumables and FORCED ones. They are ordered by name.
+	// ImplicitResources concern a job that does not request them: consumables and FORCED ones, by name, and then HostMemory.
 	ImplicitResources []*resource.Definition
+	// GPUs is the resource that stands for the hosts' GPUs, or nil.
+	GPUs *resource.Definition
+	// PropertyMeansGPU is set if every host that has a property of that resource's name also has GPUs to give.
+	PropertyMeansGPU bool
+	// OfferedByIDs has the resources in which the ids of a map may differ.
+	OfferedByIDs map[string]bool
 	// Instances are ordered by SeqNo, then queue, then host.
 	Instances []*Instance
 	// Queues has every cluster queue, including those that have no host or only route.

@@ -62,7 +62,7 @@ func compile(objects, before Objects) (*Cluster, []string, error) {
 	cluster := &Cluster{
 		Resources: map[string]*resource.Definition{}, Hosts: map[string]*Host{}, HostGroups: map[string][]string{},
 		UserSets: map[string]*UserSet{}, Projects: map[string]*Project{}, Users: map[string]*User{}, Checkpoints: map[string]*Checkpoint{},
-		Queues:   map[string]*ClusterQueue{},
+		Queues: map[string]*ClusterQueue{}, OfferedByIDs: map[string]bool{GPUModel: true, GPUMemory: true},
 		Managers: map[string]bool{}, Operators: map[string]bool{}, AdminHosts: map[string]bool{}, SubmitHosts: map[string]bool{},
 	}
 	c := &compiler{objects: whole, before: before, cluster: cluster, calendars: map[string]*calendar.Calendar{}, suspends: map[string][]string{}}
@@ -75,7 +75,7 @@ func compile(objects, before Objects) (*Cluster, []string, error) {
 		{pb.Kind_KIND_USER_SET, intoMap(c, cluster.UserSets, userSetAttributes)},
 		{pb.Kind_KIND_PROJECT, intoMap(c, cluster.Projects, projectAttributes)},
 		{pb.Kind_KIND_USER, intoMap(c, cluster.Users, userAttributes)},
-		{pb.Kind_KIND_SCHEDULER, func(object *pb.Object) error { return c.read(object, schedulerAttributes(cluster)) }},
+		{pb.Kind_KIND_SCHEDULER, c.scheduler},
 		{pb.Kind_KIND_EXEC_HOST, c.host},
 		{pb.Kind_KIND_NODE, c.requireHost},
 		{pb.Kind_KIND_SETTINGS, c.settings},
@@ -116,6 +116,12 @@ func compile(objects, before Objects) (*Cluster, []string, error) {
 	for _, instance := range cluster.Instances {
 		host := cluster.Hosts[instance.Host]
 		host.Instances = append(host.Instances, instance)
+	}
+	cluster.PropertyMeansGPU = cluster.GPUs != nil && !slices.ContainsFunc(slices.Collect(maps.Values(cluster.Hosts)), func(h *Host) bool {
+		return slices.Contains(h.Properties, cluster.Scheduler.GPUResource) && h.Maps[cluster.GPUs.Name] == nil
+	})
+	if cluster.Scheduler.ChargeMemory {
+		cluster.chargeMemory()
 	}
 	return cluster, c.warnings, nil
 }

@@ -20,6 +20,8 @@ type Host struct {
 	Access     Access
 	// Values is complex_values, by full resource name.
 	Values map[string]resource.Value
+	// Maps has the ids of those values that are resource maps.
+	Maps map[string][]ID
 	// Settings are the global ones, with the host's own laid over them.
 	Settings *Settings
 	// Instances are the host's queues, in the order of Cluster.Instances.
@@ -36,7 +38,7 @@ func (h *Host) HasProperties(properties []string) bool {
 func qconfHostAttributes(h *Host) []Attribute {
 	return []Attribute{
 		{"load_scaling", None, unsupported().separatedBy(","), "Factors for the load values that the host reports."},
-		{complexValues, None, values(&h.Values), "The resources that all queues on the host share."},
+		{complexValues, None, hostValues(h), "The resources that all queues on the host share."},
 		{"user_lists", None, userSets(&h.Access.Allowed), helpAllowed},
 		{"xuser_lists", None, userSets(&h.Access.Denied), helpDenied},
 		{"projects", None, projects(&h.Access.Projects), helpProjects},

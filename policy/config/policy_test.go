@@ -52,7 +52,7 @@ func TestPolicySettingsAreCompiled(t *testing.T) {
 		"scheduler": {s.Scheduler, Scheduler{
 			DefaultDuration: time.Hour, Halftime: 2 * time.Hour, PriorityWeight: 1, UrgencyWeight: 0.1, TicketWeight: 0.01, DeadlineWeight: 3600000,
 			UserWeight: 0.25, ProjectWeight: 0.25, DepartmentWeight: 0.25, JobWeight: 0.25, DivideFunctional: true, DivideOverride: true,
-			ShareTreeTickets: 7, Compensation: 5, MemoryWeight: 0.5,
+			ShareTreeTickets: 7, Compensation: 5, MemoryWeight: 0.5, ChargeMemory: true, GPUResource: GPU,
 		}},
 	} {
 		if !reflect.DeepEqual(pair[0], pair[1]) {

@@ -6,12 +6,10 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/policy/reslist"
-	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
 
@@ -37,11 +35,13 @@ func Initial(head, manager string) []*pb.Change {
 		Template(Key{pb.Kind_KIND_USER_SET, DefaultDepartment}, "type", "DEPT"),
 		Template(Key{pb.Kind_KIND_ADMIN_HOST, head}),
 		Template(Key{pb.Kind_KIND_SUBMIT_HOST, head}),
+		Template(schedulerKey, "params", ChargeMemory+"=true"),
+		Template(Key{pb.Kind_KIND_RESOURCE, Scratch}, "shortcut", Scratch, "type", "MEMORY", "relop", "<=", "consumable", "HOST"),
 	}
 	for _, name := range slices.Compact([]string{"root", manager}) {
 		objects = append(objects, Template(Key{pb.Kind_KIND_MANAGER, name}))
 	}
-	for _, kind := range []pb.Kind{pb.Kind_KIND_RESOURCE, pb.Kind_KIND_EXEC_HOST, pb.Kind_KIND_SETTINGS, pb.Kind_KIND_SCHEDULER, pb.Kind_KIND_SERVER} {
+	for _, kind := range []pb.Kind{pb.Kind_KIND_RESOURCE, pb.Kind_KIND_EXEC_HOST, pb.Kind_KIND_SETTINGS, pb.Kind_KIND_SERVER} {
 		objects = append(objects, builtins().All(kind)...)
 	}
 	var changes []*pb.Change
@@ -164,32 +164,4 @@ func (c Objects) ExecHosts() (names []string) {
 		}
 	}
 	return names
-}
-
-// SetGPUs gives an execution host its number of GPUs, as a consumable that is made if need be.
-func SetGPUs(c Objects, host string, gpus int) (changes []*pb.Change) {
-	old := c[Key{pb.Kind_KIND_EXEC_HOST, host}]
-	if old == nil || host == Global || gpus < 0 {
-		return nil
-	}
-	key := Key{pb.Kind_KIND_RESOURCE, c.Shortcuts().Resolve(GPU)}
-	items := Items(Find(old, complexValues).GetValue())
-	index := slices.IndexFunc(items, func(item string) bool { return strings.HasPrefix(item, key.Name+"=") })
-	wanted := key.Name + "=" + strconv.Itoa(gpus)
-	switch of := Find(c[key], "type").GetValue(); {
-	case index < 0 && gpus == 0, index >= 0 && items[index] == wanted:
-		return nil
-	case c[key] == nil:
-		changes = append(changes, &pb.Change{New: Template(key, "shortcut", GPU, "relop", "<=", "consumable", "YES")})
-	case of != typeNames[resource.Int] && of != typeNames[resource.Double]: // the administrator means something else by the name
-		return nil
-	}
-	if index < 0 {
-		items = append(items, wanted)
-	} else {
-		items[index] = wanted
-	}
-	edited := proto.CloneOf(old)
-	Find(edited, complexValues).Value = strings.Join(items, ",")
-	return append(changes, &pb.Change{Old: old, New: edited})
 }

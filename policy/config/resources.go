@@ -17,15 +17,19 @@ var typeNames = []string{
 	resource.String: "STRING", resource.CaselessString: "CSTRING", resource.RestrictedString: "RESTRING", resource.Host: "HOST",
 }
 
+// mapType is the type of a resource map, whose amounts are those of an INT.
+const mapType = "RSMAP"
+
 func resourceAttributes(d *resource.Definition) []Attribute {
 	// The type is read before the default, but after this table is made.
 	parseDefault := func(text string) (resource.Value, error) { return d.Type.Parse(text) }
+	setType := func(index int) { d.Type, d.HasIDs = resource.Type(index%len(typeNames)), index == len(typeNames) }
 	return []Attribute{
 		{"shortcut", None, word(&d.Shortcut), "A short name for the resource."},
-		{"type", "INT", enum(&d.Type, typeNames...), "How values are written and compared."},
+		{"type", "INT", choice(setType, append(typeNames, mapType)...), "How values are written and compared."},
 		{"relop", "==", enum(&d.Relation, "==", "!=", "<=", "<", ">=", ">", "EXCL"), "The comparison that must be true, with the job's request on the left and the offered value on the right."},
 		{"requestable", "YES", enum(&d.Requestable, "YES", "NO", "FORCED"), "Whether jobs may, or must, ask for the resource."},
-		{"consumable", "NO", enum(&d.Consumption, "NO", "YES", "JOB"), "Whether running jobs use the resource up: for each slot (YES), or once (JOB)."},
+		{"consumable", "NO", enum(&d.Consumption, "NO", "YES", "JOB", "HOST"), "Whether running jobs use the resource up: for each slot (YES), once (JOB), or once on each host (HOST)."},
 		{"default", "0", optional(&d.Default, scalar(&d.Default, parseDefault)), "How much of a consumable a job uses if it does not ask for any."},
 		{"urgency", "0", number(&d.Urgency), "The urgency that a job gains by asking for the resource."},
 	}
@@ -163,6 +167,10 @@ func checkDefinition(d *resource.Definition) error {
 		return fmt.Errorf("is built in, and its type must stay %s", builtinType)
 	case d.Name == Slots && d.Consumption != resource.PerSlot:
 		return errors.New("must stay a consumable")
+	case d.HasIDs && builtinType != "":
+		return fmt.Errorf("is built in, and its type must stay %s", builtinType)
+	case d.HasIDs && !consumed:
+		return fmt.Errorf("of type %s must be a consumable", mapType)
 	case consumed && !d.Type.Numeric():
 		return fmt.Errorf("of type %s cannot be a consumable", typeNames[d.Type])
 	case d.Relation == resource.Exclusive && (!consumed || d.Type != resource.Bool):

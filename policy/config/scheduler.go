@@ -1,12 +1,16 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"gridiron/policy/resource"
+	"gridiron/proto/pb"
 )
 
 // Scheduler is the scheduler configuration (qconf -ssconf).
@@ -33,6 +37,10 @@ type Scheduler struct {
 	Compensation float64
 	// What the share tree counts as usage.
 	CPUWeight, MemoryWeight, IOWeight float64
+
+	// These are the items of params. GPUResource is empty for NONE.
+	ChargeMemory bool
+	GPUResource  string
 }
 
 func schedulerAttributes(cluster *Cluster) []Attribute {
@@ -50,7 +58,7 @@ func schedulerAttributes(cluster *Cluster) []Attribute {
 		{"schedd_job_info", "true", text, "Gridiron can always say why a job waits."},
 		{"flush_submit_sec", "0", amount, helpEvents},
 		{"flush_finish_sec", "0", amount, helpEvents},
-		{"params", "none", pairs(",").ignored(), "Tuning of the scheduler."},
+		{"params", "none", pairs(",").resetting(func() { s.GPUResource = GPU }).eachItem(s.setParam), "With CHARGE_MEMORY=true, the memory that jobs ask for is charged to their hosts. GPU_RESOURCE names the resource that stands for GPUs: gpu by default, or NONE."},
 		{"reprioritize_interval", "0:0:0", interval, "The time between changes to running jobs' nice values."},
 		{"halftime", "168", scalar(&s.Halftime, parseHours), "The hours in which past usage halves; 0 for never."},
 		{"usage_weight_list", "cpu=1.000000,mem=0.000000,io=0.000000", pairs(",").eachItem(s.setUsageWeight), "What the share tree counts as usage."},
@@ -76,6 +84,48 @@ func schedulerAttributes(cluster *Cluster) []Attribute {
 		{"max_reservation", "0", amount, "The first job that is blocked always gets a backfill reservation."},
 		{"default_duration", "INFINITY", scalar(&s.DefaultDuration, parseSpan), "The run time that is assumed of jobs with no limit."},
 	}
+}
+
+func (c *compiler) scheduler(object *pb.Object) error {
+	if err := c.read(object, schedulerAttributes(c.cluster)); err != nil {
+		return err
+	}
+	return c.markGPUs()
+}
+
+func (s *Scheduler) setParam(c *compiler, item string) (err error) {
+	name, value, _ := strings.Cut(item, "=")
+	switch strings.ToUpper(name) {
+	case ChargeMemory:
+		err = boolean(&s.ChargeMemory).set(c, value)
+	case GPUResource:
+		err = cmp.Or(Key{pb.Kind_KIND_RESOURCE, value}.CheckName(), word(&s.GPUResource).set(c, value))
+		if strings.EqualFold(value, None) {
+			err = nil
+		}
+	default:
+		c.warn("%s: params %s has no effect in Gridiron", c.owner, item)
+	}
+	return inContext(name, err)
+}
+
+var schedulerKey = Key{pb.Kind_KIND_SCHEDULER, Global}
+
+// SchedulerParam gives the value of an item of the scheduler's params, or "".
+func (c Objects) SchedulerParam(name string) string {
+	for _, item := range Items(Find(c[schedulerKey], "params").GetValue()) {
+		if written, value, _ := strings.Cut(item, "="); strings.EqualFold(written, name) {
+			return value
+		}
+	}
+	return ""
+}
+
+// addSchedulerParam adds an item that params lacks.
+func (c Objects) addSchedulerParam(name, value string) *pb.Change {
+	edited := proto.CloneOf(cmp.Or(c[schedulerKey], Template(schedulerKey)))
+	Set(edited, "params", strings.Join(append(Items(Find(edited, "params").GetValue()), name+"="+value), ","))
+	return &pb.Change{Old: c[schedulerKey], New: edited}
 }
 
 func parseHours(text string) (time.Duration, error) {

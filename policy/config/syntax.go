@@ -252,6 +252,8 @@ func parseAmount(of *resource.Definition, text string) (resource.Value, error) {
 	switch {
 	case text == "":
 		err = fmt.Errorf("%q has no value: write NAME=VALUE", of.Name)
+	case err != nil && strings.Contains(text, "("):
+		err = fmt.Errorf("%s=%.60s: only a host, or global, lists ids, and only for a resource of type %s", of.Name, text, mapType)
 	case err != nil:
 		err = fmt.Errorf("%s: %w", of.Name, err)
 	case of.Consumption != resource.NotConsumed && value.Number < 0:

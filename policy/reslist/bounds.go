@@ -80,7 +80,6 @@ var boundedResources = []struct {
 	{[]string{"h_rss", "s_rss"}, []string{"pmem"}, []string{Memory}, true},
 	{[]string{"mem_free"}, []string{"pmem"}, []string{Memory}, false},
 	{[]string{FileSize, "s_fsize"}, []string{"file"}, nil, false},
-	{[]string{GPU}, nil, []string{"gpus"}, false},
 }
 
 // AmountsOf gives what plain requests come to with so many slots.
@@ -100,7 +99,7 @@ func AmountsOf(requests []resource.Request, slots int) Amounts {
 			if each == 0 && bounded.zeroIsNone {
 				each = math.Inf(1)
 			}
-			if asked.Consumption == resource.PerJob && asked.Name == GPU {
+			if asked.Consumption > resource.PerSlot {
 				times = 1
 			}
 			if each > 0 {

@@ -182,6 +182,29 @@ func (d *Layout) readGPUs(List) error {
 	return nil
 }
 
+// GenericGPUs reads gres=NAME[:N], Maui's way to ask for GPUs on each node. It gives 0 for any other generic resource.
+func (l List) GenericGPUs(name string) (count uint32) {
+	written, amount, _ := strings.Cut(strings.ReplaceAll(l.Value("gres"), "=", ":"), ":")
+	if written != name || l.Value("procs") != "" || readCount(&count, cmp.Or(amount, "1"), 1) != nil {
+		return 0
+	}
+	return count
+}
+
+// ImplyGPUs gives GPUs to the chunks that ask for them by the site's own name: with gres or, if byProperty, one for a property of that name.
+func (d *Layout) ImplyGPUs(l List, name string, byProperty bool) {
+	for _, chunk := range d.Parallelism.Chunks {
+		count := l.GenericGPUs(name)
+		if count == 0 && byProperty && (slices.Contains(chunk.Properties, name) || slices.Contains(d.Parallelism.Properties, name)) {
+			count = 1
+		}
+		if GPUs(chunk) == 0 && count > 0 {
+			SetGPUs(chunk, count)
+			d.Amounts["gpus"] += uint64(chunk.Hosts) * uint64(count)
+		}
+	}
+}
+
 func (d *Layout) readProperties(l List) (err error) {
 	p := d.Parallelism
 	p.Properties = strings.FieldsFunc(l.Value("feature")+":"+l.Value(NeedNodes), func(r rune) bool { return r == ':' })

@@ -52,11 +52,12 @@ const (
 // Consumption says whether running jobs use a resource up.
 type Consumption uint8
 
-// A consumable is charged for each slot, or once for the job.
+// A consumable is charged for each slot, once for the job, or once on each of its hosts.
 const (
 	NotConsumed Consumption = iota
 	PerSlot
 	PerJob
+	PerHost
 )
 
 type Definition struct {
@@ -69,18 +70,24 @@ type Definition struct {
 	// Default is what a job that does not ask for a consumable is charged.
 	Default Value
 	Urgency float64
+	// HasIDs marks a resource map, whose units have names. IsGPU marks the map that stands for the hosts' GPUs.
+	HasIDs, IsGPU bool
 }
 
 // Request is a value that a job asks for.
 type Request struct {
 	*Definition
 	Value
-	expression pattern.Expression // for the types that are not numeric
+	expression pattern.Expression // for the types that are not numeric, and for the ids of a map
 }
 
-// Request reads what a job asks of this resource. Texts may be patterns.
+// Request reads what a job asks of this resource. Texts may be patterns, and so may the ids after a map's amount, as in 1(left).
 func (d *Definition) Request(text string) (Request, error) {
-	value, err := d.Type.Parse(text)
+	amount, ids := text, ""
+	if i := strings.Index(text, "("); i >= 0 && d.HasIDs {
+		amount, ids = text[:i], text[i:]
+	}
+	value, err := d.Type.Parse(amount)
 	if malformed := (*FormError)(nil); errors.As(err, &malformed) {
 		return Request{}, fmt.Errorf("attribute %q is not %s: %q", d.Name, malformed.Wanted(), text)
 	}
@@ -88,6 +95,9 @@ func (d *Definition) Request(text string) (Request, error) {
 	switch {
 	case d.Consumption != NotConsumed && value.Number < 0:
 		err = fmt.Errorf("%s cannot be negative", text)
+	case ids != "":
+		request.Text = text
+		request.expression, err = pattern.Parse(ids)
 	case d.Type == Host || d.Type == CaselessString:
 		request.expression, err = pattern.Parse(strings.ToLower(text))
 	case !d.Type.Numeric():
@@ -114,3 +124,9 @@ func (r Request) MetBy(offer Value) bool {
 	}
 	return matched != (r.Relation == NotEqual)
 }
+
+// NamesIDs reports whether only some ids of a map will do.
+func (r Request) NamesIDs() bool { return r.HasIDs && r.expression != nil }
+
+// Allows reports whether an id of a map will do.
+func (r Request) Allows(id string) bool { return r.expression == nil || r.expression.Match(id) }

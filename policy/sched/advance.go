@@ -109,6 +109,9 @@ func (a *AdvanceReservations) tier(r *Request, instance config.InstanceName) tie
 		}
 		reserved := usage{}
 		reserved.draw(level{}, float64(share.Slots), allocation.Demands, i == 0)
+		for _, demand := range share.Demands {
+			reserved.change(account{resource: demand.Resource}, demand.Amount)
+		}
 		for entry, amount := range reserved {
 			capacities[entry.resource] = resource.Value{Number: amount}
 		}

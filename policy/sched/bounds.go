@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 
+	"gridiron/policy/config"
 	"gridiron/policy/reslist"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
@@ -21,9 +22,16 @@ func (r *Request) PlainAmounts(slots int) reslist.Amounts {
 		return r.spec.SingleQueue && asked.Name == reslist.UsedMemory && own.Limit(asked.Name, 1) > 0
 	})
 	amounts := reslist.AmountsOf(plain, slots)
+	name := config.GPU
+	if d := r.config.GPUs; d != nil {
+		name = d.Name
+	}
+	if asked, found := r.hard.find(name); found && asked.Number > 0 {
+		amounts["gpus"] = uint64(min(r.draws(name, slots, true), 1<<62))
+	}
 	// So have the chunks' GPUs, unless the job asks for more beside them.
 	for i, chunk := range r.chunks {
-		if gpus := amountOf(chunk.demands, reslist.GPU); gpus > 0 && (!r.spec.SingleQueue || amounts["gpus"] > 0) {
+		if gpus := amountOf(chunk.demands, name); gpus > 0 && (!r.spec.SingleQueue || amounts["gpus"] > 0) {
 			amounts["gpus"] += uint64(gpus) * uint64(r.spec.Parallelism.Chunks[i].Hosts)
 		}
 	}

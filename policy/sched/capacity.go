@@ -55,7 +55,7 @@ type location struct {
 // configured is what the tier's own settings offer now.
 func (t tier) configured(d *resource.Definition, v views) (Offer, bool) {
 	value, found := t.values[d.Name]
-	if left, counted := t.left(d, v); counted && left <= value.Number {
+	if left, counted := t.left(d, v); counted && (!found || left <= value.Number) {
 		return Offer{d, resource.Value{Number: left}, t.kind, pb.Offer_SOURCE_CONSUMABLE}, true
 	}
 	return Offer{d, value, t.kind, pb.Offer_SOURCE_FIXED}, found
@@ -94,12 +94,12 @@ func (sc *scenario) offer(d *resource.Definition, at location) (best Offer, foun
 		}
 	}
 	consider(sc.load(d, sc.cluster.GlobalLoad, pb.Offer_LEVEL_GLOBAL))
-	consider(globalTier(sc.cluster.Config).configured(d, sc.views))
+	consider(sc.hostTier(sc.cluster.Config.GlobalHost).configured(d, sc.views))
 	if at.host != nil {
 		if condition := sc.cluster.Hosts[at.host.Name]; condition != nil {
 			consider(sc.load(d, condition.Load, pb.Offer_LEVEL_HOST))
 		}
-		consider(hostTier(at.host).configured(d, sc.views))
+		consider(sc.hostTier(at.host).configured(d, sc.views))
 	}
 	if at.instance != nil {
 		consider(queueTier(at.instance).configured(d, sc.views))
@@ -110,6 +110,14 @@ func (sc *scenario) offer(d *resource.Definition, at location) (best Offer, foun
 // unmet says why the location does not satisfy a request, or gives "".
 func (sc *scenario) unmet(request resource.Request, at location) string {
 	offer, found := sc.offer(request.Definition, at)
+	if at.host != nil && at.host.Maps != nil && sc.cluster.Config.OfferedByIDs[request.Name] {
+		// Any one id will do here. The search then takes only such ids.
+		for _, ofID := range sc.idOffers(at.host, request.Definition) {
+			if !found || request.MetBy(ofID.Value) {
+				offer, found = ofID, true
+			}
+		}
+	}
 	switch {
 	case found && request.MetBy(offer.Value):
 		return ""
@@ -160,18 +168,21 @@ type tier struct {
 	kind               pb.Offer_Level
 	at                 level
 	values, capacities map[string]resource.Value
+	// A host's tier also has the host, and the scenario that knows what it has reported.
+	host     *config.Host
+	scenario *scenario
 }
 
-func globalTier(cfg *config.Cluster) tier {
-	return tier{pb.Offer_LEVEL_GLOBAL, level{}, cfg.GlobalHost.Values, cfg.GlobalHost.Values}
-}
-
-func hostTier(h *config.Host) tier {
-	return tier{pb.Offer_LEVEL_HOST, level{host: h.Name}, h.Values, h.Values}
+// hostTier gives the cluster's tier for the global host.
+func (sc *scenario) hostTier(h *config.Host) tier {
+	if h == sc.cluster.Config.GlobalHost {
+		return tier{kind: pb.Offer_LEVEL_GLOBAL, values: h.Values, capacities: h.Values}
+	}
+	return tier{pb.Offer_LEVEL_HOST, level{host: h.Name}, h.Values, h.Values, h, sc}
 }
 
 func queueTier(i *config.Instance) tier {
-	return tier{pb.Offer_LEVEL_QUEUE, level{queue: i.Queue, host: i.Host}, i.Values, i.Capacities}
+	return tier{kind: pb.Offer_LEVEL_QUEUE, at: level{queue: i.Queue, host: i.Host}, values: i.Values, capacities: i.Capacities}
 }
 
 // left is what remains of a consumable, if the tier has a capacity for it. Without views it is the whole capacity.
@@ -180,8 +191,18 @@ func (t tier) left(d *resource.Definition, v views) (amount float64, counted boo
 		return 0, false
 	}
 	capacity, counted := t.capacities[d.Name]
+	if !counted && t.host != nil {
+		capacity.Number, counted = t.scenario.cluster.Hosts[t.host.Name].capacity(d)
+	}
 	if !counted {
 		return 0, false
+	}
+	if d.IsGPU && t.host != nil {
+		for _, id := range t.host.Maps[d.Name] {
+			if t.scenario.isLost(t.host, d, id) {
+				capacity.Number -= float64(t.scenario.unusedShares(t.host, d, id))
+			}
+		}
 	}
 	return capacity.Number - v.used(t.at, d.Name), true
 }
@@ -206,21 +227,30 @@ func (r *room) narrow(to room) {
 	r.hostsScript = r.hostsScript && to.hostsScript
 }
 
+// take cuts the room down to what is left of a consumable. At a level of several hosts, what a job needs on each is added up once it is placed.
+func (r *room) take(request resource.Request, left float64) {
+	switch {
+	case math.IsInf(left, 1):
+	case request.Consumption == resource.PerSlot:
+		r.bound(int(min(max(left, 0)/request.Number+epsilon, unlimited)), request.Name)
+	case left+epsilon >= request.Number:
+	case request.Consumption == resource.PerHost:
+		r.bound(0, request.Name)
+	default:
+		r.hostsScript, r.scarce = false, request.Name
+	}
+}
+
 // room works out what the consumables of one tier leave for a request.
 func (t tier) room(r *Request, v views) room {
 	free := room{slots: unlimited, hostsScript: true}
 	for _, request := range r.consumed {
-		left, counted := t.left(request.Definition, v)
-		switch {
-		case !counted || math.IsInf(left, 1):
-		case request.Relation == resource.Exclusive:
-			if v.used(t.at, config.Slots) > 0 {
-				free.bound(0, request.Name)
-			}
-		case request.Consumption == resource.PerSlot:
-			free.bound(int(min(max(left, 0)/request.Number+epsilon, unlimited)), request.Name)
-		case left+epsilon < request.Number:
-			free.hostsScript, free.scarce = false, request.Name
+		switch left, counted := t.left(request.Definition, v); {
+		case !counted:
+		case request.Relation != resource.Exclusive:
+			free.take(request, left)
+		case v.used(t.at, config.Slots) > 0:
+			free.bound(0, request.Name)
 		}
 	}
 	for _, guard := range r.guards {
@@ -240,12 +270,10 @@ type Consumable struct {
 
 // Consumables lists those of a host and its queues or, with nil, those of the cluster as a whole.
 func (c *Cluster) Consumables(host *config.Host) (list []Consumable) {
-	tiers := []tier{globalTier(c.Config)}
-	if host != nil {
-		tiers[0] = hostTier(host)
-		for _, instance := range host.Instances {
-			tiers = append(tiers, queueTier(instance))
-		}
+	host = cmp.Or(host, c.Config.GlobalHost)
+	tiers := []tier{c.ideal().hostTier(host)}
+	for _, instance := range host.Instances {
+		tiers = append(tiers, queueTier(instance))
 	}
 	for _, t := range tiers {
 		for name := range t.capacities {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"gridiron/policy/config"
 	"gridiron/policy/place"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
@@ -39,7 +38,9 @@ func (l layout) suits(at seat, others *pb.Share) bool {
 	s, c := l.search, &l.candidates[at.host]
 	chunk, asked := s.request.spec.Parallelism.Chunks[at.chunk], s.request.chunks[at.chunk]
 	for _, demand := range asked.demands {
-		left, _ := hostTier(c.host).left(s.cluster.Config.Resources[demand.Resource], s.views)
+		of := s.cluster.Config.Resources[demand.Resource]
+		left, _ := s.hostTier(c.host).left(of, s.views)
+		left = min(left, s.idsLeft(c.host, of))
 		// The job as a whole may use up the same resource. Any host of the first chunk may come to run the script.
 		wide := s.request.draws(demand.Resource, int(others.GetSlots()+chunk.SlotsPerHost), at.chunk == 0)
 		if demand.Amount+amountOf(others.GetDemands(), demand.Resource)+wide > max(left, 0) {
@@ -49,12 +50,12 @@ func (l layout) suits(at seat, others *pb.Share) bool {
 	return c.host.HasProperties(chunk.Properties) && s.misses(requirements{resources: asked.required}, location{c.host, c.queues[0].Instance}) == 0
 }
 
-// draws is how much of a resource the job's own request uses up on so many slots.
+// draws is how much of a resource the job's own request uses up on so many slots of one host.
 func (r *Request) draws(name string, slots int, withScript bool) float64 {
 	switch request, _ := (requirements{resources: r.consumed}).find(name); {
 	case request.Definition == nil || request.Consumption == resource.PerJob && !withScript:
 		return 0
-	case request.Consumption == resource.PerJob:
+	case request.Consumption != resource.PerSlot:
 		return request.Number
 	default:
 		return request.Number * float64(slots)
@@ -122,33 +123,6 @@ func (l layout) sharesOf(seats []seat) (shares []*pb.Share) {
 	return shares
 }
 
-// chunkDemandsFit holds what chunks use up, with what the whole job uses of the same, to every capacity: the cluster's, the hosts', the queues' and the quotas'.
-func (s *search) chunkDemandsFit(allocation *pb.Allocation) bool {
-	if !slices.ContainsFunc(allocation.Shares, func(share *pb.Share) bool { return share.Demands != nil }) {
-		return true
-	}
-	cfg, holding, drawn := s.cluster.Config, s.request.holding(allocation), usage{}
-	drawn.add(cfg, holding, +1)
-	for _, share := range allocation.Shares {
-		tiers := []tier{globalTier(cfg), hostTier(cfg.Hosts[share.Host]), queueTier(cfg.Instance(InstanceOf(share)))}
-		for _, b := range buckets(cfg, holding, InstanceOf(share)) {
-			tiers = append(tiers, b.tier(s.cluster))
-		}
-		for _, demand := range share.Demands {
-			if slices.ContainsFunc(tiers, func(t tier) bool {
-				left, counted := t.left(cfg.Resources[demand.Resource], s.views)
-				return counted && drawn[account{t.at, demand.Resource}] > left+epsilon
-			}) {
-				s.notes.add(nil, objection{pb.Obstacle_KIND_RESOURCE, "the cluster, its queue or a quota has too few " + nounFor(demand.Resource) + "s left for it"})
-				return false
-			}
-		}
-	}
-	return true
-}
-
-func nounFor(resource string) string { return strings.Replace(resource, config.GPU, "GPU", 1) }
-
 // chunkShortage describes the first chunk that too few hosts could take, or else all chunks together.
 func (l layout) chunkShortage() string {
 	total := uint32(0)
@@ -166,7 +140,7 @@ func (l layout) chunkShortage() string {
 		needs := []string{counted(int(chunk.SlotsPerHost), "free slot")}
 		for _, demand := range l.search.request.chunks[i].demands {
 			amount := demand.Amount + l.search.request.draws(demand.Resource, int(chunk.SlotsPerHost), i == 0)
-			needs = append(needs, counted(int(amount), "free "+nounFor(demand.Resource)))
+			needs = append(needs, counted(int(amount), "free "+l.search.nounFor(demand.Resource)))
 		}
 		if len(chunk.Properties) > 0 {
 			needs = append(needs, "the name or property "+strings.Join(slices.Compact(slices.Clone(chunk.Properties)), ", "))

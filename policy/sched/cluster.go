@@ -46,6 +46,28 @@ type Condition struct {
 	Load, GlobalLoad map[string]resource.Value
 	// Excluded has the users whose jobs the host cannot start for now.
 	Excluded map[string]Exclusion
+	// GPUs is as in pb.Health.
+	GPUs *pb.Gpus
+	// memory and scratch are in bytes, and nil if the host has not said. They change only by SetCapacities.
+	memory, scratch *uint64
+}
+
+// capacity is what the host reports of a consumable for which it has no complex_values.
+func (c *Condition) capacity(d *resource.Definition) (float64, bool) {
+	switch {
+	case c == nil:
+	case d.Name == config.HostMemory && c.memory != nil:
+		return float64(*c.memory), true
+	case d.Name == config.Scratch && d.Consumption == resource.PerHost && c.scratch != nil:
+		return float64(*c.scratch), true
+	}
+	return 0, false
+}
+
+// SetCapacities takes the memory and the scratch space that a host has for jobs. Either may be nil.
+func (c *Cluster) SetCapacities(host string, memory, scratch *uint64) {
+	c.Hosts[host].memory, c.Hosts[host].scratch = memory, scratch
+	c.index.touch(host)
 }
 
 // Exclusion is why a host is set aside for a user, and for how long.
@@ -71,7 +93,7 @@ func NewCluster(cfg *config.Cluster) *Cluster {
 }
 
 func (c *Cluster) SetConfig(cfg *config.Cluster) {
-	c.Config, c.index, c.Reservations.usage = cfg, hostIndex{config: cfg, runs: &c.Runs}, nil
+	c.Config, c.index, c.Reservations.usage = cfg, hostIndex{cluster: c}, nil
 	c.Runs.recount(cfg)
 	c.notify((*Scheduler).configChanged)
 }
@@ -94,7 +116,9 @@ func (c *Cluster) Refund(run id.Run) {
 func (c *Cluster) runChanged(run id.Run, h Holding, sign int) {
 	c.Runs.count(h, sign)
 	c.Reservations.follow(c.Config, h, sign)
-	c.index.touch(h.Allocation)
+	for _, share := range h.Allocation.Shares {
+		c.index.touch(share.Host)
+	}
 	c.notify(func(s *Scheduler) { s.runChanged(run, h, sign) })
 }
 
@@ -137,6 +161,6 @@ func (c *Cluster) notify(event func(*Scheduler)) {
 func (c *Cluster) clone() *Cluster {
 	other := *c
 	other.Runs, other.History, other.Reservations = c.Runs.clone(), maps.Clone(c.History), AdvanceReservations{ByID: maps.Clone(c.Reservations.ByID)}
-	other.Work, other.index, other.scheduler = 0, hostIndex{config: c.Config, runs: &other.Runs, idle: c.index.idle}, nil
+	other.Work, other.index, other.scheduler = 0, hostIndex{cluster: &other, idle: c.index.idle}, nil
 	return &other
 }

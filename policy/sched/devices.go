@@ -2,56 +2,46 @@ package sched
 
 import (
 	"cmp"
+	"strconv"
 
 	"gridiron/policy/config"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
 
-// assignDevices picks the GPUs that an allocation has been counted for, and the cores that its job wants.
+// assignDevices picks an allocation's numbered resources: the ids that it has been counted for, its job's cores, and the numbers of its slots.
 // It picks what is free in all views of the search, so a reservation whose allocation names devices keeps them.
 func (s *search) assignDevices(allocation *pb.Allocation) {
-	c, r := s.cluster, s.request
-	usesGPUs := amountOf(allocation.Demands, config.GPU) > 0
-	if !usesGPUs && r.spec.CoreBinding == nil && !r.spec.NumberedSlots && r.chunks == nil {
+	cfg, r := s.cluster.Config, s.request
+	if r.maps == nil && r.spec.CoreBinding == nil && !r.spec.NumberedSlots {
 		return
 	}
-	slotsOn, gpusOn := map[string]int{}, map[string]int{}
-	var hosts []string
-	for _, share := range allocation.Shares {
-		if slotsOn[share.Host] == 0 {
-			hosts = append(hosts, share.Host)
-		}
-		slotsOn[share.Host] += int(share.Slots)
-		gpusOn[share.Host] += int(amountOf(share.Demands, config.GPU))
-	}
-	for n, host := range hosts {
-		devices := &pb.Devices{Host: host}
-		if usesGPUs {
-			gpusOn[host] += int(r.draws(config.GPU, slotsOn[host], n == 0))
-		}
-		if HasGPUs(c.Config, host) {
-			devices.Gpus = s.lowestFree(host, "gpu", gpusOn[host])
-		}
-		if r.spec.NumberedSlots {
-			devices.Slots = s.lowestFree(host, "slot", slotsOn[host])
-		}
-		if r.spec.CoreBinding != nil {
-			devices.Cores, devices.CoresPerSocket = s.freeCores(host, c.Hosts[host].Load, r.spec.CoreBinding, slotsOn[host])
-		}
-		if devices.Gpus != nil || devices.Cores != nil || devices.Slots != nil {
+	drawn := usage{}
+	drawn.add(cfg, Holding{Allocation: allocation}, +1)
+	add := func(devices *pb.Devices) {
+		if devices.Maps != nil || devices.Cores != nil || devices.Slots != nil {
 			allocation.Devices = append(allocation.Devices, devices)
 		}
 	}
+	for i, share := range allocation.Shares {
+		if i > 0 && share.Host == allocation.Shares[i-1].Host {
+			continue
+		}
+		devices, slots := s.pickIDs(cfg.Hosts[share.Host], drawn), int(drawn[account{level{host: share.Host}, config.Slots}])
+		if r.spec.NumberedSlots && s.picksDevices {
+			devices.Slots = s.lowestFree(share.Host, "slot", slots)
+		}
+		if r.spec.CoreBinding != nil && s.picksDevices {
+			devices.Cores, devices.CoresPerSocket = s.freeCores(share.Host, s.cluster.Hosts[share.Host].Load, r.spec.CoreBinding, slots)
+		}
+		add(devices)
+	}
+	add(s.pickIDs(cfg.GlobalHost, drawn))
 }
 
-// maxGPUs keeps a capacity that is meant as "plenty" from being taken for numbered devices.
-const maxGPUs = 1024
-
-// HasGPUs reports whether the host hands out numbered GPUs.
-func HasGPUs(cfg *config.Cluster, host string) bool {
-	count, counted := hostTier(cfg.Hosts[host]).left(cfg.Resources[config.GPU], nil)
-	return counted && count <= maxGPUs
+// numbered is the account of one core or slot.
+func numbered(host, kind string, number uint32) account {
+	return device(host, "# "+kind, strconv.Itoa(int(number)))
 }
 
 func (vs views) taken(device account) bool { return vs.used(device.level, device.resource) > 0 }
@@ -59,7 +49,7 @@ func (vs views) taken(device account) bool { return vs.used(device.level, device
 // lowestFree gives the lowest numbers that are free. The host's capacity keeps them below its count of such devices.
 func (vs views) lowestFree(host, kind string, count int) (numbers []uint32) {
 	for number := uint32(0); len(numbers) < count; number++ {
-		if !vs.taken(device(host, kind, number)) {
+		if !vs.taken(numbered(host, kind, number)) {
 			numbers = append(numbers, number)
 		}
 	}
@@ -70,7 +60,7 @@ func (vs views) lowestFree(host, kind string, count int) (numbers []uint32) {
 func (vs views) freeCores(host string, load map[string]resource.Value, binding *pb.CoreBinding, slots int) (cores []uint32, perSocket uint32) {
 	total := uint32(min(load["m_core"].Number, maxChunk))
 	perSocket = max(1, total/uint32(max(load["m_socket"].Number, 1)))
-	taken := func(core uint32) bool { return core >= total || vs.taken(device(host, "core", core)) }
+	taken := func(core uint32) bool { return core >= total || vs.taken(numbered(host, "core", core)) }
 	number := func(core *pb.Core) uint32 {
 		if core.Core >= perSocket || core.Socket >= total {
 			return total

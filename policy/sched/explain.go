@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"gridiron/policy/config"
 	"gridiron/policy/reslist"
@@ -103,13 +104,31 @@ func (n *notes) scarcity(s *search, subject, name string, at location) objection
 		return objection{kind: pb.Obstacle_KIND_RESOURCE}
 	}
 	definition := s.cluster.Config.Resources[name]
-	if definition == nil {
+	if name == config.HostMemory {
+		return objection{pb.Obstacle_KIND_RESOURCE, memoryShortage(s, at.host)}
+	} else if definition == nil {
 		return objection{pb.Obstacle_KIND_RESOURCE, subject + " could never give that many slots"}
 	}
 	offer, _ := s.offer(definition, at)
 	o := objection{pb.Obstacle_KIND_RESOURCE, fmt.Sprintf("%s has too little %s left (%s)", subject, name, offer)}
+	if lost := s.cluster.LostGPUs(at.host); definition.IsGPU && lost != nil && !s.ideal {
+		o.reason += ", and has lost " + counted(len(lost), "GPU")
+	} else if definition.HasIDs && at.host != nil && s.idsLeft(at.host, definition) < offer.Number {
+		o.reason = fmt.Sprintf("%s has too little %s left of the kind that the job asks for", subject, name)
+		return o
+	}
 	n.obstacle(o).Offer = offer.Message()
 	return o
+}
+
+func memoryShortage(s *search, host *config.Host) string {
+	memory, t := s.request.definition(config.HostMemory), s.hostTier(host)
+	left, _ := t.left(memory, s.views)
+	all, _ := t.left(memory, nil)
+	if left == all {
+		return "its host has too little memory for the job (" + memory.Type.Format(all) + ")"
+	}
+	return fmt.Sprintf("its host has too little memory left that no other job has asked for (%s of %s)", memory.Type.Format(max(left, 0)), memory.Type.Format(all))
 }
 
 // addOffer adds what is on offer to an objection that a location does not meet a request.
@@ -122,6 +141,25 @@ func (n *notes) addOffer(s *search, o objection, at location) {
 			n.obstacle(o).Offer = offer.Message()
 		}
 	}
+}
+
+// objection is to a job whose candidates do not make up what it asks for. It names the consumables that keep it from free slots.
+func (l layout) objection() objection {
+	var scarce []string
+	for _, host := range l.candidates {
+		for _, q := range host.queues {
+			scarce = append(scarce, q.scarce)
+		}
+		if !host.hostsScript {
+			scarce = append(scarce, host.scarce)
+		}
+	}
+	slices.Sort(scarce)
+	scarce = slices.DeleteFunc(slices.Compact(scarce), func(name string) bool { return name == "" || name == config.Slots })
+	if len(scarce) == 0 {
+		return objection{pb.Obstacle_KIND_SLOTS, l.shortage()}
+	}
+	return objection{pb.Obstacle_KIND_RESOURCE, l.shortage() + ", for lack of " + strings.Join(scarce, " and ")}
 }
 
 // shortage tells of slots that are free but do not make up what the job asks for.

@@ -9,16 +9,14 @@ import (
 	"github.com/tidwall/btree"
 
 	"gridiron/policy/config"
-	"gridiron/proto/pb"
 )
 
 // hostIndex keeps hosts in the order of their scores, so that the cost of a search does not grow with the cluster.
 //
-// It is an exact cache. A start or an end marks the run's hosts, which are scored again at the next search.
+// It is an exact cache. A start, an end or a reported capacity marks its hosts, which are scored again at the next search.
 // A change of the configuration replaces the whole index.
 type hostIndex struct {
-	config *config.Cluster
-	runs   *Runs
+	cluster *Cluster
 	// Each of these is built when it is first needed.
 	spreading, packing *freeHosts
 	idle               []hostScore
@@ -58,10 +56,10 @@ func (a amounts) cover(need amounts) bool {
 	return true
 }
 
-func (x *hostIndex) touch(allocation *pb.Allocation) {
+func (x *hostIndex) touch(host string) {
 	for _, free := range [...]*freeHosts{x.spreading, x.packing} {
-		for i := 0; free != nil && i < len(allocation.Shares); i++ {
-			free.stale[allocation.Shares[i].Host] = true
+		if free != nil {
+			free.stale[host] = true
 		}
 	}
 }
@@ -69,9 +67,9 @@ func (x *hostIndex) touch(allocation *pb.Allocation) {
 // all lists every host that has a queue, in the order that holds while nothing runs.
 func (x *hostIndex) all() []hostScore {
 	if x.idle == nil {
-		for _, host := range x.config.Hosts {
+		for _, host := range x.cluster.Config.Hosts {
 			if len(host.Instances) > 0 {
-				x.idle = append(x.idle, scoreHost(x.config, host, 0, host.Instances[0].SeqNo, false))
+				x.idle = append(x.idle, scoreHost(x.cluster.Config, host, 0, host.Instances[0].SeqNo, false))
 			}
 		}
 		slices.SortFunc(x.idle, hostScore.compare)
@@ -88,15 +86,15 @@ func (x *hostIndex) free(packing bool) *freeHosts {
 	if *kept == nil {
 		order := newTree(func(a, b freeHost) bool { return a.compare(b.hostScore) < 0 })
 		*kept = &freeHosts{order, map[string]freeHost{}, map[string]*spare{}, map[string]bool{}}
-		for name := range x.config.Hosts {
+		for name := range x.cluster.Config.Hosts {
 			(*kept).stale[name] = true
 		}
 	}
 	free := *kept
 	for name := range free.stale {
 		free.remove(name)
-		if host := x.config.Hosts[name]; host != nil && slices.ContainsFunc(host.Instances, x.hasFreeSlot) {
-			free.insert(scoreHost(x.config, host, float64(x.runs.SlotsOn(name)), host.Instances[0].SeqNo, packing), x.leftOn(host))
+		if host := x.cluster.Config.Hosts[name]; host != nil && slices.ContainsFunc(host.Instances, x.hasFreeSlot) {
+			free.insert(scoreHost(x.cluster.Config, host, float64(x.cluster.Runs.SlotsOn(name)), host.Instances[0].SeqNo, packing), x.leftOn(host))
 		}
 	}
 	free.stale = emptied(free.stale)
@@ -104,20 +102,21 @@ func (x *hostIndex) free(packing bool) *freeHosts {
 }
 
 func (x *hostIndex) hasFreeSlot(instance *config.Instance) bool {
-	onHost := x.runs.SlotsOn(instance.Host)
-	if most, capped := x.config.Hosts[instance.Host].Values[config.Slots]; capped && float64(onHost+1) > most.Number {
+	onHost := x.cluster.Runs.SlotsOn(instance.Host)
+	if most, capped := x.cluster.Config.Hosts[instance.Host].Values[config.Slots]; capped && float64(onHost+1) > most.Number {
 		return false
 	}
 	if instance.SharesHost {
 		return onHost < instance.Slots
 	}
-	return x.runs.SlotsIn(instance.InstanceName) < instance.Slots
+	return x.cluster.Runs.SlotsIn(instance.InstanceName) < instance.Slots
 }
 
 // leftOn is never less than one job could have on the host now.
 func (x *hostIndex) leftOn(host *config.Host) amounts {
-	left, now := make(amounts, len(x.config.ImplicitResources)), views{{base: x.runs.used}}
-	for i, d := range x.config.ImplicitResources {
+	left, now := make(amounts, len(x.cluster.Config.ImplicitResources)), views{{base: x.cluster.Runs.used}}
+	ideal := x.cluster.ideal()
+	for i, d := range x.cluster.Config.ImplicitResources {
 		within := func(t tier) float64 {
 			if amount, counted := t.left(d, now); counted {
 				return max(amount, 0)
@@ -127,11 +126,11 @@ func (x *hostIndex) leftOn(host *config.Host) amounts {
 		for _, instance := range host.Instances {
 			inQueue := within(queueTier(instance))
 			if instance.SharesHost && d.Name == config.Slots {
-				inQueue = min(inQueue, float64(max(host.Processors-x.runs.SlotsOn(host.Name), 0)))
+				inQueue = min(inQueue, float64(max(host.Processors-x.cluster.Runs.SlotsOn(host.Name), 0)))
 			}
 			left[i] += inQueue
 		}
-		left[i] = min(left[i], within(hostTier(host)))
+		left[i] = min(left[i], within(ideal.hostTier(host)))
 	}
 	return left
 }

@@ -15,7 +15,7 @@ import (
 type limitResource struct {
 	hard, soft string
 	kind       pb.Limit_Kind
-	// perSlot limits are multiplied by the job's slots on the host.
+	// perSlot limits are multiplied by the job's slots on the host, unless the job is charged for them only once, or once on each host.
 	perSlot bool
 	// zeroIsNone marks the limits where asking for 0, at which no job could run, is asking for nothing.
 	zeroIsNone bool
@@ -33,6 +33,19 @@ var limitResources = []limitResource{
 	{"h_memorylocked", "s_memorylocked", pb.Limit_KIND_LOCKED_MEMORY, false, false},
 	{"h_descriptors", "s_descriptors", pb.Limit_KIND_DESCRIPTORS, false, true},
 	{"h_maxproc", "s_maxproc", pb.Limit_KIND_PROCESSES, false, true},
+}
+
+// totalKinds are the hard limits that a job's hosts can pass together.
+var totalKinds = map[string]pb.Limit_Kind{"h_cpu": pb.Limit_KIND_CPU_TIME, "h_vmem": pb.Limit_KIND_MEMORY, "h_rss": pb.Limit_KIND_MEMORY}
+
+// TotalLimits are those that a run was charged once for, and so may use only once over all of its hosts.
+func TotalLimits(allocation *pb.Allocation) (limits []*pb.Limit) {
+	for _, demand := range allocation.Demands {
+		if demand.LimitsTotal {
+			limits = append(limits, &pb.Limit{Kind: totalKinds[demand.Resource], Name: demand.Resource, Hard: true, Value: uint64(demand.Amount), WholeJob: true})
+		}
+	}
+	return limits
 }
 
 // Limits gives what holds for a run on one of its hosts. Own is the request that the run began with, of which the limits with a scope count.
@@ -56,18 +69,24 @@ func (r *Request) Limits(own reslist.List, allocation *pb.Allocation, host strin
 			} else if !set {
 				value = general.Number
 			}
-			if l.perSlot {
+			charged := r.config.Resources[name].Consumption
+			if l.perSlot && charged <= resource.PerSlot {
 				value *= float64(slots)
 			}
+			shared := charged == resource.PerJob && totalKinds[name] != 0 && HostCount(allocation) > 1
 			whole := uint64(math.MaxUint64)
 			if value < math.MaxInt64 {
 				whole = uint64(max(value, 0))
 			}
-			limits = append(limits, &pb.Limit{Kind: l.kind, Name: name, Hard: name == l.hard, Value: whole, General: !set})
+			limits = append(limits, &pb.Limit{Kind: l.kind, Name: name, Hard: name == l.hard, Value: whole, General: !set, WholeJob: shared})
 			if l.hard == "h_vmem" && settings.LimitAddressSpace {
 				limits = append(limits, &pb.Limit{Kind: pb.Limit_KIND_ADDRESS_SPACE, Name: name, Hard: name == l.hard, Value: whole})
 			}
 		}
+	}
+	// A site's own resource of that name, if it is of another kind, means something else.
+	if asked, found := (requirements{resources: r.consumed}).find(config.Scratch); found && asked.Consumption == resource.PerHost && asked.Number < math.MaxInt64 {
+		limits = append(limits, &pb.Limit{Kind: pb.Limit_KIND_SCRATCH, Name: config.Scratch, Hard: true, Value: uint64(asked.Number)})
 	}
 	return limits
 }

@@ -34,18 +34,55 @@ func (s *search) allocate(limit int, candidates []candidateHost) *pb.Allocation 
 	shares := l.shares(limit)
 	if shares == nil {
 		if s.notes != nil && len(candidates) > 0 {
-			s.notes.add(nil, objection{pb.Obstacle_KIND_SLOTS, l.shortage()})
+			s.notes.add(nil, l.objection())
 		}
 		return nil
 	}
-	allocation := &pb.Allocation{Shares: shares, Demands: s.request.demands(), ParallelEnvironment: s.environmentName()}
-	if !s.chunkDemandsFit(allocation) {
+	allocation := s.request.charge(&pb.Allocation{Shares: shares, ParallelEnvironment: s.environmentName()})
+	if !s.hostDemandsFit(allocation) {
 		return nil
 	}
 	if outside := s.outgrown(allocation); outside != nil {
 		return s.allocateFewer(allocation, outside, candidates)
 	}
 	return allocation
+}
+
+// hostDemandsFit holds what a job uses up once on each host, with what it otherwise uses of the same, to every capacity: the cluster's, the hosts', the queues' and the quotas'.
+func (s *search) hostDemandsFit(allocation *pb.Allocation) bool {
+	if !slices.ContainsFunc(allocation.Shares, func(share *pb.Share) bool { return share.Demands != nil }) {
+		return true
+	}
+	cfg, holding, drawn := s.cluster.Config, s.request.holding(allocation), usage{}
+	drawn.add(cfg, holding, +1)
+	for _, share := range allocation.Shares {
+		tiers := []tier{s.hostTier(cfg.GlobalHost), s.hostTier(cfg.Hosts[share.Host]), queueTier(cfg.Instance(InstanceOf(share)))}
+		for _, b := range buckets(cfg, holding, InstanceOf(share)) {
+			tiers = append(tiers, b.tier(s.cluster))
+		}
+		for _, demand := range share.Demands {
+			of := s.request.definition(demand.Resource)
+			if drawn[account{resource: demand.Resource}] > s.idsLeft(cfg.GlobalHost, of) || slices.ContainsFunc(tiers, func(t tier) bool {
+				left, counted := t.left(of, s.views)
+				return counted && drawn[account{t.at, demand.Resource}] > left+epsilon
+			}) {
+				lack := "too few " + s.nounFor(demand.Resource) + "s"
+				if of == nil || !of.IsGPU {
+					lack = "too little " + demand.Resource
+				}
+				s.notes.add(nil, objection{pb.Obstacle_KIND_RESOURCE, "the cluster, its queue or a quota has " + lack + " left for it"})
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (s *search) nounFor(name string) string {
+	if name == config.GPU || s.cluster.Config.GPUs != nil && name == s.cluster.Config.GPUs.Name {
+		return "GPU"
+	}
+	return name
 }
 
 func (s *search) environmentName() string {

@@ -30,6 +30,9 @@ type Request struct {
 	chunks []chunkRequest
 	// consumed is what the job uses up: slots, what it asks for, and the defaults of the rest.
 	consumed []resource.Request
+	// maps are the resource maps among those, and among the chunks' demands. With choosesIDs, the job may be particular about their ids.
+	maps       []*resource.Definition
+	choosesIDs bool
 	// guards are the resources that can keep the job out though it does not ask for them.
 	guards []*resource.Definition
 	// urgency is that of the job's resources, for one slot. Width earns none: a wide job is reserved for instead.
@@ -85,6 +88,7 @@ func NewRequest(cfg *config.Cluster, user *pb.User, spec *pb.JobSpec) (*Request,
 	}
 	r.holders = shareholders(cfg, user, spec.Project)
 	r.addImplicit(cfg)
+	r.findMaps()
 	for _, request := range r.hard.resources {
 		if !isConsumed(request) {
 			r.addUrgency(request)
@@ -108,7 +112,7 @@ func readRequirements(cfg *config.Cluster, asked reslist.List, queuePatterns []s
 func readResources(cfg *config.Cluster, asked []*pb.Resource) ([]resource.Request, error) {
 	requests := make([]resource.Request, len(asked))
 	for i, item := range asked {
-		definition := cfg.Resources[item.Name]
+		definition := cfg.Resource(item.Name)
 		if definition == nil {
 			return nil, fmt.Errorf("unknown resource %q", item.Name)
 		}
@@ -179,12 +183,15 @@ func readChunk(cfg *config.Cluster, chunk *pb.Chunk) (asked chunkRequest, err er
 		if err != nil || amount > maxChunk || entry.Scope != pb.Resource_SCOPE_CHUNK {
 			return asked, fmt.Errorf("a chunk uses up a whole number of %.100q, up to %d, with the scope of a chunk", entry.Name, maxChunk)
 		}
-		definition := cfg.Resources[entry.Name]
+		definition, name := cfg.Resource(entry.Name), entry.Name
 		usable := definition != nil && definition.Name == entry.Name && definition.Consumption != resource.NotConsumed && definition.Requestable != resource.Unrequestable
 		if entry.Name != reslist.GPU && (!usable || entry.Name == config.Slots) {
 			return asked, fmt.Errorf("a chunk cannot use up %.100q, which is not the full name of a consumable that jobs may ask for", entry.Name)
 		}
-		asked.demands = addDemands(asked.demands, &pb.Demand{Resource: entry.Name, Amount: float64(amount)})
+		if definition != nil && definition.IsGPU {
+			name = definition.Name
+		}
+		asked.demands = addDemands(asked.demands, &pb.Demand{Resource: name, Amount: float64(amount)})
 	}
 	asked.required, err = readResources(cfg, list.Plain())
 	if i := slices.IndexFunc(asked.required, isConsumed); i >= 0 {
@@ -206,8 +213,11 @@ func (r *Request) addImplicit(cfg *config.Cluster) {
 		if !asked {
 			request = resource.Request{Definition: definition, Value: definition.Default}
 		}
-		if name == config.Slots {
+		switch name {
+		case config.Slots:
 			request.Value = resource.Count(1)
+		case config.HostMemory:
+			request = r.memory(definition)
 		}
 		if isConsumed(request) && request.Number > 0 {
 			r.consumed = append(r.consumed, request)
@@ -221,6 +231,52 @@ func (r *Request) addImplicit(cfg *config.Cluster) {
 	} else {
 		r.guards = append(r.guards, exclusiveUse)
 	}
+}
+
+// memory is the most that the job has asked for or, by its tightest hard limit, may use. It is charged as the resource that decides is.
+func (r *Request) memory(charged *resource.Definition) resource.Request {
+	total := func(asked resource.Request) float64 {
+		if asked.Definition == nil || asked.Consumption > resource.PerSlot {
+			return asked.Number
+		}
+		return asked.Number * float64(FewestSlots(r.spec))
+	}
+	var limit, most resource.Request
+	for _, asked := range r.hard.resources {
+		switch {
+		case asked.Type != resource.Memory || asked.Number == 0 || math.IsInf(asked.Number, 1):
+		case slices.Contains(config.MemoryLimits, asked.Name) && (limit.Definition == nil || total(asked) < total(limit)):
+			limit = asked
+		case slices.Contains(config.MemoryNeeds, asked.Name) && total(asked) > total(most):
+			most = asked
+		}
+	}
+	if total(limit) > total(most) {
+		most = limit
+	}
+	if most.Definition != nil && most.Consumption > resource.PerSlot {
+		charged = new(*charged)
+		charged.Consumption = most.Consumption
+	}
+	return resource.Request{Definition: charged, Value: most.Value}
+}
+
+func (r *Request) findMaps() {
+	for _, d := range r.config.ImplicitResources {
+		byChunk := func(chunk chunkRequest) bool { return amountOf(chunk.demands, d.Name) > 0 }
+		if d.HasIDs && (r.draws(d.Name, 1, true) > 0 || slices.ContainsFunc(r.chunks, byChunk)) {
+			r.maps = append(r.maps, d)
+		}
+	}
+	r.choosesIDs = r.maps != nil && slices.ContainsFunc(r.hard.resources, func(asked resource.Request) bool {
+		return asked.NamesIDs() || r.config.OfferedByIDs[asked.Name]
+	})
+}
+
+// definition also knows the consumables that no configuration names.
+func (r *Request) definition(name string) *resource.Definition {
+	request, _ := requirements{resources: r.consumed}.find(name)
+	return cmp.Or(request.Definition, r.config.Resources[name])
 }
 
 func (r *Request) addUrgency(request resource.Request) {
@@ -288,16 +344,24 @@ func (r *Request) duration() time.Duration {
 	return cmp.Or(r.TimeLimit(), r.config.Scheduler.DefaultDuration)
 }
 
-// demands is what an allocation is charged, besides its slots.
-func (r *Request) demands() []*pb.Demand {
-	var demands []*pb.Demand
+// charge adds what the job uses up, besides its slots, to an allocation.
+func (r *Request) charge(allocation *pb.Allocation) *pb.Allocation {
 	for _, request := range r.consumed {
-		// An infinite request fits only where there is no capacity to count it against.
-		if request.Name != config.Slots && !math.IsInf(request.Number, 0) {
-			demands = append(demands, &pb.Demand{Resource: request.Name, Amount: request.Number, PerJob: request.Consumption == resource.PerJob})
+		switch {
+		case request.Name == config.Slots:
+		case math.IsInf(request.Number, 0): // it fits only where there is no capacity to count it against
+		case request.Consumption != resource.PerHost:
+			once := request.Consumption == resource.PerJob
+			allocation.Demands = append(allocation.Demands, &pb.Demand{Resource: request.Name, Amount: request.Number, PerJob: once, LimitsTotal: once && totalKinds[request.Name] != 0})
+		default:
+			for i, share := range allocation.Shares {
+				if i == 0 || share.Host != allocation.Shares[i-1].Host {
+					share.Demands = addDemands(share.Demands, &pb.Demand{Resource: request.Name, Amount: request.Number})
+				}
+			}
 		}
 	}
-	return demands
+	return allocation
 }
 
 // FewestSlots is the least that a job would start with.

@@ -148,7 +148,7 @@ func SharesHosts(cfg *config.Cluster, allocation *pb.Allocation) bool {
 		excludes := func(demand *pb.Demand) bool {
 			_, offered := host.Values[demand.Resource]
 			d := cfg.Resources[demand.Resource]
-			return demand.Resource == reslist.ExclusiveUse || offered && d.Relation == resource.Exclusive
+			return demand.Resource == reslist.ExclusiveUse || offered && d != nil && d.Relation == resource.Exclusive
 		}
 		// Queues that overlap offer more slots than the host has processors. A run with as many as those is taken to have the host.
 		if held < min(HostSlots(host, host.Instances), cmp.Or(host.Processors, unlimited)) && !slices.ContainsFunc(allocation.Demands, excludes) {

@@ -136,7 +136,7 @@ func (r *Request) leastOnAHost(e *config.ParallelEnvironment) amounts {
 	}
 	need := make(amounts, len(r.config.ImplicitResources))
 	for _, request := range r.consumed {
-		if i := slices.Index(r.config.ImplicitResources, request.Definition); i >= 0 && request.Consumption == resource.PerSlot && request.Relation != resource.Exclusive {
+		if i := slices.IndexFunc(r.config.ImplicitResources, func(d *resource.Definition) bool { return d.Name == request.Name }); i >= 0 && request.Consumption == resource.PerSlot && request.Relation != resource.Exclusive {
 			need[i] = float64(slots) * request.Number
 		}
 	}
@@ -146,7 +146,7 @@ func (r *Request) leastOnAHost(e *config.ParallelEnvironment) amounts {
 // judgeHost gives a candidate without queues if the job could have nothing on the host.
 func (s *search) judgeHost(host *config.Host) candidateHost {
 	s.cluster.Work++
-	c := candidateHost{room: hostTier(host).room(s.request, s.views)}
+	c := candidateHost{room: s.roomOn(host)}
 	used := s.used(level{host: host.Name}, config.Slots)
 	for _, instance := range host.Instances {
 		if queue, objected := s.judgeQueue(c.room, location{host, instance}); objected.stands() {

@@ -78,7 +78,8 @@ func (s *search) fit(sc *scenario) (best *pb.Allocation) {
 			best = found
 		}
 	}
-	if best != nil && s.picksDevices {
+	// Where only some ids will do, a reservation must hold those, and not just their number.
+	if best != nil && (s.picksDevices || s.request.choosesIDs) {
 		s.assignDevices(best)
 	}
 	return best

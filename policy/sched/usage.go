@@ -1,7 +1,6 @@
 package sched
 
 import (
-	"fmt"
 	"math"
 
 	"gridiron/policy/config"
@@ -51,21 +50,27 @@ func (u usage) add(cfg *config.Cluster, h Holding, sign float64) {
 	}
 	u.countRun(cfg, h, sign)
 	for _, devices := range allocation.Devices {
-		for _, gpu := range devices.Gpus {
-			u.change(device(devices.Host, "gpu", gpu), sign)
+		for _, granted := range devices.Maps {
+			name := granted.Resource
+			if name == config.GPU && cfg.GPUs != nil {
+				name = cfg.GPUs.Name // the same cards, if the site has given them another name under the run
+			}
+			for _, id := range granted.Ids {
+				u.change(device(devices.Host, name, id), sign)
+			}
 		}
 		for _, core := range devices.Cores {
-			u.change(device(devices.Host, "core", core), sign)
+			u.change(numbered(devices.Host, "core", core), sign)
 		}
 		for _, slot := range devices.Slots {
-			u.change(device(devices.Host, "slot", slot), sign)
+			u.change(numbered(devices.Host, "slot", slot), sign)
 		}
 	}
 }
 
-// device is the account of one GPU, core or slot. No resource has a blank in its name.
-func device(host, kind string, number uint32) account {
-	return account{level{host: host}, fmt.Sprint(kind, " ", number)}
+// device is the account of one id of a resource. No resource has a blank in its name.
+func device(host, resource, id string) account {
+	return account{level{host: host}, resource + " " + id}
 }
 
 // draw counts one share, or with negative slots gives it back.

@@ -536,7 +536,7 @@ type Share struct {
 	Queue string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
 	Host  string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
 	Slots uint32                 `protobuf:"varint,3,opt,name=slots,proto3" json:"slots,omitempty"`
-	// What chunks ask for on this host. These amounts are used once, and not for each slot.
+	// What chunks and HOST consumables take on this host. These amounts are used once, and not for each slot.
 	Demands       []*Demand `protobuf:"bytes,7,rep,name=demands,proto3" json:"demands,omitempty"`
 	Ranks         uint32    `protobuf:"varint,5,opt,name=ranks,proto3" json:"ranks,omitempty"`
 	Threads       uint32    `protobuf:"varint,6,opt,name=threads,proto3" json:"threads,omitempty"`
@@ -623,8 +623,8 @@ type Demand struct {
 	Amount   float64                `protobuf:"fixed64,2,opt,name=amount,proto3" json:"amount,omitempty"`
 	// The amount is used once, at the first share, and not for each slot.
 	PerJob bool `protobuf:"varint,3,opt,name=per_job,json=perJob,proto3" json:"per_job,omitempty"`
-	// The amount is used once on each host, and not for each slot.
-	PerHost       bool `protobuf:"varint,4,opt,name=per_host,json=perHost,proto3" json:"per_host,omitempty"`
+	// The amount is also a hard limit on what all of the run's hosts use together.
+	LimitsTotal   bool `protobuf:"varint,4,opt,name=limits_total,json=limitsTotal,proto3" json:"limits_total,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -680,9 +680,9 @@ func (x *Demand) GetPerJob() bool {
 	return false
 }
 
-func (x *Demand) GetPerHost() bool {
+func (x *Demand) GetLimitsTotal() bool {
 	if x != nil {
-		return x.PerHost
+		return x.LimitsTotal
 	}
 	return false
 }
@@ -1992,12 +1992,12 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x05slots\x18\x03 \x01(\rR\x05slots\x12-\n" +
 	"\ademands\x18\a \x03(\v2\x13.gridiron.v1.DemandR\ademands\x12\x14\n" +
 	"\x05ranks\x18\x05 \x01(\rR\x05ranks\x12\x18\n" +
-	"\athreads\x18\x06 \x01(\rR\athreadsJ\x04\b\x04\x10\x05\"p\n" +
+	"\athreads\x18\x06 \x01(\rR\athreadsJ\x04\b\x04\x10\x05\"x\n" +
 	"\x06Demand\x12\x1a\n" +
 	"\bresource\x18\x01 \x01(\tR\bresource\x12\x16\n" +
 	"\x06amount\x18\x02 \x01(\x01R\x06amount\x12\x17\n" +
-	"\aper_job\x18\x03 \x01(\bR\x06perJob\x12\x19\n" +
-	"\bper_host\x18\x04 \x01(\bR\aperHost\"\x99\x05\n" +
+	"\aper_job\x18\x03 \x01(\bR\x06perJob\x12!\n" +
+	"\flimits_total\x18\x04 \x01(\bR\vlimitsTotal\"\x99\x05\n" +
 	"\x05Usage\x126\n" +
 	"\tuser_time\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\buserTime\x12:\n" +
 	"\vsystem_time\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\n" +

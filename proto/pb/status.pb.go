@@ -2189,7 +2189,9 @@ type HostStatus struct {
 	// Why the host cannot start jobs.
 	Fault string `protobuf:"bytes,6,opt,name=fault,proto3" json:"fault,omitempty"`
 	// As uname -srvm prints it.
-	Kernel        string `protobuf:"bytes,7,opt,name=kernel,proto3" json:"kernel,omitempty"`
+	Kernel string `protobuf:"bytes,7,opt,name=kernel,proto3" json:"kernel,omitempty"`
+	// The GPUs that the host is configured to hand out, and cannot.
+	LostGpus      []*Gpu `protobuf:"bytes,8,rep,name=lost_gpus,json=lostGpus,proto3" json:"lost_gpus,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2271,6 +2273,13 @@ func (x *HostStatus) GetKernel() string {
 		return x.Kernel
 	}
 	return ""
+}
+
+func (x *HostStatus) GetLostGpus() []*Gpu {
+	if x != nil {
+		return x.LostGpus
+	}
+	return nil
 }
 
 // How much of a resource a queue or host offers, and where that value comes from.
@@ -2457,7 +2466,7 @@ var File_gridiron_v1_status_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x18gridiron/v1/status.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\x1a\x15gridiron/v1/run.proto\"\xe0\x04\n" +
+	"\x18gridiron/v1/status.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x15gridiron/v1/run.proto\"\xe0\x04\n" +
 	"\rStatusRequest\x129\n" +
 	"\x06detail\x18\x01 \x01(\x0e2!.gridiron.v1.StatusRequest.DetailR\x06detail\x12\x12\n" +
 	"\x04jobs\x18\x02 \x03(\fR\x04jobs\x12\x14\n" +
@@ -2683,7 +2692,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\breserved\x18\x15 \x01(\rR\breserved\x12$\n" +
 	"\rcheckpointing\x18\x16 \x01(\bR\rcheckpointingB\a\n" +
 	"\x05_loadB\x15\n" +
-	"\x13_load_per_processor\"\xe2\x01\n" +
+	"\x13_load_per_processor\"\x91\x02\n" +
 	"\n" +
 	"HostStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
@@ -2692,7 +2701,8 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x04used\x18\x04 \x01(\rR\x04used\x120\n" +
 	"\x05heard\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05heard\x12\x14\n" +
 	"\x05fault\x18\x06 \x01(\tR\x05fault\x12\x16\n" +
-	"\x06kernel\x18\a \x01(\tR\x06kernel\"\xe8\x03\n" +
+	"\x06kernel\x18\a \x01(\tR\x06kernel\x12-\n" +
+	"\tlost_gpus\x18\b \x03(\v2\x10.gridiron.v1.GpuR\blostGpus\"\xe8\x03\n" +
 	"\x05Offer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bshortcut\x18\x02 \x01(\tR\bshortcut\x12.\n" +
@@ -2769,6 +2779,7 @@ var file_gridiron_v1_status_proto_goTypes = []any{
 	(*RunHealth)(nil),             // 33: gridiron.v1.RunHealth
 	(*Range)(nil),                 // 34: gridiron.v1.Range
 	(*Verdict)(nil),               // 35: gridiron.v1.Verdict
+	(*Gpu)(nil),                   // 36: gridiron.v1.Gpu
 }
 var file_gridiron_v1_status_proto_depIdxs = []int32{
 	0,  // 0: gridiron.v1.StatusRequest.detail:type_name -> gridiron.v1.StatusRequest.Detail
@@ -2822,13 +2833,14 @@ var file_gridiron_v1_status_proto_depIdxs = []int32{
 	20, // 48: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
 	20, // 49: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
 	23, // 50: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
-	3,  // 51: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
-	4,  // 52: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
-	53, // [53:53] is the sub-list for method output_type
-	53, // [53:53] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	36, // 51: gridiron.v1.HostStatus.lost_gpus:type_name -> gridiron.v1.Gpu
+	3,  // 52: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
+	4,  // 53: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
+	54, // [54:54] is the sub-list for method output_type
+	54, // [54:54] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_status_proto_init() }
@@ -2837,6 +2849,7 @@ func file_gridiron_v1_status_proto_init() {
 		return
 	}
 	file_gridiron_v1_job_proto_init()
+	file_gridiron_v1_node_proto_init()
 	file_gridiron_v1_run_proto_init()
 	file_gridiron_v1_status_proto_msgTypes[13].OneofWrappers = []any{}
 	file_gridiron_v1_status_proto_msgTypes[15].OneofWrappers = []any{

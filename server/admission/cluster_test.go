@@ -48,7 +48,7 @@ func newCluster(t failer) cluster {
 		t.Fatalf("%v", err)
 	}
 	c := cluster{core.New(s, state.Head{Name: "head", User: "root", FirstUserUID: 1000}, time.Unix(1e9, 0)), t}
-	c.want("", c.Hosts.Connected("node1", &pb.Hello{Protocol: wire.Protocol, Boot: "first", Slots: 4, Gpus: proto.Uint32(2)}))
+	c.want("", c.Hosts.Connected("node1", &pb.Hello{Protocol: wire.Protocol, Boot: "first", Slots: 4, Health: &pb.Health{Gpus: &pb.Gpus{Found: []*pb.Gpu{{Number: 0}, {Number: 1}}}}}))
 	return c
 }
 

@@ -164,7 +164,7 @@ func (c *Candidate) checkChanges(at queueEntry) error {
 
 // checkKeywordBounds passes the defaults, which are the administrator's own.
 func (c *Candidate) checkKeywordBounds(queue *config.ClusterQueue, stated, defaults reslist.List) error {
-	layout, err := slices.Concat(stated, defaults).Layout()
+	layout, err := c.layout(slices.Concat(stated, defaults))
 	if err != nil || c.unbounded {
 		return err
 	}

@@ -23,7 +23,8 @@ func (c *Candidate) respell() error {
 	}
 	c.spec.Hard.Resources = list
 	for _, entry := range list.Stated().Shown() {
-		if keyword := reslist.Lookup(entry.Name); keyword != nil && keyword.Help == "" {
+		meansGPUs := entry.Name == "gres" && c.gpuName() != "" && list.GenericGPUs(c.gpuName()) > 0
+		if keyword := reslist.Lookup(entry.Name); keyword != nil && keyword.Help == "" && !meansGPUs {
 			c.warn("the resource %s has no effect in Gridiron", entry.Name)
 		}
 	}
@@ -45,7 +46,7 @@ func respelled(cluster *config.Cluster, list reslist.List) (reslist.List, error)
 			return nil, wire.Invalid("%s is counted from nodes or procs, so ask for those", name).Under(pb.Problem_RULE_BAD_VALUE, name)
 		case name == reslist.NeedNodes:
 			return nil, wire.Invalid("%s is the queue's to set, so ask for feature", name).Under(pb.Problem_RULE_BAD_VALUE, name)
-		case asked.Spelling != nil && reslist.Lookup(name) == nil && cluster.Resources[name] == nil:
+		case asked.Spelling != nil && reslist.Lookup(name) == nil && cluster.Resource(name) == nil:
 			return nil, wire.Invalid("unknown resource %.200q", name).Under(pb.Problem_RULE_UNKNOWN_RESOURCE, name)
 		}
 		entry, err := reslist.Respell(asked)
@@ -62,10 +63,26 @@ func hasLayout(spec *pb.JobSpec) bool {
 	return spec.SingleQueue || slices.ContainsFunc(reslist.Of(spec), func(entry *pb.Resource) bool { return entry.Name == "" && entry.Spelling != nil })
 }
 
+// gpuName is the site's own word for its GPUs, or "" while none are counted.
+func (c *Candidate) gpuName() string {
+	if cluster := c.state.Config(); cluster.GPUs != nil {
+		return cluster.Scheduler.GPUResource
+	}
+	return ""
+}
+
+func (c *Candidate) layout(keywords reslist.List) (*reslist.Layout, error) {
+	layout, err := keywords.Layout()
+	if name := c.gpuName(); err == nil && name != "" {
+		layout.ImplyGPUs(keywords, name, c.state.Config().PropertyMeansGPU)
+	}
+	return layout, err
+}
+
 // complete adds a queue's defaults to the job's request, and then all that follows from the two and from the queue's maxima.
 func (c *Candidate) complete(defaults, most reslist.List) error {
 	keywords := slices.Concat(reslist.Of(c.spec).Stated(), defaults)
-	layout, err := keywords.Layout()
+	layout, err := c.layout(keywords)
 	if err != nil {
 		return err
 	}
@@ -165,7 +182,7 @@ func resolveResources(cluster *config.Cluster, request *pb.ResourceRequest) erro
 }
 
 func resolveResource(cluster *config.Cluster, asked *pb.Resource) (*pb.Resource, error) {
-	definition := cluster.Resources[asked.Name]
+	definition := cluster.Resource(asked.Name)
 	switch {
 	case definition == nil:
 		return nil, wire.Invalid("unknown resource %q", asked.Name)

@@ -21,8 +21,8 @@ const (
 // autoConfig adds to the configuration what hosts say of themselves: their slots and their GPUs.
 type autoConfig struct {
 	*Journal
-	// waiting has the hosts that have reported something that the configuration does not have yet.
-	waiting   map[string]*pb.Hello
+	// waiting has the hosts that have reported something that the configuration does not have yet, with their slots.
+	waiting   map[string]int
 	notBefore time.Time
 }
 
@@ -31,44 +31,65 @@ func (n *autoConfig) take(host string, hello *pb.Hello) {
 	enrolment := proto.CloneOf(n.State.Hosts[host])
 	enrolment.Boot, enrolment.Address, enrolment.Authority = hello.Boot, hello.Address, hello.Authority
 	n.setEnrolment(enrolment)
-	if isNew(enrolment, hello) || hasOtherGPUs(enrolment, hello) || config.InitProcessors(n.State.Objects, host, int(hello.Slots)) != nil {
-		n.waiting[host] = hello
+	if slots := int(hello.Slots); slots > 0 && !enrolment.Admitted || config.InitProcessors(n.State.Objects, host, slots) != nil {
+		n.waiting[host] = slots
 		n.add()
 	}
 }
 
-func isNew(enrolment *pb.Enrolment, hello *pb.Hello) bool {
-	return !enrolment.Admitted && hello.Slots > 0
+// takeGPUs looks only for a change, so that a count which the administrator has set stays.
+func (n *autoConfig) takeGPUs(host string) {
+	if n.gpusFound(host) != n.State.Hosts[host].Gpus && n.config().Hosts[host] != nil {
+		n.waiting[host] += 0
+		n.add()
+	}
 }
 
-// hasOtherGPUs looks only for a change, so that a count which the administrator has set stays.
-func hasOtherGPUs(enrolment *pb.Enrolment, hello *pb.Hello) bool {
-	return hello.Gpus != nil && *hello.Gpus != enrolment.Gpus
+// gpusFound counts a host's GPUs, the lost ones included. They are not counted while no resource stands for them.
+func (n *autoConfig) gpusFound(host string) (count uint32) {
+	before, condition := n.State.Hosts[host].Gpus, n.State.Cluster.Hosts[host]
+	if condition == nil || condition.GPUs == nil || n.config().Scheduler.GPUResource == "" {
+		return before
+	}
+	for _, gpu := range condition.GPUs.Found {
+		count = max(count, min(gpu.Number, config.MaxGPUs-1)+1)
+	}
+	if condition.GPUs.Problem != "" {
+		return max(count, before)
+	}
+	return count
 }
 
 func (n *autoConfig) add() {
 	if len(n.waiting) == 0 || n.now().Before(n.notBefore) {
 		return
 	}
-	objects, hosts, slots := n.State.Objects, slices.Sorted(maps.Keys(n.waiting)), map[string]int{}
-	for host, hello := range n.waiting {
-		if isNew(n.State.Hosts[host], hello) {
-			slots[host] = int(hello.Slots)
+	objects, newcomers := n.State.Objects, maps.Clone(n.waiting)
+	maps.DeleteFunc(newcomers, func(host string, slots int) bool { return slots == 0 || n.State.Hosts[host].Admitted })
+	draft := objects.With(config.AddHosts(objects, newcomers))
+	for _, host := range slices.Sorted(maps.Keys(n.waiting)) {
+		enrolment, found := proto.CloneOf(n.State.Hosts[host]), n.gpusFound(host)
+		draft.Apply(config.InitProcessors(draft, host, n.waiting[host]))
+		if found != enrolment.Gpus && draft[config.Key{Kind: pb.Kind_KIND_EXEC_HOST, Name: host}] != nil {
+			n.countGPUs(draft, enrolment, found)
 		}
-	}
-	draft := objects.With(config.AddHosts(objects, slots))
-	for _, host := range hosts {
-		hello, enrolment := n.waiting[host], proto.CloneOf(n.State.Hosts[host])
-		draft.Apply(config.InitProcessors(draft, host, int(hello.Slots)))
-		if hasOtherGPUs(enrolment, hello) && draft[config.Key{Kind: pb.Kind_KIND_EXEC_HOST, Name: host}] != nil {
-			enrolment.Gpus = *hello.Gpus
-			draft.Apply(config.SetGPUs(draft, host, int(enrolment.Gpus)))
-		}
-		enrolment.Admitted = enrolment.Admitted || hello.Slots > 0
+		enrolment.Admitted = enrolment.Admitted || n.waiting[host] > 0
 		n.setEnrolment(enrolment)
 	}
 	if changes := objects.ChangesTo(draft); changes != nil {
 		n.configure(changes)
 	}
-	n.waiting, n.notBefore = map[string]*pb.Hello{}, n.now().Add(time.Duration(len(objects)-cheapConfig)*restEachObject)
+	n.waiting, n.notBefore = map[string]int{}, n.now().Add(time.Duration(len(objects)-cheapConfig)*restEachObject)
+}
+
+// countGPUs leaves the ids that a site has listed, and a count that it had before the host first found any.
+func (n *autoConfig) countGPUs(draft config.Objects, enrolment *pb.Enrolment, found uint32) {
+	if found < enrolment.Gpus {
+		n.audit("host %s finds %d GPUs, where it had %d", quoted(enrolment.Host), found, enrolment.Gpus)
+	}
+	if count, listed := draft.GPUs(enrolment.Host); !listed && (count == "" || enrolment.Gpus > 0) {
+		draft.Apply(config.SetGPUs(draft, enrolment.Host, int(found)))
+	}
+	draft.Apply(config.DefineGPUProperties(draft))
+	enrolment.Gpus = found
 }

@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -72,12 +71,7 @@ func (c *Configuration) Import(caller auth.Caller, request *pb.ImportRequest) (*
 		return &pb.ImportResponse{}, nil
 	}
 	c.reconfigure(changes)
-	for _, name := range slices.Sorted(maps.Keys(c.State.Hosts)) {
-		if found := c.State.Hosts[name].Gpus; found > 0 && c.config().Hosts[name] != nil && !sched.HasGPUs(c.config(), name) {
-			c.configure(config.SetGPUs(c.State.Objects, name, int(found)))
-			warnings = append(warnings, fmt.Sprintf("host %s keeps the %d GPUs that it has found, which the dump lacks", name, found))
-		}
-	}
+	c.recountGPUs()
 	return &pb.ImportResponse{Warnings: warnings}, nil
 }
 
@@ -107,7 +101,11 @@ func (c *Configuration) reconfigure(changes []*pb.Change) {
 	for i, host := range hosts {
 		before[i] = c.servers.settingsFor(host)
 	}
+	gpus := c.config().Scheduler.GPUResource
 	c.configure(changes)
+	if c.config().Scheduler.GPUResource != gpus {
+		c.recountGPUs()
+	}
 	for i, host := range hosts {
 		if after := c.servers.settingsFor(host); !proto.Equal(before[i], after) {
 			c.send(host, &pb.Order{Settings: after})
@@ -116,6 +114,15 @@ func (c *Configuration) reconfigure(changes []*pb.Change) {
 	c.reviewAll() // caps, routes and keep_completed may have moved
 	c.router.route()
 	c.runs.reviewSuspensions(hosts...)
+}
+
+// recountGPUs forgets what the hosts have found, so that their next reports fill in the counts that the configuration lacks.
+func (c *Configuration) recountGPUs() {
+	for _, name := range slices.Sorted(maps.Keys(c.State.Hosts)) {
+		enrolment := proto.CloneOf(c.State.Hosts[name])
+		enrolment.Gpus = 0
+		c.setEnrolment(enrolment)
+	}
 }
 
 // expireUsers removes the objects that enforce_user auto made for users who have since gone quiet.

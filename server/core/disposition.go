@@ -98,7 +98,7 @@ func endedBeforeVerdict(run *state.Run, result *pb.Result) bool {
 
 // pastTotal gives the verdict on a run whose hosts together have gone past a limit of the whole job, or nil.
 func pastTotal(run *state.Run, usage *pb.Usage) *pb.Verdict {
-	for _, limit := range run.Request().Limits(1) {
+	for _, limit := range append(run.Request().Limits(1), sched.TotalLimits(run.Allocation)...) {
 		verdict := &pb.Verdict{Cause: pb.Cause_CAUSE_MEMORY_LIMIT, Limit: limit, Used: usage.GetMemoryBytes()}
 		what, unit := "memory", resource.Memory
 		if limit.Kind == pb.Limit_KIND_CPU_TIME {

@@ -49,7 +49,7 @@ func grant(s *state.State, request *sched.Request, run *state.Run, host string) 
 		Allocation: run.Allocation, Limits: request.Limits(run.Request(), run.Allocation, host), Hooks: hooks(queue, settings, environment, share == 0),
 		ScratchParent: queue.ScratchParent, Shell: queue.Shell, HonourShebang: queue.HonourShebang, LoginShells: settings.LoginShells,
 		Nice: int32(min(queue.Nice+int(spec.Nice), max(queue.Nice, reslist.MaxNice))), Notice: durationpb.New(queue.Notice),
-		HostHasGpus: sched.HasGPUs(cluster, host), Checkpoint: checkpointGrant(cluster, job, queue),
+		HostHasGpus: sched.HidesGPUs(cluster, host), DeniedDevices: sched.DeniedDevices(cluster.Hosts[host], run.Allocation), Checkpoint: checkpointGrant(cluster, job, queue),
 		Server: s.ClusterName(), SubmittedFrom: job.Host, Private: cluster.Server.PrivateJobs,
 		SharesHosts: sched.SharesHosts(cluster, run.Allocation), HostSlots: uint32(sched.HostSlots(cluster.Hosts[host], cluster.Hosts[host].Instances)),
 	}

@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -34,7 +35,7 @@ type Hosts struct {
 func newHosts(j *Journal, runs *Runs, dispatcher *Dispatcher, servers *Servers, deliveries *Deliveries) *Hosts {
 	return &Hosts{
 		Journal: j, runs: runs, dispatcher: dispatcher, servers: servers, deliveries: deliveries,
-		silence: newSilence(j, runs), autoConfig: &autoConfig{Journal: j, waiting: map[string]*pb.Hello{}}, ahead: map[string]bool{},
+		silence: newSilence(j, runs), autoConfig: &autoConfig{Journal: j, waiting: map[string]int{}}, ahead: map[string]bool{},
 	}
 }
 
@@ -175,9 +176,29 @@ func (h *Hosts) takeHealth(host string, health *pb.Health) {
 	readLoad(h.config(), condition.Load, health.GetLoad())
 	readLoad(h.config(), condition.GlobalLoad, health.GetGlobalLoad())
 	maps.Copy(cluster.GlobalLoad, condition.GlobalLoad)
+	h.takeCapacities(host, cmp.Or(health, &pb.Health{}))
 	for _, number := range slices.Sorted(maps.Keys(health.GetUsage())) {
 		if run := h.State.OnHost[host][id.Run(number)]; run != nil {
 			h.runs.takeUsage(run, host, health)
+		}
+	}
+}
+
+// takeCapacities notes the memory, the scratch space and the GPUs that a host has for jobs.
+func (h *Hosts) takeCapacities(host string, health *pb.Health) {
+	cluster := h.State.Cluster
+	condition := cluster.Hosts[host]
+	var memory *uint64
+	if total, reported := condition.Load["mem_total"]; reported && total.Number < math.MaxInt64 {
+		memory = new(uint64(total.Number))
+	}
+	cluster.SetCapacities(host, memory, health.ScratchBytes)
+	before := cluster.LostGPUs(h.config().Hosts[host])
+	condition.GPUs = health.Gpus
+	h.autoConfig.takeGPUs(host)
+	for _, gpu := range cluster.LostGPUs(h.config().Hosts[host]) {
+		if !slices.ContainsFunc(before, func(known *pb.Gpu) bool { return known.Number == gpu.Number }) {
+			h.audit("give nobody GPU %d of host %s: %.200q", gpu.Number, quoted(host), gpu.Fault)
 		}
 	}
 }

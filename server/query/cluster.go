@@ -79,6 +79,7 @@ func (l *listing) host(host *config.Host) *pb.HostStatus {
 	}
 	if condition := l.State.Cluster.Hosts[host.Name]; condition != nil {
 		status.Heard, status.Kernel = timestamppb.New(l.Hosts.Heard(host.Name)), condition.Kernel
+		status.LostGpus = l.State.Cluster.LostGPUs(host)
 		status.Fault = strings.Join(append(slices.Sorted(maps.Values(condition.Faults)), exclusions(l.viewer, host.Name, condition)...), "; ")
 	}
 	return status

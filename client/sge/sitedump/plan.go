@@ -47,6 +47,9 @@ func (d *Dump) Plan(current config.Objects, head, manager string) (*Plan, error)
 	p.keepQmgrObjects(current)
 	p.keepEssentials(current, head, manager)
 	p.reconcileHosts()
+	changes, notes := config.AfterImport(p.next)
+	p.next.Apply(changes)
+	p.Notes = append(p.Notes, notes...)
 	adminHosts := render.Map(p.next.All(pb.Kind_KIND_ADMIN_HOST), (*pb.Object).GetName)
 	p.AdminHosts = render.Filter(adminHosts, func(host string) bool { return host != head })
 	for {
@@ -120,6 +123,8 @@ func (p *Plan) keepEssentials(current config.Objects, head, manager string) {
 	for _, change := range config.Initial(head, manager) {
 		switch key := config.KeyOf(change.New); {
 		case p.next[key] != nil:
+		case key.Kind == pb.Kind_KIND_SCHEDULER:
+			p.next[key] = config.Template(key) // with Grid Engine's defaults, and not a new cluster's
 		case key.Kind == pb.Kind_KIND_RESOURCE, key.Name == config.Global:
 			p.next[key] = change.New
 		case key.Kind == pb.Kind_KIND_MANAGER, key.NamesHost():

@@ -103,14 +103,8 @@ func (n NodeInfo) Properties() []string { return config.Items(n.value(config.Pro
 func (n NodeInfo) Note() string { return n.value(config.Note) }
 
 func gpusOf(stored config.Objects, node string) string {
-	for _, item := range config.Items(config.Find(stored[key(pb.Kind_KIND_EXEC_HOST, node)], "complex_values").GetValue()) {
-		name, count, _ := strings.Cut(item, "=")
-		shortcut := config.Find(stored[key(pb.Kind_KIND_RESOURCE, name)], "shortcut").GetValue()
-		if (name == config.GPU || shortcut == config.GPU) && count != "0" {
-			return count
-		}
-	}
-	return ""
+	count, _ := stored.GPUs(node)
+	return render.If(count != "0", count)
 }
 
 // States lists the states that the node is in. Without ReadWithStatus, a node is only free or offline.
@@ -168,6 +162,9 @@ func (n NodeInfo) status() []string {
 		"opsys=linux", "uname=" + plain(system+" "+n.Name+" "+rest), fmt.Sprint("nsessions=", len(jobs)), fmt.Sprint("nusers=", len(users)),
 		"totmem=" + size("virtual_total"), "availmem=" + size("virtual_free"), "physmem=" + size("mem_total"),
 		fmt.Sprint("ncpus=", load["num_proc"].GetInteger()), fmt.Sprintf("loadave=%.2f", load["load_short"].GetNumber()), "gres=",
+	}
+	for _, gpu := range host.LostGpus {
+		items = append(items, fmt.Sprintf("gpu[%d]=lost: %s", gpu.Number, plain(gpu.Fault)))
 	}
 	if host.Fault != "" {
 		items = append(items, "message=ERROR: "+plain(host.Fault), "state="+Down)

@@ -62,6 +62,9 @@ func Read(dir string, cluster *objects.Cluster) (*Plan, error) {
 		}
 	}
 	p.keepEssentials(submitHosts)
+	changes, notes := config.AfterImport(p.Config)
+	p.Config.Apply(changes)
+	p.Notes = append(p.Notes, notes...)
 	return p, p.Assign(objects.Server, "", set(config.Dialect, "torque"))
 }
 

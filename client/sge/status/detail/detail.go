@@ -10,6 +10,7 @@ import (
 	"gridiron/client/jsonview"
 	"gridiron/client/render"
 	"gridiron/policy/accounting"
+	"gridiron/policy/config"
 	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
@@ -135,6 +136,17 @@ func cores(d *pb.Devices) string {
 
 func gpus(d *pb.Devices) string {
 	return render.Commas(d.Gpus, func(gpu uint32) string { return fmt.Sprint(gpu) })
+}
+
+// resourceMaps writes NAME=HOST=(ID ID) for each map on each host.
+func resourceMaps(run *pb.RunStatus) string {
+	var items []string
+	for _, d := range run.Allocation.GetDevices() {
+		for _, m := range d.Maps {
+			items = append(items, fmt.Sprintf("%s=%s=(%s)", m.Resource, cmp.Or(d.Host, config.Global), strings.Join(m.Ids, " ")))
+		}
+	}
+	return strings.Join(items, ", ")
 }
 
 func jobType(spec *pb.JobSpec) (words []string, bits int) {

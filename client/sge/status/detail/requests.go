@@ -98,7 +98,7 @@ type valueType struct {
 var valueTypes = []valueType{
 	{"INT", resource.Int}, {"STRING", resource.String}, {"TIME", resource.Time}, {"MEMORY", resource.Memory},
 	{"BOOL", resource.Bool}, {"CSTRING", resource.CaselessString}, {"HOST", resource.Host},
-	{"DOUBLE", resource.Double}, {"RESTRING", resource.RestrictedString},
+	{"DOUBLE", resource.Double}, {"RESTRING", resource.RestrictedString}, {"RSMAP", resource.Int},
 }
 
 // attribute looks up an attribute of a requested resource. It is empty if the resource has been removed.

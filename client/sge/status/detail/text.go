@@ -57,6 +57,7 @@ func Text(out *bufio.Writer, job *pb.JobStatus, binding bool, remarks ...string)
 	for _, run := range job.Runs {
 		s.field(fmt.Sprintf("binding %7d:", run.Task), render.If(binding, cmp.Or(strings.Join(devices(run, cores), " "), "NONE")))
 		s.field(fmt.Sprintf("gpus %10d:", run.Task), strings.Join(devices(run, gpus), " "))
+		s.field(fmt.Sprintf("resource map %10d:", run.Task), resourceMaps(run))
 	}
 	for _, e := range job.Errors {
 		s.field(fmt.Sprintf("error reason %10d:     ", e.Task), errorReason(job, e))
