@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"sync"
@@ -23,6 +22,7 @@ import (
 
 	"gridiron/execd/contain"
 	"gridiron/execd/fsguard"
+	"gridiron/execd/gpu"
 	"gridiron/execd/host/filetransfer"
 	"gridiron/execd/host/hostfs"
 	"gridiron/execd/host/nss"
@@ -57,6 +57,8 @@ type Config struct {
 	SharesMachine bool
 	// NoGPUs leaves the machine's GPUs to another daemon on it.
 	NoGPUs bool
+	// NoDeviceFilter lets a job open devices that it was not given.
+	NoDeviceFilter bool
 	// EndJobs ends the host's jobs when the daemon stops. They otherwise outlive it.
 	EndJobs bool
 	Log     *slog.Logger
@@ -75,9 +77,10 @@ type daemon struct {
 	alive    context.Context
 	node     *pb.Node
 	identity *trust.Identity
-	// boot and gpus are as in pb.Hello.
-	boot     string
-	gpus     *uint32
+	// boot is as in pb.Hello.
+	boot string
+	// results is a folder of this daemon's that lasts until the host boots.
+	results  string
 	topology hostinfo.Topology
 	// publishing guards what changes in status once the daemon serves.
 	publishing sync.Mutex
@@ -88,6 +91,7 @@ type daemon struct {
 	pool       *shepherdPool
 	supervisor *supervisor
 	files      fileAccess
+	gpus       *gpu.Monitor
 	health     *health
 	renewer    *renewer
 	counters   counters
@@ -125,6 +129,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
+	d.gpus.Start(ctx)
 	d.publishStatus()
 
 	limiter := grpcserver.NewLimiter("the exec daemon on "+d.node.Host, d.Log)
@@ -169,9 +174,9 @@ func (d *daemon) prepare(socket string) (err error) {
 	// Daemons in containers or private clusters may share a cgroup, and even a host name and a folder. Two clusters also
 	// number their runs alike. So what a daemon keeps is named after its key, which is new whenever a host joins.
 	key := fmt.Sprintf("%.4x", trust.Fingerprint(d.identity.Certificate().Leaf))
-	results := filepath.Join(d.RuntimeDir, "results-"+key)
+	d.results = filepath.Join(d.RuntimeDir, "results-"+key)
 	d.pool = newShepherdPool(filepath.Join(d.Prefix, "lib/gridiron/libexec/gridiron-shepherd"), filepath.Join(d.RuntimeDir, "shepherds"), d.namespaces())
-	if err := errors.Join(os.MkdirAll(s.Spool, 0o711), os.MkdirAll(d.pool.dir, 0o700), os.MkdirAll(results, 0o700)); err != nil {
+	if err := errors.Join(os.MkdirAll(s.Spool, 0o711), os.MkdirAll(d.pool.dir, 0o700), os.MkdirAll(d.results, 0o700)); err != nil {
 		return err
 	}
 	if s.Cgroup, err = contain.Delegate("gridiron-" + key); err != nil {
@@ -191,13 +196,13 @@ func (d *daemon) prepare(socket string) (err error) {
 		}
 		spawn.RelaxTimers()
 		spawn.ReserveThreads(2*runtime.GOMAXPROCS(0) + spareThreads)
-		d.node.Results = []byte(results)
+		d.node.Results = []byte(d.results)
 		if err := keepIPC(d.Slots); err != nil {
 			s.NoLogind = err.Error()
 			d.Log.Warn("cannot turn logind's RemoveIPC off, so a logout may remove a job's shared memory", "error", err)
 		}
 	}
-	d.boot, err = bootID(filepath.Join(d.RuntimeDir, "boot"), results)
+	d.boot, err = bootID(filepath.Join(d.RuntimeDir, "boot"), d.results)
 	return err
 }
 
@@ -222,16 +227,14 @@ func keepIPC(slots uint16) error {
 	return errors.Join(logind.KeepIPC(), systemd.ReloadLogind())
 }
 
-// survey finds the host's cores and GPUs, and what it can and cannot do for jobs.
+// survey finds the host's cores, and what it can and cannot do for jobs.
 func (d *daemon) survey() (err error) {
 	if d.topology, err = hostinfo.OwnTopology(); err != nil {
 		return err
 	}
-	if gpus, err := hostinfo.GPUs(d.alive); err == nil && !d.NoGPUs {
-		d.Log.Info("found GPUs", "uuids", gpus)
-		d.gpus = new(uint32(len(gpus)))
-	} else if err != nil && !errors.Is(err, exec.ErrNotFound) {
-		d.Log.Warn("cannot count the GPUs", "error", err)
+	if err := d.checkDeviceFilter(); err != nil {
+		d.status.NoDeviceFilter = err.Error()
+		d.Log.Info("a job can open devices that it was not given", "reason", err)
 	}
 	return d.status.complete(d.Config)
 }
@@ -242,11 +245,15 @@ func (d *daemon) assemble(servers []string) {
 	d.link = newServerLink(d.Config, d.identity, servers)
 	d.renewer = &renewer{link: d.link, renewed: d.publishStatus}
 	d.runs = &runRegistry{node: d.node}
-	d.health = newHealth(d.alive, d.runs, d.pool, d.topology, d.Log)
+	d.gpus = gpu.NewMonitor(gpu.Config{
+		Root: "/", Ignore: d.NoGPUs, Boot: d.boot, Log: d.Log, Changed: func() { d.health.report(); d.publishStatus() },
+		InventoryFile: filepath.Join(d.StateDir, "gpus.json"), UsageFile: filepath.Join(d.results, "gpus.json"),
+	})
+	d.health = newHealth(d.alive, d.runs, d.pool, d.gpus, d.topology, d.Log)
 	d.files = fileAccess{d.link, d.runs}
 	d.supervisor = &supervisor{
 		alive: d.alive, log: d.Log, node: d.node, topology: d.topology, starts: d.counters.starts,
-		runs: d.runs, pool: d.pool, health: d.health, blobs: blobCache{link: d.link},
+		runs: d.runs, pool: d.pool, health: d.health, devices: devices{d.node.Host, d.gpus, d.status.NoDeviceFilter == ""}, blobs: blobCache{link: d.link},
 		deliverer: deliverer{d.alive, d.Log, d.link, d.runs, d.files, d.counters.endings, make(chan struct{}, retriesAtOnce)},
 	}
 	d.runs.table = runtable.New(d.supervisor.begin, time.Now)
@@ -255,8 +262,11 @@ func (d *daemon) assemble(servers []string) {
 // hello opens a link to the server.
 func (d *daemon) hello() *pb.Hello {
 	hello := &pb.Hello{
-		Protocol: wire.Protocol, Boot: d.boot, Address: d.Advertise, Slots: uint32(d.Slots), Gpus: d.gpus, Health: d.health.current(),
+		Protocol: wire.Protocol, Boot: d.boot, Address: d.Advertise, Slots: uint32(d.Slots), Health: d.health.current(),
 		Kernel: hostinfo.Kernel(), Metrics: d.HTTP.Reachable(d.Advertise), Authority: d.identity.Authorities().Fingerprint(),
+	}
+	if gpus := hello.Health.Gpus; gpus != nil && gpus.Problem == "" {
+		hello.Gpus = new(uint32(len(gpus.Found)))
 	}
 	d.runs.locked(func(t *runTable) { t.List(hello) })
 	return hello

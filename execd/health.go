@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"gridiron/execd/contain"
+	"gridiron/execd/gpu"
 	"gridiron/execd/hostinfo"
 	"gridiron/execd/plan"
 	"gridiron/execd/sensor"
@@ -26,6 +27,7 @@ type health struct {
 	log     *slog.Logger
 	runs    *runRegistry
 	pool    *shepherdPool
+	gpus    *gpu.Monitor
 	sensors *sensor.Set
 	scratch scratchSpace
 	// due ticks when the server should hear of the load.
@@ -38,9 +40,9 @@ type health struct {
 	faults, unanswered map[string]string
 }
 
-func newHealth(alive context.Context, runs *runRegistry, pool *shepherdPool, topology hostinfo.Topology, log *slog.Logger) *health {
+func newHealth(alive context.Context, runs *runRegistry, pool *shepherdPool, gpus *gpu.Monitor, topology hostinfo.Topology, log *slog.Logger) *health {
 	h := &health{
-		alive: alive, log: log, runs: runs, pool: pool, scratch: scratchSpace{runs: runs}, due: time.NewTicker(upkeepPeriod),
+		alive: alive, log: log, runs: runs, pool: pool, gpus: gpus, scratch: scratchSpace{runs: runs}, due: time.NewTicker(upkeepPeriod),
 		gauge: hostinfo.NewGauge(topology), faults: map[string]string{}, unanswered: map[string]string{},
 	}
 	h.sensors = &sensor.Set{
@@ -105,7 +107,7 @@ func (h *health) measure() *pb.Health {
 	sensed, global := h.sensors.Values()
 	maps.Copy(values, sensed)
 	health := &pb.Health{
-		Load: values, GlobalLoad: global, Faults: maps.Clone(h.faults), Unanswered: maps.Clone(h.unanswered), ScratchBytes: h.scratch.bytes(),
+		Load: values, GlobalLoad: global, Faults: maps.Clone(h.faults), Unanswered: maps.Clone(h.unanswered), Gpus: h.gpus.Inventory().Report(), ScratchBytes: h.scratch.bytes(),
 		Usage: map[uint64]*pb.Usage{}, Pids: map[uint64]uint32{}, Runs: map[uint64]*pb.RunHealth{},
 	}
 	h.runs.each(func(r *run) {

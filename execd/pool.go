@@ -48,6 +48,7 @@ func newShepherdPool(program, dir string, mounts *shm.Namespaces) *shepherdPool 
 type shepherdConn struct {
 	*shepherd.Conn
 	socket    string
+	pid       int
 	idleSince time.Time
 	epoch     shm.Epoch
 	// inherited marks a shepherd of an earlier daemon. It may be of an older release, and so gets no further run.
@@ -116,7 +117,7 @@ func (p *shepherdPool) adopt() (map[*shepherdConn]*pb.Greeting, error) {
 			case greeting.Assignment == nil:
 				p.drop(s)
 			default:
-				s.inherited, busy[s] = true, greeting
+				s.inherited, s.pid, busy[s] = true, living[socket], greeting
 			}
 		}
 		maps.DeleteFunc(living, func(socket string, _ int) bool { return reached[socket] })
@@ -163,7 +164,7 @@ func (p *shepherdPool) start() (*shepherdConn, error) {
 	go func() { _ = process.Wait() }() // its end is noticed on its connection
 	s, _, err := p.connect(socket)
 	if err == nil {
-		s.epoch = epoch
+		s.pid, s.epoch = process.Process.Pid, epoch
 	}
 	return s, err
 }

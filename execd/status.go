@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gridiron/execd/contain"
+	"gridiron/execd/gpu"
 	"gridiron/execd/plan"
 	"gridiron/execd/procwatch"
 	"gridiron/proto/trust"
@@ -32,8 +33,9 @@ type Status struct {
 	Ceilings                        plan.Ceilings
 	Cgroup                          contain.Cgroup
 	Root                            bool
+	GPUs                            *gpu.Inventory
 	// Each of these says why the host lacks something, or is empty. NoLogind is about keeping jobs' shared memory at a logout.
-	NoCgroup, NoMemoryController, NoCPUController, NoCrashDetection, NoLogind, NoOwnShm string
+	NoCgroup, NoMemoryController, NoCPUController, NoDeviceFilter, NoCrashDetection, NoLogind, NoOwnShm string
 	// SharedShm is as in pb.HostSettings.
 	SharedShm bool
 }
@@ -81,7 +83,7 @@ func (d *daemon) publishStatus() {
 	d.publishing.Lock()
 	defer d.publishing.Unlock()
 	leaf := d.identity.Certificate().Leaf
-	d.status.NotBefore, d.status.NotAfter = leaf.NotBefore, leaf.NotAfter
+	d.status.NotBefore, d.status.NotAfter, d.status.GPUs = leaf.NotBefore, leaf.NotAfter, d.gpus.Inventory()
 	path := filepath.Join(d.RuntimeDir, statusFile)
 	text, err := json.Marshal(d.status)
 	if err := errors.Join(err, os.WriteFile(path+".new", text, 0o644), os.Rename(path+".new", path)); err != nil {

@@ -38,6 +38,7 @@ type supervisor struct {
 	runs      *runRegistry
 	pool      *shepherdPool
 	health    *health
+	devices   devices
 	deliverer deliverer
 	blobs     blobCache
 	spares    spool.Spares
@@ -102,6 +103,11 @@ func (s *supervisor) prepare(ctx context.Context, number id.Run, grant *pb.Grant
 	if cores := plan.DevicesOn(grant.Allocation, s.node.Host).GetCores(); len(cores) > 0 {
 		assignment.Processors = s.topology.Processors(cores)
 	}
+	if assignment.DeviceAccess, err = s.devices.accessFor(ctx, grant); err != nil {
+		result := failed(number, pb.Step_STEP_HOST, err)
+		result.Verdict.Unfit = true // the host's other GPUs go on
+		return nil, result
+	}
 	assignment.Environment, err = s.blobs.fetch(ctx, number, grant.Environment)
 	if err == nil && grant.Script != nil && grant.Allocation.Shares[0].Host == s.node.Host {
 		assignment.Script, err = s.blobs.fetch(ctx, number, grant.Script)
@@ -128,6 +134,9 @@ func (s *supervisor) lookUpAccounts(ctx context.Context, grant *pb.Grant) (map[s
 
 // follow listens to a shepherd until its run ends. It gives nil if the daemon stops first.
 func (s *supervisor) follow(r *run, shepherd *shepherdConn) *pb.Result {
+	if gpus := s.devices.gpusOf(r.Grant); len(gpus) > 0 {
+		s.devices.gpus.Begin(r.ID, gpus, shepherd.pid)
+	}
 	stagingIn := false
 	for heard := false; ; heard = true {
 		var event pb.Event
@@ -140,6 +149,7 @@ func (s *supervisor) follow(r *run, shepherd *shepherdConn) *pb.Result {
 			}
 			return s.salvage(r, "its shepherd died", nil)
 		}
+		s.devices.gpus.Fill(r.ID, event.GetUsage())
 		crashed := false
 		s.runs.locked(func(t *runTable) {
 			switch e := event.Event.(type) {
@@ -179,12 +189,14 @@ func (s *supervisor) finish(r *run, result *pb.Result) {
 		// The server must hear of the fault before it hears of the freed slot.
 		s.health.addFault(result.Verdict.Detail, r.Grant.ScratchParent)
 	}
+	s.devices.gpus.End(result)
 	s.deliverer.finish(r, result)
 }
 
 // clear removes, in the background, what a forgotten run has left on the disk.
 func (s *supervisor) clear(run id.Run, keepFolder bool) {
 	spawn.Go(func() {
+		s.devices.gpus.Forget(run)
 		spool.Results(s.node.Results).Remove(run)
 		if keepFolder {
 			return
@@ -233,6 +245,7 @@ func (s *supervisor) recover() (count int, _ error) {
 			if t.Runs[number] == nil {
 				r := &run{Run: runtable.Run{ID: number, Phase: runtable.Ended}, supervisor: s}
 				result := s.salvage(r, "the host was restarted, or its shepherd died", inUse)
+				s.devices.gpus.End(result)
 				t.Adopt(r)
 				s.busy.Go(func() { s.deliverer.finish(r, result) })
 			}

@@ -72,6 +72,8 @@ var checks = []struct {
 	{"health", checkHealth},
 	{"limits", onNode(checkLimits)},
 	{"cgroups", onNode(checkCgroups)},
+	{"gpus", checkGPUs},
+	{"devices", onNode(checkDeviceFilter)},
 	{"spool", checkSpool},
 	{"scratch", checkScratch},
 	{"ipc", checkIPC},

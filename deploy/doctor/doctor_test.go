@@ -6,9 +6,11 @@ import (
 	"testing"
 	"time"
 
-	"gridiron/execd/host/hostfs"
-
 	"golang.org/x/sys/unix"
+
+	"gridiron/execd/contain"
+	"gridiron/execd/gpu"
+	"gridiron/execd/host/hostfs"
 )
 
 func TestJudgements(t *testing.T) {
@@ -32,6 +34,13 @@ func TestJudgements(t *testing.T) {
 		{judgeSpace("/s", &unix.Statfs_t{Bsize: 4096, Blocks: 1 << 30, Bavail: 1 << 10}), Warning, "only 4M"},
 		{judgeSpace("/s", &unix.Statfs_t{Bsize: 4096, Blocks: 1 << 30, Bavail: 1 << 20, Files: 9}), Failure, "full"},
 		{judgeSpace("/s", &unix.Statfs_t{Flags: unix.ST_RDONLY}), Failure, "read-only"},
+		{judgeGPUs(&gpu.Inventory{GPUs: []gpu.GPU{{Model: "T4"}, {Model: "A100"}, {Model: "T4"}}})[0], OK, "2 T4, 1 A100"},
+		{judgeGPUs(&gpu.Inventory{GPUs: []gpu.GPU{{}, {Number: 1, ID: "GPU-b", Fault: "it fell off"}}})[0], Failure, "GPU 1 (GPU-b) is lost"},
+		{judgeGPUs(&gpu.Inventory{Problem: "no driver"})[0], Failure, "no driver"},
+		{judgeDeviceFilter("", []gpu.GPU{{Devices: []contain.Device{1}}}), OK, "keeps a job from"},
+		{judgeDeviceFilter("", []gpu.GPU{{Number: 3}}), Warning, "not in force for GPU 3"},
+		{judgeDeviceFilter("no v2", []gpu.GPU{{}}), Warning, "GPUs of others: no v2"},
+		{judgeDeviceFilter("no v2", nil), OK, "not in force (no v2)"},
 		{judgeLauncher("m", four+"mca:ras:gridengine:version", false), OK, "4.1.4, and spans"},
 		{judgeLauncher("m", four, false), Warning, "stays on one host"},
 		{judgeLauncher("m", four, true), OK, "spans"},

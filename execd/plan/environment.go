@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"gridiron/execd/host/hostfs"
 	"gridiron/proto/pb"
@@ -98,7 +99,7 @@ func (e *environment) forOwner(known facts, exported []*pb.Variable, shell, dire
 		delete(v, taskVariable)
 		delete(v, machinesVariable)
 	}
-	e.setGPUs(v)
+	e.setDevices(v, p.Account())
 	return v
 }
 
@@ -109,15 +110,22 @@ func (e *environment) forHook(known facts, account *pb.Account) variables {
 	if p.Spec.HooksGetArguments {
 		v["PBS_JOBID"], v["PBS_NODEFILE"] = fullID(p), known(pb.Fact_FACT_MACHINE_FILE)
 	}
-	e.setGPUs(v)
+	e.setDevices(v, account)
 	return v
 }
 
-// setGPUs must come last, since a launch brings along the variables of another host.
-func (e *environment) setGPUs(v variables) {
-	if gpus := DevicesOn(e.part.Allocation, e.part.Node.Host).GetGpus(); e.part.HostHasGpus || len(gpus) > 0 {
-		// CUDA's own order is the fastest first, and nvidia-smi's is that of the bus.
-		v["CUDA_VISIBLE_DEVICES"], v["CUDA_DEVICE_ORDER"] = joinNumbers(gpus, ","), "PCI_BUS_ID"
+// setDevices must come last, since a launch brings along the variables of another host, and a job those of the job that submitted it.
+func (e *environment) setDevices(v variables, account *pb.Account) {
+	const granted = "SGE_HGR_"
+	p := e.part
+	maps.DeleteFunc(v, func(name, _ string) bool { return strings.HasPrefix(name, granted) })
+	for _, ids := range slices.Concat(DevicesOn(p.Allocation, "").GetMaps(), DevicesOn(p.Allocation, p.Node.Host).GetMaps()) {
+		v[granted+ids.Resource] = strings.TrimSpace(v[granted+ids.Resource] + " " + strings.Join(ids.Ids, " "))
+	}
+	if account.User.Uid == 0 {
+		v.set(p.DeviceAccess.GetRootVariables())
+	} else {
+		v.set(p.DeviceAccess.GetVariables())
 	}
 }
 

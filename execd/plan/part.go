@@ -31,6 +31,8 @@ type Part struct {
 	Spool      spool.Folder
 	// Scratch is the scratch folder. If that name is taken, the shepherd corrects it before any process starts.
 	Scratch string
+	// DeviceAccess may be nil.
+	DeviceAccess *pb.DeviceAccess
 
 	processors []uint32
 	hosts      []hostShare
@@ -47,7 +49,7 @@ func (h hostShare) lines() uint32 { return cmp.Or(h.ranks, h.slots) }
 
 func newPart(a *pb.Assignment) *Part {
 	p := &Part{
-		Grant: a.Grant, Node: a.Node, Accounts: a.Accounts, ScriptText: a.Script,
+		Grant: a.Grant, Node: a.Node, Accounts: a.Accounts, ScriptText: a.Script, DeviceAccess: a.DeviceAccess,
 		Spool: spool.Of(string(a.Node.Spool), id.Run(a.Run)), processors: a.Processors,
 	}
 	// Every host names it after the first queue, so that a path under it means the same everywhere.

@@ -95,21 +95,27 @@ func TestALimitOutOfReachIsNamedEvenIfItIsInfinity(t *testing.T) {
 }
 
 func TestDevicesAreThoseOfEachHost(t *testing.T) {
-	forwarded := []*pb.Variable{{Name: []byte("CUDA_VISIBLE_DEVICES"), Value: []byte("7")}}
+	gpus := func(value string) []*pb.Variable {
+		return []*pb.Variable{{Name: []byte("CUDA_VISIBLE_DEVICES"), Value: []byte(value)}}
+	}
+	forwarded := append(gpus("7"), &pb.Variable{Name: []byte("SGE_HGR_card"), Value: []byte("x")}, &pb.Variable{Name: []byte("SGE_HGR_old"), Value: []byte("x")})
 	p := newPlan(t, nil, &pb.Environment{Exported: forwarded})
 	p.Spec.CoreBinding = &pb.CoreBinding{Effect: pb.CoreBinding_EFFECT_HOST_FILE}
-	p.HostHasGpus, p.Allocation.Devices = true, []*pb.Devices{{Host: "n2", Gpus: []uint32{0}, Cores: []uint32{3, 4}, CoresPerSocket: 4}}
+	p.DeviceAccess = &pb.DeviceAccess{Variables: gpus("0"), RootVariables: gpus("3")}
+	p.Allocation.Devices = []*pb.Devices{
+		{Host: "n2", Maps: []*pb.Ids{{Resource: "fpga", Ids: []string{"f"}}}, Cores: []uint32{3, 4}, CoresPerSocket: 4},
+		{Host: "n1.example.org", Maps: []*pb.Ids{{Resource: "card", Ids: []string{"a", "a", "b"}}}},
+		{Maps: []*pb.Ids{{Resource: "port", Ids: []string{"80"}}}},
+	}
 	if got := string(p.HostFiles()["pe_hostfile"]); !strings.HasSuffix(got, " UNDEFINED\nn2 1 a.q@n2 0,3:1,0\n") {
 		t.Errorf("the host file is %q", got)
 	}
-	for _, want := range []string{"", "1,3"} {
-		launch := p.Launch(&pb.Launch{Command: p.Spec.Command, Exported: forwarded})
-		for _, got := range [][]string{p.Command().Variables, launch.Variables, p.Hook(&pb.Hook{User: "root", Words: []string{"/hook"}}).Variables} {
-			if !slices.Contains(got, "CUDA_VISIBLE_DEVICES="+want) {
-				t.Errorf("want the GPUs %q in %q", want, got)
-			}
+	launch, hook := p.Launch(&pb.Launch{Command: p.Spec.Command, Exported: forwarded}), p.Hook(&pb.Hook{User: "root", Words: []string{"/hook"}})
+	for i, got := range [][]string{p.Command().Variables, launch.Variables, hook.Variables} {
+		got = slices.DeleteFunc(got, func(v string) bool { return !strings.HasPrefix(v, "CUDA_") && !strings.HasPrefix(v, "SGE_HGR_") })
+		if want := []string{"CUDA_VISIBLE_DEVICES=" + "003"[i:i+1], "SGE_HGR_card=a a b", "SGE_HGR_port=80"}; !slices.Equal(got, want) {
+			t.Errorf("process %d has %q, want %q", i, got, want)
 		}
-		p.Allocation.Devices = []*pb.Devices{{Host: "n1.example.org", Gpus: []uint32{1, 3}}}
 	}
 }
 

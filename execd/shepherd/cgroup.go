@@ -3,6 +3,7 @@ package shepherd
 import (
 	"errors"
 	"log"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -23,6 +24,8 @@ type runCgroup struct {
 	folder *spawn.Cgroup
 	// weight is what the cgroup was last given, as in Weigh.
 	weight float64
+	// denied are the devices that its members cannot open, as in pb.DeviceAccess. A filter cannot be changed, so it is for runs that are denied the same.
+	denied []uint64
 	// earlierCPU is the CPU time of the runs that had the cgroup before.
 	earlierCPU time.Duration
 	// limit is the hard memory limit for the kernel to enforce, or nil where samples alone do that.
@@ -35,19 +38,22 @@ type runCgroup struct {
 }
 
 func chooseCgroup(p *plan.Plan, run uint64, spare *spareCgroup) runCgroup {
-	host := contain.Cgroup(p.Node.Cgroup)
+	host, denied := contain.Cgroup(p.Node.Cgroup), p.DeviceAccess.GetDenied()
 	if hard := p.Limit(pb.Limit_KIND_MEMORY, true); hard != nil && host.Has(contain.MemoryController) {
-		return runCgroup{Cgroup: host.ForLimitedRun(id.Run(run)), limit: hard}
+		return runCgroup{Cgroup: host.ForLimitedRun(id.Run(run)), limit: hard, denied: denied}
 	}
-	if kept := spare.kept.Swap(nil); kept != nil {
-		return runCgroup{Cgroup: kept.Cgroup, folder: kept.folder, weight: kept.weight}
+	if kept := spare.take(denied); kept != nil {
+		return runCgroup{Cgroup: kept.Cgroup, folder: kept.folder, weight: kept.weight, denied: denied}
 	}
-	return runCgroup{Cgroup: host.ForRun(id.Run(run))}
+	return runCgroup{Cgroup: host.ForRun(id.Run(run)), denied: denied}
 }
 
 func (g *runCgroup) open(weight float64) (err error) {
 	if g.folder == nil {
 		g.folder, err = g.Make()
+		if err == nil && g.denied != nil {
+			err = g.DenyDevices(g.denied)
+		}
 		g.weight = contain.DefaultWeight()
 	} else {
 		g.earlierCPU = g.CPU()
@@ -107,6 +113,14 @@ func (s *spareCgroup) keep(g runCgroup) {
 		s.expiry = time.AfterFunc(spareTimeout, s.discard)
 	}
 	s.expiry.Reset(spareTimeout)
+}
+
+// take gives the cgroup that is kept, if its device filter is the one wanted.
+func (s *spareCgroup) take(denied []uint64) *runCgroup {
+	if kept := s.kept.Load(); kept != nil && !slices.Equal(kept.denied, denied) {
+		s.discard()
+	}
+	return s.kept.Swap(nil)
 }
 
 func (s *spareCgroup) discard() {

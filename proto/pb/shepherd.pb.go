@@ -554,7 +554,9 @@ type Assignment struct {
 	// The hardware threads of the run's cores on this host, as the kernel numbers them.
 	Processors []uint32 `protobuf:"varint,7,rep,packed,name=processors,proto3" json:"processors,omitempty"`
 	// The spool folder of an earlier run, which this run may reuse.
-	Spare         []byte `protobuf:"bytes,8,opt,name=spare,proto3" json:"spare,omitempty"`
+	Spare []byte `protobuf:"bytes,8,opt,name=spare,proto3" json:"spare,omitempty"`
+	// Absent if the host has no device to hide from the run.
+	DeviceAccess  *DeviceAccess `protobuf:"bytes,20,opt,name=device_access,json=deviceAccess,proto3" json:"device_access,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -645,6 +647,75 @@ func (x *Assignment) GetSpare() []byte {
 	return nil
 }
 
+func (x *Assignment) GetDeviceAccess() *DeviceAccess {
+	if x != nil {
+		return x.DeviceAccess
+	}
+	return nil
+}
+
+type DeviceAccess struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The devices that only root may open in the run, each as a contain.Device, in order.
+	Denied []uint64 `protobuf:"varint,1,rep,packed,name=denied,proto3" json:"denied,omitempty"`
+	// These show the run's GPUs to its processes. A runtime numbers the GPUs that it can open, so root's are different.
+	Variables     []*Variable `protobuf:"bytes,2,rep,name=variables,proto3" json:"variables,omitempty"`
+	RootVariables []*Variable `protobuf:"bytes,3,rep,name=root_variables,json=rootVariables,proto3" json:"root_variables,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeviceAccess) Reset() {
+	*x = DeviceAccess{}
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeviceAccess) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeviceAccess) ProtoMessage() {}
+
+func (x *DeviceAccess) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeviceAccess.ProtoReflect.Descriptor instead.
+func (*DeviceAccess) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *DeviceAccess) GetDenied() []uint64 {
+	if x != nil {
+		return x.Denied
+	}
+	return nil
+}
+
+func (x *DeviceAccess) GetVariables() []*Variable {
+	if x != nil {
+		return x.Variables
+	}
+	return nil
+}
+
+func (x *DeviceAccess) GetRootVariables() []*Variable {
+	if x != nil {
+		return x.RootVariables
+	}
+	return nil
+}
+
 // A user as one host knows them.
 type Account struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -659,7 +730,7 @@ type Account struct {
 
 func (x *Account) Reset() {
 	*x = Account{}
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[7]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -671,7 +742,7 @@ func (x *Account) String() string {
 func (*Account) ProtoMessage() {}
 
 func (x *Account) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[7]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -684,7 +755,7 @@ func (x *Account) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Account.ProtoReflect.Descriptor instead.
 func (*Account) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{7}
+	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Account) GetUser() *User {
@@ -737,7 +808,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[8]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -749,7 +820,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[8]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -762,7 +833,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{8}
+	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Node) GetHost() string {
@@ -836,7 +907,7 @@ type Spooled struct {
 
 func (x *Spooled) Reset() {
 	*x = Spooled{}
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[9]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -848,7 +919,7 @@ func (x *Spooled) String() string {
 func (*Spooled) ProtoMessage() {}
 
 func (x *Spooled) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_shepherd_proto_msgTypes[9]
+	mi := &file_gridiron_v1_shepherd_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -861,7 +932,7 @@ func (x *Spooled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spooled.ProtoReflect.Descriptor instead.
 func (*Spooled) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{9}
+	return file_gridiron_v1_shepherd_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Spooled) GetFormat() uint32 {
@@ -941,7 +1012,7 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\bmanifest\x18\x10 \x01(\v2\x15.gridiron.v1.ManifestR\bmanifestB\a\n" +
 	"\x05event\"8\n" +
 	"\aStreams\x12-\n" +
-	"\aoutputs\x18\x01 \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\"\xf5\x02\n" +
+	"\aoutputs\x18\x01 \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\"\xb5\x03\n" +
 	"\n" +
 	"Assignment\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12(\n" +
@@ -953,10 +1024,15 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\n" +
 	"processors\x18\a \x03(\rR\n" +
 	"processors\x12\x14\n" +
-	"\x05spare\x18\b \x01(\fR\x05spare\x1aQ\n" +
+	"\x05spare\x18\b \x01(\fR\x05spare\x12>\n" +
+	"\rdevice_access\x18\x14 \x01(\v2\x19.gridiron.v1.DeviceAccessR\fdeviceAccess\x1aQ\n" +
 	"\rAccountsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
-	"\x05value\x18\x02 \x01(\v2\x14.gridiron.v1.AccountR\x05value:\x028\x01\"n\n" +
+	"\x05value\x18\x02 \x01(\v2\x14.gridiron.v1.AccountR\x05value:\x028\x01\"\x99\x01\n" +
+	"\fDeviceAccess\x12\x16\n" +
+	"\x06denied\x18\x01 \x03(\x04R\x06denied\x123\n" +
+	"\tvariables\x18\x02 \x03(\v2\x15.gridiron.v1.VariableR\tvariables\x12<\n" +
+	"\x0eroot_variables\x18\x03 \x03(\v2\x15.gridiron.v1.VariableR\rrootVariables\"n\n" +
 	"\aAccount\x12%\n" +
 	"\x04user\x18\x01 \x01(\v2\x11.gridiron.v1.UserR\x04user\x12\x12\n" +
 	"\x04gids\x18\x02 \x03(\rR\x04gids\x12\x12\n" +
@@ -990,7 +1066,7 @@ func file_gridiron_v1_shepherd_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_shepherd_proto_rawDescData
 }
 
-var file_gridiron_v1_shepherd_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_gridiron_v1_shepherd_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_gridiron_v1_shepherd_proto_goTypes = []any{
 	(*Opening)(nil),             // 0: gridiron.v1.Opening
 	(*Question)(nil),            // 1: gridiron.v1.Question
@@ -999,51 +1075,55 @@ var file_gridiron_v1_shepherd_proto_goTypes = []any{
 	(*Event)(nil),               // 4: gridiron.v1.Event
 	(*Streams)(nil),             // 5: gridiron.v1.Streams
 	(*Assignment)(nil),          // 6: gridiron.v1.Assignment
-	(*Account)(nil),             // 7: gridiron.v1.Account
-	(*Node)(nil),                // 8: gridiron.v1.Node
-	(*Spooled)(nil),             // 9: gridiron.v1.Spooled
-	nil,                         // 10: gridiron.v1.Assignment.AccountsEntry
-	(*Target)(nil),              // 11: gridiron.v1.Target
-	(*durationpb.Duration)(nil), // 12: google.protobuf.Duration
-	(*Verdict)(nil),             // 13: gridiron.v1.Verdict
-	(*Order)(nil),               // 14: gridiron.v1.Order
-	(*Usage)(nil),               // 15: gridiron.v1.Usage
-	(*Result)(nil),              // 16: gridiron.v1.Result
-	(*RunHealth)(nil),           // 17: gridiron.v1.RunHealth
-	(*Manifest)(nil),            // 18: gridiron.v1.Manifest
-	(*Output)(nil),              // 19: gridiron.v1.Output
-	(*Grant)(nil),               // 20: gridiron.v1.Grant
-	(*User)(nil),                // 21: gridiron.v1.User
+	(*DeviceAccess)(nil),        // 7: gridiron.v1.DeviceAccess
+	(*Account)(nil),             // 8: gridiron.v1.Account
+	(*Node)(nil),                // 9: gridiron.v1.Node
+	(*Spooled)(nil),             // 10: gridiron.v1.Spooled
+	nil,                         // 11: gridiron.v1.Assignment.AccountsEntry
+	(*Target)(nil),              // 12: gridiron.v1.Target
+	(*durationpb.Duration)(nil), // 13: google.protobuf.Duration
+	(*Verdict)(nil),             // 14: gridiron.v1.Verdict
+	(*Order)(nil),               // 15: gridiron.v1.Order
+	(*Usage)(nil),               // 16: gridiron.v1.Usage
+	(*Result)(nil),              // 17: gridiron.v1.Result
+	(*RunHealth)(nil),           // 18: gridiron.v1.RunHealth
+	(*Manifest)(nil),            // 19: gridiron.v1.Manifest
+	(*Output)(nil),              // 20: gridiron.v1.Output
+	(*Grant)(nil),               // 21: gridiron.v1.Grant
 	(*Variable)(nil),            // 22: gridiron.v1.Variable
+	(*User)(nil),                // 23: gridiron.v1.User
 }
 var file_gridiron_v1_shepherd_proto_depIdxs = []int32{
-	11, // 0: gridiron.v1.Opening.stream:type_name -> gridiron.v1.Target
+	12, // 0: gridiron.v1.Opening.stream:type_name -> gridiron.v1.Target
 	1,  // 1: gridiron.v1.Opening.question:type_name -> gridiron.v1.Question
-	12, // 2: gridiron.v1.Opening.kill_delay:type_name -> google.protobuf.Duration
+	13, // 2: gridiron.v1.Opening.kill_delay:type_name -> google.protobuf.Duration
 	6,  // 3: gridiron.v1.Greeting.assignment:type_name -> gridiron.v1.Assignment
-	9,  // 4: gridiron.v1.Greeting.notes:type_name -> gridiron.v1.Spooled
+	10, // 4: gridiron.v1.Greeting.notes:type_name -> gridiron.v1.Spooled
 	6,  // 5: gridiron.v1.Instruction.assignment:type_name -> gridiron.v1.Assignment
-	13, // 6: gridiron.v1.Instruction.staged_in:type_name -> gridiron.v1.Verdict
-	14, // 7: gridiron.v1.Instruction.order:type_name -> gridiron.v1.Order
-	15, // 8: gridiron.v1.Event.usage:type_name -> gridiron.v1.Usage
-	16, // 9: gridiron.v1.Event.result:type_name -> gridiron.v1.Result
+	14, // 6: gridiron.v1.Instruction.staged_in:type_name -> gridiron.v1.Verdict
+	15, // 7: gridiron.v1.Instruction.order:type_name -> gridiron.v1.Order
+	16, // 8: gridiron.v1.Event.usage:type_name -> gridiron.v1.Usage
+	17, // 9: gridiron.v1.Event.result:type_name -> gridiron.v1.Result
 	5,  // 10: gridiron.v1.Event.streams:type_name -> gridiron.v1.Streams
-	17, // 11: gridiron.v1.Event.health:type_name -> gridiron.v1.RunHealth
-	18, // 12: gridiron.v1.Event.manifest:type_name -> gridiron.v1.Manifest
-	19, // 13: gridiron.v1.Streams.outputs:type_name -> gridiron.v1.Output
-	20, // 14: gridiron.v1.Assignment.grant:type_name -> gridiron.v1.Grant
-	10, // 15: gridiron.v1.Assignment.accounts:type_name -> gridiron.v1.Assignment.AccountsEntry
-	8,  // 16: gridiron.v1.Assignment.node:type_name -> gridiron.v1.Node
-	21, // 17: gridiron.v1.Account.user:type_name -> gridiron.v1.User
-	22, // 18: gridiron.v1.Node.defaults:type_name -> gridiron.v1.Variable
-	16, // 19: gridiron.v1.Spooled.result:type_name -> gridiron.v1.Result
-	18, // 20: gridiron.v1.Spooled.manifest:type_name -> gridiron.v1.Manifest
-	7,  // 21: gridiron.v1.Assignment.AccountsEntry.value:type_name -> gridiron.v1.Account
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	18, // 11: gridiron.v1.Event.health:type_name -> gridiron.v1.RunHealth
+	19, // 12: gridiron.v1.Event.manifest:type_name -> gridiron.v1.Manifest
+	20, // 13: gridiron.v1.Streams.outputs:type_name -> gridiron.v1.Output
+	21, // 14: gridiron.v1.Assignment.grant:type_name -> gridiron.v1.Grant
+	11, // 15: gridiron.v1.Assignment.accounts:type_name -> gridiron.v1.Assignment.AccountsEntry
+	9,  // 16: gridiron.v1.Assignment.node:type_name -> gridiron.v1.Node
+	7,  // 17: gridiron.v1.Assignment.device_access:type_name -> gridiron.v1.DeviceAccess
+	22, // 18: gridiron.v1.DeviceAccess.variables:type_name -> gridiron.v1.Variable
+	22, // 19: gridiron.v1.DeviceAccess.root_variables:type_name -> gridiron.v1.Variable
+	23, // 20: gridiron.v1.Account.user:type_name -> gridiron.v1.User
+	22, // 21: gridiron.v1.Node.defaults:type_name -> gridiron.v1.Variable
+	17, // 22: gridiron.v1.Spooled.result:type_name -> gridiron.v1.Result
+	19, // 23: gridiron.v1.Spooled.manifest:type_name -> gridiron.v1.Manifest
+	8,  // 24: gridiron.v1.Assignment.AccountsEntry.value:type_name -> gridiron.v1.Account
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_shepherd_proto_init() }
@@ -1074,7 +1154,7 @@ func file_gridiron_v1_shepherd_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_shepherd_proto_rawDesc), len(file_gridiron_v1_shepherd_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -106,6 +106,7 @@ func execdCommand() *cobra.Command {
 	}
 	daemonFlags(command, &config.StateDir, &config.RuntimeDir, &config.Listen, &config.Advertise, wire.ExecdPort)
 	command.Flags().Uint16Var(&config.Slots, "slots", 0, "slots in all.q, read at first contact only; 0 makes a login node (default: as given to join, or the processors)")
+	command.Flags().BoolVar(&config.NoDeviceFilter, "no-device-filter", false, "let a job open GPUs and other devices that it was not given")
 	return command
 }
 
