@@ -18,13 +18,13 @@ const (
 
 // DiskGauge samples the space that one run takes in a folder.
 type DiskGauge struct {
-	pace pace
+	pace Pace
 	used uint64
 }
 
 // Measure is DiskUse, but repeats the last figure while measuring has had its share of the time.
 func (g *DiskGauge) Measure(folder string, pids []int) uint64 {
-	g.pace.do(func() { g.used = DiskUse(folder, pids) })
+	g.pace.Do(func() { g.used = DiskUse(folder, pids) })
 	return g.used
 }
 

@@ -5,8 +5,10 @@ package contain
 // and in between corrects the last scan by the sizes. In any doubt it counts too little, since its figure can end a job.
 
 import (
+	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -23,6 +25,8 @@ const (
 	forkedOnly = 0x40
 	// No scan is made that could add less than one part in negligible.
 	negligible = 50
+	// Less than minAliased is what any program maps twice.
+	minAliased = 8 << 20
 )
 
 // Sample is what the living processes of a run use.
@@ -38,13 +42,15 @@ type Sample struct {
 type Memory struct {
 	// Resident counts a page once, however many of them share it.
 	Resident uint64
-	// Largest is the most that any one of them has ever held.
+	// Largest is the highest resident size that any one of them has had.
 	Largest uint64
+	// Aliased is set if one maps the same pages several times, as Java's ZGC does. Its resident size then counts them as often.
+	Aliased bool
 }
 
 // Gauge samples the processes of one run.
 type Gauge struct {
-	pace  pace
+	pace  Pace
 	scans map[processID]scan
 }
 
@@ -72,6 +78,7 @@ func (s size) total() int64 { return s.anonymous + s.mapped }
 type scan struct {
 	size
 	share, private int64
+	aliased        bool
 }
 
 // Measure samples the processes. It may block for as long as one of them is stuck in the kernel.
@@ -91,7 +98,7 @@ func (g *Gauge) Measure(pids []int) (sample Sample) {
 		}
 	}
 	if g.memoryOf(processes).Resident < sum-sum/negligible {
-		g.pace.do(func() { g.scan(processes) })
+		g.pace.Do(func() { g.scan(processes) })
 	}
 	sample.Memory, sample.Children = g.memoryOf(processes), map[int]Memory{}
 	for top, tree := range treesOf(processes) {
@@ -118,12 +125,13 @@ func (s *scan) discount(mapped int64) {
 	s.mapped, s.share, s.private = s.mapped-mapped, s.share-mapped, s.private-mapped
 }
 
-// memoryOf takes the best of three figures, none of which can be too high: the largest process; the sum of the shares; and all
-// that is private, with what one process shares. That last is right for a file that other jobs map too, whose shares are too small.
+// memoryOf takes the best of three figures, none of which can be too high: the most that one process has of anonymous pages; the sum
+// of the shares; and all that is private, with what one process shares. That last is right for a file that other jobs map too.
 func (g *Gauge) memoryOf(processes []*process) Memory {
 	var largest, highest, shares, private, shared int64
+	aliased := false
 	for _, p := range processes {
-		largest, highest = max(largest, p.size.total()), max(highest, p.size.highest)
+		largest, highest = max(largest, p.size.anonymous), max(highest, p.size.highest)
 		last, scanned := g.scans[p.id()]
 		if !scanned {
 			continue
@@ -131,9 +139,12 @@ func (g *Gauge) memoryOf(processes []*process) Memory {
 		// Anonymous pages that a process gains are its own. Mapped ones may have been counted already.
 		change := p.size.anonymous - last.anonymous + min(0, p.size.mapped-last.mapped)
 		own := max(0, last.private+change)
-		shares, private, shared = shares+max(0, last.share+change), private+own, max(shared, last.total()+change-own)
+		shares, private, aliased = shares+max(0, last.share+change), private+own, aliased || last.aliased
+		if !last.aliased {
+			shared = max(shared, last.total()+change-own)
+		}
 	}
-	return Memory{Resident: uint64(max(largest, shares, private+shared)), Largest: uint64(highest)}
+	return Memory{Resident: uint64(max(largest, shares, private+shared)), Largest: uint64(highest), Aliased: aliased}
 }
 
 // treesOf groups processes by their topmost ancestor among them.
@@ -187,17 +198,38 @@ func (p *process) readSize() {
 
 // scan finds nothing in a process that has gone. One that hides its page tables is taken to share nothing, or it would escape its limit.
 func (p *process) scan() scan {
-	rollup, err := p.ProcSMapsRollup()
+	found, err := p.readTables()
 	if os.IsPermission(err) { // root in a container may not look into a user's process, but the user may
-		_ = hostfs.AsUser(p.uid, []uint32{p.gid}, func() error { rollup, err = p.ProcSMapsRollup(); return nil })
+		_ = hostfs.AsUser(p.uid, []uint32{p.gid}, func() error { found, err = p.readTables(); return nil })
 	}
 	if os.IsPermission(err) {
 		return scan{size: p.size, share: p.size.total()}
 	}
+	return found
+}
+
+func (p *process) readTables() (scan, error) {
+	rollup, err := p.ProcSMapsRollup()
 	return scan{
 		size:  size{anonymous: int64(rollup.Anonymous), mapped: int64(rollup.Rss - rollup.Anonymous)},
 		share: int64(rollup.Pss), private: int64(rollup.PrivateClean + rollup.PrivateDirty),
+		aliased: rollup.Rss > rollup.Pss+minAliased && p.mappedTwice() > minAliased,
+	}, err
+}
+
+// mappedTwice adds up the parts of files that the process has mapped again.
+func (p *process) mappedTwice() (bytes int64) {
+	mappings, _ := p.ProcMaps()
+	slices.SortFunc(mappings, func(a, b *procfs.ProcMap) int { return cmp.Compare(a.Offset, b.Offset) })
+	ends := map[fileID]int64{}
+	for _, m := range mappings {
+		if m.Inode != 0 && m.Perms.Read {
+			file, end := fileID{m.Dev, m.Inode}, m.Offset+int64(m.EndAddr-m.StartAddr)
+			bytes += max(0, min(end, ends[file])-m.Offset)
+			ends[file] = max(end, ends[file])
+		}
 	}
+	return bytes
 }
 
 // borrowsMemory reports whether a process that is on its way to a program still has its parent's memory, as after vfork, or a copy of the caller's.

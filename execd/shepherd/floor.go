@@ -7,6 +7,8 @@ import (
 	"syscall"
 
 	"github.com/prometheus/procfs"
+
+	"gridiron/execd/contain"
 )
 
 const (
@@ -18,11 +20,14 @@ const (
 
 // rssFloor is the shepherd's own highest resident size. The kernel begins the ru_maxrss of each
 // process that the shepherd starts from there, so a figure up to the floor says nothing of the process.
-type rssFloor struct{ atStart, latest uint64 }
+type rssFloor struct {
+	atStart, latest uint64
+	pace            contain.Pace
+}
 
 func newRSSFloor() rssFloor {
 	size := ownHighestSize()
-	return rssFloor{size, size}
+	return rssFloor{atStart: size, latest: size}
 }
 
 func ownHighestSize() uint64 {
@@ -48,9 +53,12 @@ func (f *rssFloor) correct(usage *syscall.Rusage) {
 // lower undoes what a large script or environment has added. The shepherd must have no child.
 func (f *rssFloor) lower() {
 	const resetHighestSize = "5"
-	if f.latest > f.atStart+usualGrowth {
+	if f.latest <= f.atStart+usualGrowth {
+		return
+	}
+	f.pace.Do(func() {
 		debug.FreeOSMemory()
 		_ = os.WriteFile("/proc/self/clear_refs", []byte(resetHighestSize), 0) // or else the floor stays high
 		f.latest = ownHighestSize()
-	}
+	})
 }

@@ -182,7 +182,7 @@ func (m *meter) take(living contain.Sample, deadCPU, deadSystem time.Duration) *
 	system := deadSystem + living.System
 	return &pb.Usage{
 		UserTime: durationpb.New(cpu - system), SystemTime: durationpb.New(system),
-		MemoryBytes: shown, PeakMemoryBytes: m.capped(m.peak.together), MemoryByteSeconds: m.byteSeconds, PeakScratchBytes: m.peakScratch,
+		MemoryBytes: shown, PeakMemoryBytes: m.capped(m.peak.together()), MemoryByteSeconds: m.byteSeconds, PeakScratchBytes: m.peakScratch,
 	}
 }
 
@@ -305,7 +305,7 @@ func (m *meter) usageOf(u *syscall.Rusage, peak memoryPeak) *pb.Usage {
 	peak.raise(contain.Memory{Largest: uint64(u.Maxrss) << 10})
 	return &pb.Usage{
 		UserTime: durationpb.New(time.Duration(u.Utime.Nano())), SystemTime: durationpb.New(time.Duration(u.Stime.Nano())),
-		MaxRssBytes: m.capped(peak.single), PeakMemoryBytes: m.capped(peak.together),
+		MaxRssBytes: m.capped(peak.Largest), PeakMemoryBytes: m.capped(peak.together()),
 		MinorFaults: uint64(u.Minflt), MajorFaults: uint64(u.Majflt), BlocksIn: uint64(u.Inblock), BlocksOut: uint64(u.Oublock),
 		VoluntarySwitches: uint64(u.Nvcsw), InvoluntarySwitches: uint64(u.Nivcsw),
 	}

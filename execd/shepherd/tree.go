@@ -92,7 +92,7 @@ func (t *processTree) reap() {
 		c := t.children[pid]
 		if c != nil {
 			t.floor.correct(&usage)
-			usage.Maxrss = max(usage.Maxrss, int64(c.peak.single>>10))
+			usage.Maxrss = max(usage.Maxrss, int64(c.peak.Largest>>10), int64(os.Getpagesize()>>10)) // no process has less than a page
 		}
 		if c != nil && c.itemised {
 			t.itemised += cpuOf(&usage)
@@ -193,9 +193,17 @@ func addRusage(sum, u *syscall.Rusage) {
 	sum.Nivcsw += u.Nivcsw
 }
 
-// memoryPeak is the most that some processes have held: all together, and any one of them.
-type memoryPeak struct{ together, single uint64 }
+// memoryPeak is the most that some processes have held.
+type memoryPeak struct{ contain.Memory }
 
 func (p *memoryPeak) raise(now contain.Memory) {
-	p.together, p.single = max(p.together, now.Resident, now.Largest), max(p.single, now.Largest)
+	p.Resident, p.Largest, p.Aliased = max(p.Resident, now.Resident), max(p.Largest, now.Largest), p.Aliased || now.Aliased
+}
+
+// together also counts what one process held between two samples, if its resident size is true.
+func (p *memoryPeak) together() uint64 {
+	if p.Aliased {
+		return p.Resident
+	}
+	return max(p.Resident, p.Largest)
 }
