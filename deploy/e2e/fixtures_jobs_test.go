@@ -109,6 +109,8 @@ func masked(output string) string {
 		{`\{\s+"kind": "access",\s+"reason": "its access lists keep the job out",\s+"places": \[\s+"big@[^}]*\},\s+`, ""},
 		{`big@node1 and 2 more: its access lists keep the job out; |^ +cannot run in big@.* its access lists keep the job out\n`, ""},
 		{`("place_count": |and )1[034578]\b`, "${1}MANY"},
+		// Release 0.1.0 set OMP_NUM_THREADS only from chunks, along with NCPUS. Now every job that shares its host has it.
+		{`(NCPUS=.*\n.*\n)|^.*:OMP_NUM_THREADS=.*\n`, "$1"},
 		{`^ +Walltime.Remaining = .*\n`, ""},
 		{`(resources_used.walltime = ).*`, "${1}TIME"},
 		{`^\S+ \S+( L +Not Running)`, "NOW$1"},
