@@ -10,8 +10,10 @@ import (
 	"io/fs"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"gridiron/execd/spawn"
@@ -44,7 +46,8 @@ type version interface {
 	kill()
 	cpu() time.Duration
 	weigh(weight float64) error
-	limitMemory(limit uint64, exceeded func()) (MemoryLimit, error)
+	denyDevices(denied []uint64) error
+	limitMemory(limit uint64) (MemoryLimit, error)
 }
 
 func (c Cgroup) version() version {
@@ -100,6 +103,11 @@ func (c Cgroup) Make() (*spawn.Cgroup, error) {
 	return c.version().open()
 }
 
+// Exists reports whether nothing of the cgroup is missing.
+func (c Cgroup) Exists() bool {
+	return !slices.ContainsFunc(c.version().folders(), func(folder string) bool { return syscall.Access(folder, syscall.F_OK) != nil })
+}
+
 // Remove removes the cgroup. It fails while the cgroup has members.
 func (c Cgroup) Remove() (failures error) {
 	for _, folder := range c.version().folders() {
@@ -153,14 +161,13 @@ type MemoryLimit interface {
 	Lift()
 }
 
-// LimitMemory has the kernel kill once the members need more than limit. They cannot evade that by swapping.
-// Version 2 kills them all. Version 1 kills only one, and so calls exceeded, on a goroutine of its own, to end the rest.
-func (c Cgroup) LimitMemory(limit uint64, exceeded func()) (MemoryLimit, error) {
+// LimitMemory has all members killed once they need more than limit. They cannot evade that by swapping.
+func (c Cgroup) LimitMemory(limit uint64) (MemoryLimit, error) {
 	// Jobs inherit the daemon's exemption from the OOM killer, and an exempt job would hang at its limit.
 	if adjustment, _ := os.ReadFile("/proc/self/oom_score_adj"); strings.TrimSpace(string(adjustment)) == "-1000" {
 		_ = os.WriteFile("/proc/self/oom_score_adj", []byte("-999"), 0) // anybody may raise it
 	}
-	return c.version().limitMemory(limit, exceeded)
+	return c.version().limitMemory(limit)
 }
 
 func (c Cgroup) members() ([]int, error) { return c.version().members() }

@@ -3,7 +3,9 @@ package contain
 // Few test machines delegate controllers, so plain files stand in for the kernel's here. deploy/vm has cases for the real ones.
 
 import (
+	"encoding/binary"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -80,7 +82,7 @@ func TestTheMemoryControllersFiles(t *testing.T) {
 	folder := t.TempDir()
 	put(t, folder, "memory.oom.group", "", "memory.max", "", "memory.stat", "anon 100\nfile 5000\nshmem 20\n",
 		"memory.peak", "4096\n", "memory.events", "oom 0\noom_kill 1\n")
-	limit, err := Cgroup(folder).LimitMemory(4096, nil)
+	limit, err := Cgroup(folder).LimitMemory(4096)
 	if err != nil {
 		t.Fatal("on a host without swap:", err)
 	}
@@ -111,6 +113,10 @@ func TestAV1RunHasOneFolderInEachHierarchyThatItNeeds(t *testing.T) {
 			t.Errorf("%q has %+v (%v)", run, opened, err)
 		}
 	}
+	if err := (v1{devicesController: root}).name().DenyDevices(EncodeDevices(DevicesAt("/dev/zero"))); err != nil || host.DenyDevices(nil) == nil {
+		t.Error("devices are to be denied only with their controller:", err)
+	}
+	expect(t, root, "devices.deny", "c 1:5 rw")
 	put(t, root+"/a:b/runs-1", "cgroup.procs", "5\n6\n")
 	put(t, root+"/both/runs-1", "cpuacct.usage", "1500000000\n")
 	if run := host.ForRun(1); len(Processes(run)) != 2 || run.CPU() != 1500*time.Millisecond {
@@ -119,31 +125,36 @@ func TestAV1RunHasOneFolderInEachHierarchyThatItNeeds(t *testing.T) {
 }
 
 // The files are those of Linux 3.10, which counts neither shared memory nor kills.
-func TestTheV1MemoryControllersFiles(t *testing.T) {
+func TestUnderV1AllMembersDieForTheirOwnLimitOnly(t *testing.T) {
 	cgroups.TestMode = true
-	folder, exceeded := t.TempDir(), make(chan struct{})
-	put(t, folder, "memory.oom_control", "", "memory.use_hierarchy", "1", "memory.failcnt", "0", "memory.usage_in_bytes", "0",
-		"memory.max_usage_in_bytes", "4096", "memory.stat", "cache 5000\nrss 100\nactive_anon 70\ninactive_anon 50\n")
-	limit, err := v1{MemoryController: folder}.name().LimitMemory(1<<30, func() { close(exceeded) })
-	if err != nil {
-		t.Fatal(err)
+	for peak, own := range map[string]bool{"4096": false, "1073741824": true} {
+		_, member := start(t, withChild)
+		folder := t.TempDir()
+		put(t, folder, "memory.oom_control", "", "memory.use_hierarchy", "1", "memory.failcnt", "0", "memory.usage_in_bytes", "0", "cgroup.procs", fmt.Sprint(member),
+			"memory.max_usage_in_bytes", peak, "memory.stat", "cache 5000\nrss 100\nactive_anon 70\ninactive_anon 50\n")
+		limit, err := v1{freezer: folder, MemoryController: folder}.name().LimitMemory(1 << 30)
+		if err != nil {
+			t.Fatal(err)
+		}
+		expect(t, folder, "memory.limit_in_bytes", "1073741824")
+		expect(t, folder, "memory.swappiness", "0")
+		if used, known := limit.Used(); used != 120 || !known {
+			t.Errorf("it uses %d, which should leave out the page cache", used)
+		}
+		_, early := limit.OOMKilled()
+		if err := binary.Write(limit.(v1Limit).alarm, binary.NativeEndian, uint64(1)); err != nil {
+			t.Fatal(err)
+		}
+		if _, killed := limit.OOMKilled(); early || killed != own {
+			t.Errorf("at a peak of %s, it is killed before the alarm: %v, and after it: %v", peak, early, killed)
+		}
+		if own {
+			awaitState(t, member, "")
+		}
+		limit.Lift()
+		expect(t, folder, "memory.limit_in_bytes", "-1")
+		if !own {
+			awaitState(t, member, "S")
+		}
 	}
-	expect(t, folder, "memory.limit_in_bytes", "1073741824")
-	expect(t, folder, "memory.swappiness", "0")
-	if used, known := limit.Used(); used != 120 || !known {
-		t.Errorf("it uses %d, which should leave out the page cache", used)
-	}
-	if _, err := limit.(v1Limit).alarm.Write([]byte{1, 0, 0, 0, 0, 0, 0, 0}); err != nil {
-		t.Fatal(err)
-	}
-	<-exceeded
-	if _, killed := limit.OOMKilled(); killed {
-		t.Error("a kill for the limit of a cgroup above is put down to this one")
-	}
-	put(t, folder, "memory.max_usage_in_bytes", "1073741824")
-	if peak, killed := limit.OOMKilled(); peak != 1<<30 || !killed {
-		t.Errorf("got the peak %d, killed %v", peak, killed)
-	}
-	limit.Lift()
-	expect(t, folder, "memory.limit_in_bytes", "-1")
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/link"
+	"github.com/opencontainers/cgroups"
 	"golang.org/x/sys/unix"
 )
 
@@ -43,9 +44,31 @@ func EncodeDevices(devices []Device) (numbers []uint64) {
 // DenyDevices keeps the cgroup's members from opening those Devices, for as long as the cgroup exists.
 // Root is let through: a prolog may have to reset any card, and root could leave the cgroup anyway.
 func (c Cgroup) DenyDevices(denied []uint64) error {
-	if c == "" || c.IsV1() {
-		return errors.New("it takes cgroup v2")
+	if c == "" {
+		return errors.New("it takes a cgroup")
 	}
+	return c.version().denyDevices(denied)
+}
+
+// denyDevices would stop root too, so what starts as root stays out of this hierarchy.
+func (c v1) denyDevices(denied []uint64) error {
+	if !c.has(devicesController) {
+		return c.enable(devicesController)
+	}
+	for _, device := range denied {
+		kind := 'c'
+		if device>>typeShift == unix.BPF_DEVCG_DEV_BLOCK {
+			kind = 'b'
+		}
+		rule := fmt.Sprintf("%c %d:%d rw", kind, device%(1<<typeShift)>>majorShift, uint32(device))
+		if err := cgroups.WriteFile(c[devicesController], "devices.deny", rule); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c v2) denyDevices(denied []uint64) error {
 	cgroup, err := os.Open(string(c))
 	if err != nil {
 		return err

@@ -27,8 +27,9 @@ import (
 
 const (
 	// freezer is the one controller that a run must have. It also tells who the members are, since systemd leaves its hierarchy alone.
-	freezer Controller = "freezer"
-	cpuacct Controller = "cpuacct"
+	freezer           Controller = "freezer"
+	cpuacct           Controller = "cpuacct"
+	devicesController Controller = "devices"
 
 	// These are values of cpu.shares.
 	minShares, defaultShares, maxShares = 2, 1024, 1 << 18
@@ -57,7 +58,7 @@ func parseV1(name Cgroup) v1 {
 
 func delegateV1(name string) (Cgroup, error) {
 	c := v1{}
-	for _, controller := range []Controller{freezer, cpuacct, CPUController, MemoryController} {
+	for _, controller := range []Controller{freezer, cpuacct, devicesController, CPUController, MemoryController} {
 		own, err := cgroups.GetOwnCgroupPath(string(controller))
 		if err == nil {
 			err = os.Mkdir(filepath.Join(own, name), 0o755)
@@ -104,6 +105,9 @@ func (c v1) open() (*spawn.Cgroup, error) {
 			return nil, errors.Join(err, opened.Close())
 		}
 		opened.Tasks = append(opened.Tasks, tasks)
+		if folder == c[devicesController] && folder != c[freezer] {
+			opened.NotForRoot = tasks
+		}
 	}
 	return opened, nil
 }
@@ -133,7 +137,7 @@ func (c v1) weigh(weight float64) error {
 	return new(cgroupfs.CpuGroup).Set(c[CPUController], &cgroups.Resources{CpuShares: shares})
 }
 
-func (c v1) limitMemory(limit uint64, exceeded func()) (MemoryLimit, error) {
+func (c v1) limitMemory(limit uint64) (MemoryLimit, error) {
 	folder := c[MemoryController]
 	// A kernel that does not count swap still keeps from it at a swappiness of 0.
 	resources := &cgroups.Resources{Memory: int64(min(limit, math.MaxInt64)), MemorySwappiness: new(uint64(0))}
@@ -144,16 +148,12 @@ func (c v1) limitMemory(limit uint64, exceeded func()) (MemoryLimit, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := v1Limit{folder, alarm}
+	l := v1Limit{c, alarm}
 	if err := new(cgroupfs.MemoryGroup).Set(folder, resources); err != nil {
 		l.Lift()
 		return nil, err
 	}
-	go func() {
-		if raw, err := alarm.SyscallConn(); err == nil && raw.Read(readable) == nil {
-			exceeded()
-		}
-	}()
+	go l.killAllAtAlarm()
 	return l, nil
 }
 
@@ -180,41 +180,56 @@ func readable(fd uintptr) bool {
 }
 
 type v1Limit struct {
-	folder string
+	cgroup v1
 	// alarm is from watchOOM. Nothing reads it, so it stays readable.
 	alarm *os.File
 }
 
-func (l v1Limit) stats() (cgroups.MemoryStats, error) {
-	stats := cgroups.NewStats()
-	err := new(cgroupfs.MemoryGroup).GetStats(l.folder, stats)
-	return stats.MemoryStats, err
+// killAllAtAlarm finishes what the kernel begins, which kills only one process. Lift waits for it, by closing the alarm.
+func (l v1Limit) killAllAtAlarm() {
+	raw, _ := l.alarm.SyscallConn()
+	_ = raw.Read(func(fd uintptr) (done bool) { // it fails after Lift
+		if !readable(fd) {
+			return false
+		} else if _, reached := l.peak(); reached {
+			l.cgroup.kill()
+		}
+		return true
+	})
+}
+
+// peak also tells whether that is within a large page of the limit. If not, the alarm has rung for the limit of a cgroup above.
+func (l v1Limit) peak() (peak uint64, reached bool) {
+	const largePage = 2 << 20
+	folder := l.cgroup[MemoryController]
+	peak, _ = fscommon.GetCgroupParamUint(folder, "memory.max_usage_in_bytes")
+	withSwap, _ := fscommon.GetCgroupParamUint(folder, "memory.memsw.max_usage_in_bytes")
+	limit, err := fscommon.GetCgroupParamUint(folder, "memory.limit_in_bytes")
+	peak = max(peak, withSwap)
+	return peak, err == nil && peak+largePage >= limit
 }
 
 func (l v1Limit) Used() (used uint64, known bool) {
-	memory, err := l.stats()
-	if shared, counted := memory.Stats["shmem"]; counted {
-		return memory.Stats["rss"] + shared, err == nil
+	stats := cgroups.NewStats()
+	err := new(cgroupfs.MemoryGroup).GetStats(l.cgroup[MemoryController], stats)
+	counts, known := stats.MemoryStats.Stats, err == nil && len(stats.MemoryStats.Stats) > 0
+	if shared, counted := counts["shmem"]; counted {
+		return counts["rss"] + shared, known
 	}
 	// Before Linux 4.12, shared memory shows only in the lists of pages.
-	return max(memory.Stats["rss"], memory.Stats["active_anon"]+memory.Stats["inactive_anon"]), err == nil
+	return max(counts["rss"], counts["active_anon"]+counts["inactive_anon"]), known
 }
 
 func (l v1Limit) OOMKilled() (peak uint64, killed bool) {
-	if raw, err := l.alarm.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { killed = readable(fd) }) // it fails only after Lift
-	}
+	raw, _ := l.alarm.SyscallConn()
+	_ = raw.Control(func(fd uintptr) { killed = readable(fd) }) // it fails only after Lift
 	if !killed {
 		return 0, false
 	}
-	// The alarm also rings for the limit of a cgroup above. Only this one's leaves the peak within a large page of it.
-	const largePage = 2 << 20
-	memory, _ := l.stats()
-	peak = max(memory.Usage.MaxUsage, memory.SwapUsage.MaxUsage)
-	return peak, peak+largePage >= memory.Usage.Limit
+	return l.peak()
 }
 
 func (l v1Limit) Lift() {
-	_ = new(cgroupfs.MemoryGroup).Set(l.folder, &cgroups.Resources{Memory: -1}) // it fails only if the cgroup is gone
+	_ = new(cgroupfs.MemoryGroup).Set(l.cgroup[MemoryController], &cgroups.Resources{Memory: -1}) // it fails only if the cgroup is gone
 	_ = l.alarm.Close()
 }

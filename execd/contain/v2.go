@@ -154,7 +154,7 @@ func (c v2) weigh(weight float64) error {
 	return c.write("cpu.weight", strconv.Itoa(min(max(1, int(math.Round(weight*defaultWeight))), maxWeight)))
 }
 
-func (c v2) limitMemory(limit uint64, _ func()) (MemoryLimit, error) {
+func (c v2) limitMemory(limit uint64) (MemoryLimit, error) {
 	if err := c.write("memory.swap.max", "0"); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}

@@ -20,10 +20,11 @@ const spareTimeout = time.Second
 // runCgroup is the cgroup that a run's processes are born in. Its path is fixed, and control.mu guards the rest.
 type runCgroup struct {
 	contain.Cgroup
+	job uint64
 	// folder is nil until the cgroup has been made.
 	folder *spawn.Cgroup
-	// weight is what the cgroup was last given, as in Weigh.
-	weight float64
+	// weight is the run's, as in Weigh. earlierWeight is that of the run that had the cgroup before.
+	weight, earlierWeight float64
 	// denied are the devices that its members cannot open, as in pb.DeviceAccess. A filter cannot be changed, so it is for runs that are denied the same.
 	denied []uint64
 	// earlierCPU is the CPU time of the runs that had the cgroup before.
@@ -31,72 +32,88 @@ type runCgroup struct {
 	// limit is the hard memory limit for the kernel to enforce, or nil where samples alone do that.
 	// It is imposed only while the command runs, or an owner could make a hook fail and so close a queue.
 	limit   *pb.Limit
-	imposed bool
-	contain.MemoryLimit
+	imposed contain.MemoryLimit
 	// reusable is set at the run's end if the next run may have the cgroup.
 	reusable bool
 }
 
 func chooseCgroup(p *plan.Plan, run uint64, spare *spareCgroup) runCgroup {
-	host, denied := contain.Cgroup(p.Node.Cgroup), p.DeviceAccess.GetDenied()
+	host, g := contain.Cgroup(p.Node.Cgroup), runCgroup{job: p.Job, weight: weightOf(p), denied: p.DeviceAccess.GetDenied()}
 	if hard := p.Limit(pb.Limit_KIND_MEMORY, true); hard != nil && host.Has(contain.MemoryController) {
-		return runCgroup{Cgroup: host.ForLimitedRun(id.Run(run)), limit: hard, denied: denied}
+		g.Cgroup, g.limit = host.ForLimitedRun(id.Run(run)), hard
+	} else if kept := spare.take(g.denied); kept != nil {
+		g.Cgroup, g.folder, g.earlierWeight = kept.Cgroup, kept.folder, kept.weight
+	} else {
+		g.Cgroup = host.ForRun(id.Run(run))
 	}
-	if kept := spare.take(denied); kept != nil {
-		return runCgroup{Cgroup: kept.Cgroup, folder: kept.folder, weight: kept.weight, denied: denied}
-	}
-	return runCgroup{Cgroup: host.ForRun(id.Run(run)), denied: denied}
+	return g
 }
 
-func (g *runCgroup) open(weight float64) (err error) {
+func (g *runCgroup) open() (err error) {
 	if g.folder == nil {
 		g.folder, err = g.Make()
 		if err == nil && g.denied != nil {
 			err = g.DenyDevices(g.denied)
 		}
-		g.weight = contain.DefaultWeight()
+		g.earlierCPU, g.earlierWeight = 0, contain.DefaultWeight()
 	} else {
 		g.earlierCPU = g.CPU()
 	}
-	if g.weight != weight {
-		g.weight, _ = weight, g.Weigh(weight) // without the controller, cpuShare goes by nice values
+	if g.weight != g.earlierWeight {
+		_ = g.Weigh(g.weight) // without the controller, cpuShare goes by nice values
 	}
 	return err
 }
 
-func (g *runCgroup) remove() error {
-	if g.folder == nil {
-		return g.Remove()
+// restore makes the cgroup again if it has gone. When systemd stops a daemon, it removes those that are empty.
+func (g *runCgroup) restore() error {
+	if g.Exists() {
+		return nil
 	}
-	g.liftLimit()
-	return errors.Join(g.folder.Close(), g.Remove())
+	wasImposed := g.imposed != nil
+	_ = g.remove() // what is left of it, under v1
+	if err := g.open(); err != nil {
+		return errors.Join(err, g.remove())
+	}
+	if wasImposed {
+		g.imposeLimit()
+	}
+	return nil
 }
 
-// imposeLimit may call exceeded later, without the lock.
-func (g *runCgroup) imposeLimit(job uint64, exceeded func()) {
+func (g *runCgroup) remove() error {
+	g.liftLimit()
+	if g.folder != nil {
+		_ = g.folder.Close() // nothing has been written that could be lost
+		g.folder = nil
+	}
+	return g.Remove()
+}
+
+func (g *runCgroup) imposeLimit() {
 	if g.limit == nil {
 		return
 	}
-	limit, err := g.LimitMemory(g.limit.Value, exceeded)
-	g.MemoryLimit, g.imposed = limit, err == nil
+	var err error
+	g.imposed, err = g.LimitMemory(g.limit.Value)
 	if err != nil {
-		log.Printf("job %d: its memory is only watched: %v", job, err)
+		log.Printf("job %d: its memory is only watched: %v", g.job, err)
 	}
 }
 
 func (g *runCgroup) liftLimit() {
-	if g.imposed {
-		g.Lift()
-		g.imposed = false
+	if g.imposed != nil {
+		g.imposed.Lift()
+		g.imposed = nil
 	}
 }
 
 // memory is the memory controller's count, while the limit is imposed.
 func (g *runCgroup) memory() (used uint64, known bool) {
-	if !g.imposed {
+	if g.imposed == nil {
 		return 0, false
 	}
-	return g.Used()
+	return g.imposed.Used()
 }
 
 // spareCgroup keeps an empty cgroup between two runs.

@@ -75,6 +75,9 @@ func (c *control) fork(process spawn.Process, itemised bool) (*child, error) {
 	if c.phase == killed || c.phase == over || c.phase == working && c.draining {
 		return nil, errStopped
 	}
+	if err := c.cgroup.restore(); err != nil {
+		return nil, err
+	}
 	process.Cgroup, process.OwnMemory = c.cgroup.folder, c.cgroup.limit != nil
 	c.redirect(&process)
 	forked, err := c.tree.fork(process, itemised)

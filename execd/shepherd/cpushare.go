@@ -69,7 +69,7 @@ type sessionNice struct {
 
 func (s *cpuShare) sample() {
 	c := s.control
-	weighed := c.cgroup.Weigh(weightOf(c.plan)) == nil // the restart of a daemon takes the controller away, and resets the weight
+	weighed := c.cgroup.Weigh(c.cgroup.weight) == nil // the restart of a daemon takes the controller away, and resets the weight
 	if !c.plan.SharesHosts || weighed && s.penalty == 0 {
 		return
 	} else if s.rest > 0 {

@@ -241,10 +241,10 @@ func (m *meter) overLimit(limit *pb.Limit, used uint64) *pb.Verdict {
 // checkOOMKill ends the run if the kernel has begun to kill it for its memory limit.
 func (m *meter) checkOOMKill() {
 	c := m.control
-	if !c.cgroup.imposed || c.phase != working {
+	if c.cgroup.imposed == nil || c.phase != working {
 		return
 	}
-	if peak, killed := c.cgroup.OOMKilled(); killed {
+	if peak, killed := c.cgroup.imposed.OOMKilled(); killed {
 		used := max(peak, c.cgroup.limit.Value)
 		verdict := m.overLimit(c.cgroup.limit, used)
 		verdict.Detail += ", and it wanted more"

@@ -144,7 +144,7 @@ func (r *run) prepare() *pb.Verdict {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := c.cgroup.open(weightOf(r.plan)); err != nil {
+	if err := c.cgroup.open(); err != nil {
 		return failed(pb.Step_STEP_HOST, "can't make a cgroup: %v", err)
 	}
 	r.crashes.begin(c.cgroup.Cgroup)
@@ -155,14 +155,9 @@ func (r *run) prepare() *pb.Verdict {
 	})
 	r.clock.start()
 	if !r.plan.First() {
-		r.imposeLimit()
+		c.cgroup.imposeLimit()
 	}
 	return c.verdict
-}
-
-// imposeLimit has the kernel hold the run to its memory limit. The caller holds control.mu.
-func (r *run) imposeLimit() {
-	r.control.cgroup.imposeLimit(r.plan.Job, func() { r.control.locked(r.meter.checkOOMKill) })
 }
 
 // runWithHooks runs the command between its hooks. A closing hook runs only if its opening counterpart succeeded.
@@ -202,7 +197,7 @@ func (r *run) runCommand(result *pb.Result) (command *child) {
 		result.Started, result.Pid = timestamppb.Now(), uint32(command.PID)
 		r.commandStarted(command)
 	}
-	c.locked(r.imposeLimit)
+	c.locked(c.cgroup.imposeLimit)
 	var verdict *pb.Verdict
 	switch {
 	case r.session != nil:

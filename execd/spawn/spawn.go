@@ -3,6 +3,7 @@
 package spawn
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -51,6 +52,8 @@ type Cgroup struct {
 	Folder *os.File
 	// Tasks are for version 1, where it joins by writing to the file of that name in each hierarchy.
 	Tasks []*os.File
+	// NotForRoot is one of the Tasks that a program of root's does not join, or nil.
+	NotForRoot *os.File
 }
 
 // Close closes the files.
@@ -175,8 +178,11 @@ func prepare(p Process, report int) (*childArgs, error) {
 		if folder := p.Cgroup.Folder; folder != nil {
 			r.clone = cloneArgs{flags: unix.CLONE_INTO_CGROUP, exitSignal: uint64(unix.SIGCHLD), cgroup: uint64(folder.Fd())}
 		}
+		user := cmp.Or(p.RunAs, p.Owner)
 		for _, tasks := range p.Cgroup.Tasks {
-			r.cgroupTasks = append(r.cgroupTasks, tasks.Fd())
+			if tasks != p.Cgroup.NotForRoot || user != nil && user.UID != 0 {
+				r.cgroupTasks = append(r.cgroupTasks, tasks.Fd())
+			}
 		}
 		r.ownMemory, r.self = p.OwnMemory, '0'
 	}

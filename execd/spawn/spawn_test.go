@@ -146,3 +146,19 @@ func TestFilesAreOpenedAsTheOwnerEvenForAProgramThatRunsAsRoot(t *testing.T) {
 		t.Errorf("opening root's file gave %+v", got)
 	}
 }
+
+// Plain files stand in for those of cgroup v1.
+func TestAProcessJoinsEachHierarchyButOneThatIsNotForRoot(t *testing.T) {
+	for user, want := range map[*spawn.User]string{nobody: "0 0", {GIDs: []uint32{0}}: "0"} {
+		p := shell(t, "cat freezer; echo; cat devices")
+		freezer, freezerErr := os.Create(filepath.Join(p.Directory, "freezer"))
+		devices, err := os.Create(filepath.Join(p.Directory, "devices"))
+		if err := errors.Join(freezerErr, err, freezer.Chmod(0o644), devices.Chmod(0o644)); err != nil {
+			t.Fatal(err)
+		}
+		p.Owner, p.OwnMemory, p.Cgroup = user, user == nobody, &spawn.Cgroup{Tasks: []*os.File{freezer, devices}, NotForRoot: devices}
+		if got, failure := run(t, p); got != want || p.Cgroup.Close() != nil {
+			t.Errorf("user %d wrote %q (%+v), want %q", user.UID, got, failure, want)
+		}
+	}
+}
