@@ -185,7 +185,7 @@ func queueTier(i *config.Instance) tier {
 	return tier{kind: pb.Offer_LEVEL_QUEUE, at: level{queue: i.Queue, host: i.Host}, values: i.Values, capacities: i.Capacities}
 }
 
-// left is what remains of a consumable, if the tier has a capacity for it. Without views it is the whole capacity.
+// left is what remains of a consumable, if the tier has a capacity for it. Without views it is the whole capacity, lost GPUs included.
 func (t tier) left(d *resource.Definition, v views) (amount float64, counted bool) {
 	if d == nil || d.Consumption == resource.NotConsumed {
 		return 0, false
@@ -197,7 +197,7 @@ func (t tier) left(d *resource.Definition, v views) (amount float64, counted boo
 	if !counted {
 		return 0, false
 	}
-	if d.IsGPU && t.host != nil {
+	if d.IsGPU && t.host != nil && len(v) > 0 {
 		for _, id := range t.host.Maps[d.Name] {
 			if t.scenario.isLost(t.host, d, id) {
 				capacity.Number -= float64(t.scenario.unusedShares(t.host, d, id))

@@ -144,7 +144,7 @@ func offersHardResources(s *search, at location) objection {
 	for _, request := range s.request.hard.resources {
 		sc := s.scenario
 		if isConsumed(request) {
-			sc = &scenario{cluster: s.cluster, ideal: s.ideal || request.IsGPU} // compare with the whole capacity: what is left is a matter of room
+			sc = &scenario{cluster: s.cluster, ideal: s.ideal} // compare with the whole capacity: what is left is a matter of room
 		}
 		if reason := sc.unmet(request, at); reason != "" {
 			return objection{pb.Obstacle_KIND_RESOURCE, reason}
