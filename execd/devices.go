@@ -31,6 +31,12 @@ func (d devices) gpusOf(grant *pb.Grant) []uint32 {
 	return plan.DevicesOn(grant.Allocation, d.host).GetGpus()
 }
 
+// anyHeld reports whether a run has a GPU of this host.
+func (d devices) anyHeld(runs *runRegistry) (held bool) {
+	runs.each(func(r *run) { held = held || r.Grant != nil && len(d.gpusOf(r.Grant)) > 0 })
+	return held
+}
+
 // accessFor gives nil if there is nothing to hide from the run. It fails if one of the run's GPUs is lost.
 func (d devices) accessFor(ctx context.Context, grant *pb.Grant) (*pb.DeviceAccess, error) {
 	numbers := d.gpusOf(grant)

@@ -129,7 +129,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	d.gpus.Start(ctx)
+	d.gpus.Start(ctx, d.supervisor.devices.anyHeld(d.runs))
 	d.publishStatus()
 
 	limiter := grpcserver.NewLimiter("the exec daemon on "+d.node.Host, d.Log)
@@ -246,7 +246,7 @@ func (d *daemon) assemble(servers []string) {
 	d.renewer = &renewer{link: d.link, renewed: d.publishStatus}
 	d.runs = &runRegistry{node: d.node}
 	d.gpus = gpu.NewMonitor(gpu.Config{
-		Root: "/", Ignore: d.NoGPUs, Boot: d.boot, Log: d.Log, Changed: func() { d.health.report(); d.publishStatus() },
+		Root: "/", Ignore: d.NoGPUs, Log: d.Log, Changed: func() { d.health.report(); d.publishStatus() },
 		InventoryFile: filepath.Join(d.StateDir, "gpus.json"), UsageFile: filepath.Join(d.results, "gpus.json"),
 	})
 	d.health = newHealth(d.alive, d.runs, d.pool, d.gpus, d.topology, d.Log)
@@ -264,9 +264,6 @@ func (d *daemon) hello() *pb.Hello {
 	hello := &pb.Hello{
 		Protocol: wire.Protocol, Boot: d.boot, Address: d.Advertise, Slots: uint32(d.Slots), Health: d.health.current(),
 		Kernel: hostinfo.Kernel(), Metrics: d.HTTP.Reachable(d.Advertise), Authority: d.identity.Authorities().Fingerprint(),
-	}
-	if gpus := hello.Health.Gpus; gpus != nil && gpus.Problem == "" {
-		hello.Gpus = new(uint32(len(gpus.Found)))
 	}
 	d.runs.locked(func(t *runTable) { t.List(hello) })
 	return hello

@@ -59,6 +59,8 @@ func judgeDeviceFilter(whyNone string, gpus []gpu.GPU) Finding {
 		return ok("the device filter is not in force (%s), and no GPU was found that would need it", whyNone)
 	case whyNone != "":
 		return Warning.with("run the exec daemon as root, on a host with cgroups", "the device filter is not in force, so a job can open the GPUs of others: %s", whyNone)
+	case len(gpus) == 0:
+		return ok("the kernel keeps a job from opening the device files of others' ids; no GPU was found")
 	case unknown >= 0:
 		return Warning.with("have the driver make its files in /dev, and restart the exec daemon",
 			"the device filter is not in force for GPU %d, whose device file was not found", gpus[unknown].Number)

@@ -51,7 +51,7 @@ func newHost(t *testing.T, cards string) *host {
 	for file, device := range map[string]string{"nvidia0": "null", "nvidia1": "zero", "nvidia2": "full", "nvidia-caps/nvidia-cap1": "tty", "dri/renderD128": "null", "dri/card1": "random", "dri/renderD129": "zero"} {
 		h.link("dev/"+file, "/dev/"+device)
 	}
-	h.restart("first")
+	h.restart(true)
 	return h
 }
 
@@ -79,11 +79,12 @@ func (h *host) replaceSMI(script string) {
 	h.write("bin/nvidia-smi", "#!/bin/sh\n"+script)
 }
 
-func (h *host) restart(boot string) {
+func (h *host) restart(anyHeld bool) {
 	h.Monitor = NewMonitor(Config{
-		Root: h.root, InventoryFile: h.path("gpus.json"), UsageFile: h.path("usage.json"), Boot: boot,
+		Root: h.root, InventoryFile: h.path("gpus.json"), UsageFile: h.path("usage.json"),
 		Log: slog.New(slog.NewTextHandler(&h.log, nil)), Changed: func() {},
 	})
+	h.renumber = !anyHeld
 }
 
 // want surveys, and compares the GPUs as NUMBER=ID, with a ! after a lost one.
@@ -191,9 +192,9 @@ func TestMIGSlices(t *testing.T) {
 	h.wantDenied(h.devices("nvidia0", "nvidia1"), 0)
 	h.set("slices", "1 0 7g.80gb MIG-z 0 0 80384\n")
 	h.want("0=GPU-a 1=MIG-z 3=GPU-c")
-	h.restart("first")
+	h.restart(true)
 	h.want("0=GPU-a 1=MIG-z 3=GPU-c")
-	h.restart("second")
+	h.restart(false)
 	h.want("0=GPU-a 1=MIG-z 2=GPU-c")
 }
 
@@ -216,7 +217,7 @@ func TestALostCard(t *testing.T) {
 			}
 			h.wantView("0", "0", 0)
 			h.wantView("GPU-c", "0", 2)
-			h.restart("first")
+			h.restart(true)
 			h.want("0=GPU-a 1=GPU-b! 2=GPU-c")
 			h.set("lost", "")
 			h.want("0=GPU-a 1=GPU-b 2=GPU-c")
@@ -231,12 +232,12 @@ func TestACardThatIsGoneAfterABootIsLostUntilItIsReplaced(t *testing.T) {
 	h := newHost(t, threeCards)
 	h.want("0=GPU-a 1=GPU-b 2=GPU-c")
 	h.set("cards", "0 GPU-a 0 T4 1 0 0 Disabled\n1 GPU-c 1 T4 1 0 0 Disabled\n")
-	h.restart("second")
+	h.restart(false)
 	h.want("0=GPU-a 1=GPU-b! 2=GPU-c")
 	h.wantView("1", "0", 2)
 	h.wantDenied(h.devices("nvidia1"), 0)
 	h.set("cards", strings.Replace(threeCards, "GPU-b", "GPU-new", 1))
-	h.restart("third")
+	h.restart(false)
 	h.want("0=GPU-a 1=GPU-new 2=GPU-c")
 }
 
@@ -253,15 +254,15 @@ func TestAHungDriverHoldsNobodyUp(t *testing.T) {
 	h := newHost(t, threeCards)
 	h.want("0=GPU-a 1=GPU-b 2=GPU-c")
 	h.set("hung", "")
-	h.restart("first")
+	h.restart(true)
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
-	h.Start(ctx)
+	h.Start(ctx, true)
 	if lost := h.Inventory().Lost(); len(lost) != 3 {
 		t.Errorf("before the driver has answered, only %v are kept from jobs", lost)
 	}
 
-	h.restart("first")
+	h.restart(true)
 	program := &h.nvidia.(*nvidia).smi
 	program.timeout = 50 * time.Millisecond
 	h.want("0=GPU-a! 1=GPU-b! 2=GPU-c!")
@@ -342,7 +343,7 @@ func TestARunIsChargedForItsOwnCardsAcrossARestart(t *testing.T) {
 	h.Begin(2, []uint32{2}, 1)
 	h.round(t.Context())
 	h.set("cards", strings.Replace(threeCards, "200 25", "50 100", 1))
-	h.restart("first")
+	h.restart(true)
 	h.Begin(1, []uint32{0, 1}, 1)
 	h.round(t.Context())
 	h.wantUse(1, 1.5, 300<<20)

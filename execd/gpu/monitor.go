@@ -32,9 +32,9 @@ type Config struct {
 	Root string
 	// Ignore leaves the machine's GPUs to another daemon on it.
 	Ignore bool
-	// InventoryFile outlasts a boot, and UsageFile need not. Boot is as in pb.Hello.
-	InventoryFile, UsageFile, Boot string
-	Log                            *slog.Logger
+	// InventoryFile outlasts a boot, and UsageFile need not.
+	InventoryFile, UsageFile string
+	Log                      *slog.Logger
 	// Changed is called after the inventory has changed.
 	Changed func()
 }
@@ -46,7 +46,10 @@ type Monitor struct {
 	meter     *meter
 	// Only round uses these.
 	nvidia, amd driver
-	saved       inventoryFile
+	// known is the inventory after the last survey, which may have been an earlier daemon's.
+	known *Inventory
+	// renumber is set if no run had a GPU at the start.
+	renumber bool
 
 	mu sync.Mutex
 	// timer fires at the time due, for the next survey.
@@ -59,21 +62,16 @@ type Monitor struct {
 	doubted time.Time
 }
 
-type inventoryFile struct {
-	Boot string
-	*Inventory
-}
-
 // NewMonitor makes a monitor that gives no GPU to anybody until it has started.
 func NewMonitor(config Config) *Monitor {
 	m := &Monitor{
 		Config: config, meter: openMeter(config.UsageFile), timer: time.NewTimer(0), due: time.Now(), surveyEnded: make(chan struct{}),
 		nvidia: &nvidia{root: config.Root, smi: smi{timeout: smiTimeout}, layouts: map[string]layout{}},
-		amd:    &amd{root: config.Root, kfdIDs: map[string]string{}}, saved: inventoryFile{Inventory: &Inventory{}},
+		amd:    &amd{root: config.Root, kfdIDs: map[string]string{}}, known: &Inventory{},
 	}
 	text, _ := os.ReadFile(m.InventoryFile)
-	_ = json.Unmarshal(text, &m.saved) // without the file, the GPUs are numbered afresh
-	m.inventory.Store(m.saved.after(survey{vendor: m.saved.Vendor, problem: "the driver has not answered yet", absent: true}))
+	_ = json.Unmarshal(text, m.known) // without the file, the GPUs are numbered afresh
+	m.inventory.Store(m.known.after(survey{vendor: m.known.Vendor, problem: "the driver has not answered yet", absent: true}))
 	m.meter.forgetIdle(time.Now())
 	return m
 }
@@ -82,7 +80,9 @@ func NewMonitor(config Config) *Monitor {
 func (m *Monitor) Inventory() *Inventory { return m.inventory.Load() }
 
 // Start surveys until ctx ends. It returns after the first survey, unless that is slow.
-func (m *Monitor) Start(ctx context.Context) {
+// If no run has a GPU and none is lost, it numbers them afresh.
+func (m *Monitor) Start(ctx context.Context, anyHeld bool) {
+	m.renumber = !anyHeld
 	go func() {
 		for {
 			select {
@@ -138,7 +138,7 @@ func (m *Monitor) survey(ctx context.Context, first bool) (driver, survey) {
 	for _, h := range m.meter.holders(m.Inventory()) {
 		held = append(held, h.gpus...)
 	}
-	known, costly := m.saved.Inventory, false
+	known, costly := m.known, false
 	if known.Vendor != AMD || first {
 		found := m.nvidia.survey(ctx, known.GPUs, held)
 		if !found.absent || known.Vendor == NVIDIA && known.GPUs != nil {
@@ -153,15 +153,15 @@ func (m *Monitor) survey(ctx context.Context, first bool) (driver, survey) {
 
 // update takes a survey into the inventory, and tells of what has changed.
 func (m *Monitor) update(found survey, first bool) {
-	known := m.saved.Inventory
+	known := m.known
 	next := known.after(found)
-	if first && m.saved.Boot != m.Boot && !slices.ContainsFunc(next.GPUs, GPU.lost) {
-		next = new(Inventory).after(found) // no run has a number, so the numbers can follow the vendor's again
+	if first && m.renumber && !slices.ContainsFunc(next.GPUs, GPU.lost) {
+		next = new(Inventory).after(found)
 	}
 	if !first && reflect.DeepEqual(next, known) {
 		return
 	}
-	m.saved = inventoryFile{m.Boot, next}
+	m.known = next
 	m.inventory.Store(next)
 	m.Changed()
 	if first {
@@ -171,7 +171,7 @@ func (m *Monitor) update(found survey, first bool) {
 	if next.GPUs == nil && !hostfs.Exists(m.InventoryFile) {
 		return
 	}
-	text, err := json.Marshal(m.saved)
+	text, err := json.Marshal(next)
 	if err := errors.Join(err, hostfs.ReplaceFile(m.InventoryFile, text)); err != nil {
 		m.Log.Warn("cannot save the list of GPUs, so the next daemon would not miss a lost one", "error", err)
 	}
