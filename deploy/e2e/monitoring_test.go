@@ -131,8 +131,14 @@ func TestAlertRules(t *testing.T) {
 	}
 }
 
-// makeBusy leaves node1 at work with a slot to spare, node2 sick, node3 down, and jobs waiting for five reasons.
+// makeBusy leaves node1 at work with a slot to spare, node2 sick and with a lost GPU, node3 down, and jobs waiting for five reasons.
 func (w watched) makeBusy() {
+	bin := w.t.TempDir()
+	w.must(os.WriteFile(bin+"/nvidia-smi", []byte("#!/bin/sh\necho GPU is lost; exit 15\n"), 0o755))
+	w.daemonEnv = []string{"PATH=" + bin + ":" + os.Getenv("PATH")}
+	w.crash("node2")
+	w.must(w.start("node2"))
+	w.await(w.server()+"/metrics", lines(`gridiron_lost_gpus{host="node2"} 1`)...)
 	w.run(`qconf -sc >"$1/resources"; echo 'licence lic INT <= YES YES 0 0' >>"$1/resources"; qconf -Mc "$1/resources"
 		qconf -mattr exechost complex_values licence=4 global
 		qsub -q all.q@node1 -l licence=3 -b y sleep 600
@@ -229,7 +235,8 @@ func TestEveryDashboardQueryGetsDataFromPrometheus(t *testing.T) {
 	prometheus := w.startPrometheus()
 	queries := append(w.dashboardQueries(),
 		`ALERTS{alertname="GridironHostDown",host="node3"}`, `ALERTS{alertname="GridironHostSick",host="node2"}`,
-		`ALERTS{alertname="GridironHostUnreachable",host="node3"}`, `ALERTS{alertname="GridironManyHostsLost"}`, `ALERTS{alertname="GridironJobsStuck",reason="never"}`)
+		`ALERTS{alertname="GridironHostUnreachable",host="node3"}`, `ALERTS{alertname="GridironManyHostsLost"}`, `ALERTS{alertname="GridironGPULost",host="node2"}`,
+		`ALERTS{alertname="GridironJobsStuck",reason="never"}`)
 	queries = append(queries, regexp.MustCompile(`gridiron_\w+`).FindAllString(w.read(monitoring+"/alerts.yml"), -1)...)
 	w.until(func() error {
 		w.run(`qsub -sync y -b y true; ! qsub -sync y -b y false`) // rates need something to happen between two scrapes

@@ -72,6 +72,14 @@ groups:
           summary: "{{ $labels.host }} cannot start jobs"
           description: "`qstat -f -explain E` says why."
 
+      - alert: GridironGPULost
+        expr: max without (instance) (gridiron_lost_gpus)
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.host }} has lost a GPU"
+          description: No job gets it, and the host's other GPUs go on. `gridiron doctor` there says what the driver reports.
+
       - alert: GridironManyHostsLost
         expr: >-
           sum without (state) (max without (instance) (gridiron_hosts{state=~"down|sick"})) > 1

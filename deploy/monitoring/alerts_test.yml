@@ -163,6 +163,20 @@ tests:
               summary: node1 cannot start jobs
               description: "`qstat -f -explain E` says why."
 
+  - name: A lost GPU is told of, and a driver that is slow to answer once is not
+    interval: 1m
+    input_series:
+      - { series: 'gridiron_lost_gpus{instance="head:6470",job="gridiron-server",host="node1"}', values: 1x10 }
+      - { series: 'gridiron_lost_gpus{instance="head:6470",job="gridiron-server",host="node2"}', values: _x3 8 stale }
+    alert_rule_test:
+      - alertname: GridironGPULost
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: gridiron-server, host: node1 }
+            exp_annotations:
+              summary: node1 has lost a GPU
+              description: No job gets it, and the host's other GPUs go on. `gridiron doctor` there says what the driver reports.
+
   - name: One host of three is not many, and two are
     interval: 1m
     input_series:

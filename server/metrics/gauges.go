@@ -60,7 +60,9 @@ var clusterGauges = []gauge[*summary.Snapshot]{
 	}),
 	newGauge("gridiron_hosts", "Execution hosts.", by("state"), countHosts),
 	newGauge("gridiron_host_trouble", "1 for each of the first 100 hosts that are down or sick.", by("host", "state"), nameFaultyHosts),
-	newGauge("gridiron_unreachable_runs", "Runs on each of the first 100 hosts that have some, and have been silent for max_unheard.", by("host"), nameUnreachableHosts),
+	newGauge("gridiron_unreachable_runs", "Runs on each of the first 100 hosts that have some, and have been silent for max_unheard.", by("host"),
+		countOnHosts(func(h summary.Host) int { return h.UnreachableRuns })),
+	newGauge("gridiron_lost_gpus", "Lost GPUs on each of the first 100 hosts that have some.", by("host"), countOnHosts(func(h summary.Host) int { return h.LostGPUs })),
 	newGauge("gridiron_user_share_ratio", "The part of the cluster that the policy means a user to have.", by("user"), byUser(func(u summary.User) float64 { return u.Due })),
 	newGauge("gridiron_user_use_ratio", "The part that they have had lately.", by("user"), byUser(func(u summary.User) float64 { return u.Used })),
 	newGauge("gridiron_user_slots", "Slots that a user's runs hold.", by("user"), byUser(func(u summary.User) float64 { return float64(u.Slots) })),
@@ -127,9 +129,11 @@ func nameFaultyHosts(c *summary.Snapshot, emit emit) {
 	}
 }
 
-func nameUnreachableHosts(c *summary.Snapshot, emit emit) {
-	for _, host := range firstHosts(c, func(host summary.Host) bool { return host.UnreachableRuns > 0 }) {
-		emit(float64(host.UnreachableRuns), host.Name)
+func countOnHosts(count func(summary.Host) int) func(*summary.Snapshot, emit) {
+	return func(c *summary.Snapshot, emit emit) {
+		for _, host := range firstHosts(c, func(host summary.Host) bool { return count(host) > 0 }) {
+			emit(float64(count(host)), host.Name)
+		}
 	}
 }
 

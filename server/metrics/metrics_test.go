@@ -44,7 +44,7 @@ func giving(snapshot *summary.Snapshot, err error) func() (*summary.Snapshot, er
 
 func TestGaugesShowTheSnapshotAndZeroForWhatItLacks(t *testing.T) {
 	wantLines(t, scrape(metrics.Gauges(giving(&summary.Snapshot{
-		Hosts:  []summary.Host{{Name: "node1", Health: summary.Up}, {Name: "node2", Health: summary.Down, UnreachableRuns: 2}},
+		Hosts:  []summary.Host{{Name: "node1", Health: summary.Up, LostGPUs: 3}, {Name: "node2", Health: summary.Down, UnreachableRuns: 2}},
 		Slots:  summary.Slots{Used: 3, Free: 1},
 		Queues: map[string]*summary.Slots{"all.q": {Unavailable: 4}},
 		States: map[summary.QueueState]summary.Count{{State: summary.Running, Queue: "all.q"}: {Jobs: 1, Tasks: 3}},
@@ -53,7 +53,7 @@ func TestGaugesShowTheSnapshotAndZeroForWhatItLacks(t *testing.T) {
 		`gridiron_jobs{queue="all.q",state="running"} 1`, `gridiron_tasks{queue="all.q",state="running"} 3`, `gridiron_jobs{queue="*",state="held"} 0`,
 		`gridiron_waiting_jobs{reason="quota"} 0`, `gridiron_slots{state="used"} 3`, `gridiron_queue_slots{queue="all.q",state="unavailable"} 4`,
 		`gridiron_hosts{state="down"} 1`, `gridiron_hosts{state="sick"} 0`, `gridiron_host_trouble{host="node2",state="down"} 1`,
-		`gridiron_unreachable_runs{host="node2"} 2`, `gridiron_user_slots{user="alice"} 3`)
+		`gridiron_unreachable_runs{host="node2"} 2`, `gridiron_lost_gpus{host="node1"} 3`, `gridiron_user_slots{user="alice"} 3`)
 }
 
 func TestAPrivateClusterNamesNoUserAndALargeOneFewHosts(t *testing.T) {

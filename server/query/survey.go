@@ -144,6 +144,12 @@ func countHost(c *core.Core, count *summary.Snapshot, host *config.Host) {
 	if condition != nil {
 		seen.Metrics = condition.Metrics
 	}
+	if seen.Health != summary.Down {
+		seen.LostGPUs = len(c.State.Cluster.LostGPUs(host))
+		if condition.GPUs.GetProblem() != "" {
+			seen.LostGPUs = max(seen.LostGPUs, 1)
+		}
+	}
 	count.Hosts = append(count.Hosts, seen)
 	count.Slots.Add(seen.Slots)
 }

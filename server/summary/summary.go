@@ -98,6 +98,8 @@ type Host struct {
 	Slots
 	// UnreachableRuns counts the host's runs, once the host has been silent for max_unheard.
 	UnreachableRuns int
+	// LostGPUs counts those that the host cannot hand out. It is 1 if the host knows only that some are missing.
+	LostGPUs int
 	// Metrics is where the host's daemon serves its metrics, if other hosts can reach them.
 	Metrics string
 }
