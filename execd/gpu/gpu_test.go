@@ -154,6 +154,14 @@ func TestWhatNvidiaSMIDoesNotTellIsUnknown(t *testing.T) {
 	h.wantView("1", "1", 1) // no device is known, so none is denied
 }
 
+func TestAWarningIsNoLoss(t *testing.T) {
+	h := newHost(t, "")
+	h.replaceSMI(`printf '0, GPU-a\nWARNING: infoROM is corrupted at gpu 0000:01:00.0\n'; exit 14`)
+	if problem := h.want("0=GPU-a").Problem; problem != "" {
+		t.Errorf("the problem is %q", problem)
+	}
+}
+
 func TestAHostWithoutGPUsReportsNothing(t *testing.T) {
 	h := newHost(t, "")
 	for _, script := range []string{"", "echo No devices were found; exit 6", "echo NVIDIA-SMI has failed; exit 9"} {

@@ -21,6 +21,8 @@ const (
 	statusBadArgument = 2
 	statusNoDevices   = 6
 	statusNoDriver    = 9
+	// A damaged infoROM is warned of at every call, but the card computes as before.
+	statusInfoROM = 14
 )
 
 var errHung = errors.New("nvidia-smi does not answer")
@@ -44,7 +46,7 @@ func (s *smi) run(ctx context.Context, arguments ...string) (string, error) {
 	if ctx.Err() != nil {
 		s.abandoned = command.Process
 		return "", errHung
-	} else if err != nil {
+	} else if err != nil && exitStatus(err) != statusInfoROM {
 		return output + "\n" + stderr, fmt.Errorf("nvidia-smi: %w", err)
 	}
 	return output, nil
@@ -61,7 +63,7 @@ func (s *smi) query(ctx context.Context, subject string, fields []string, option
 		for i, value := range strings.SplitN(line, ",", len(fields)) {
 			r[fields[i]] = strings.TrimSpace(value)
 		}
-		if r[fields[0]] != "" {
+		if first := r[fields[0]]; first != "" && !strings.HasPrefix(first, "WARNING:") {
 			rows = append(rows, r)
 		}
 	}

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # For the cases in which node1 has stand-in GPUs. Their device files lead to no driver, so an open that is allowed fails with ENXIO.
+# shellcheck source=deploy/conformance/better/lib.sh
 . "$CONFORMANCE/better/lib.sh"
 
 # own_devices: gives node1 a /dev, a /proc/driver and a /sys/class of its own, since the hosts share the machine's.
