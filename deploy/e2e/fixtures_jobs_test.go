@@ -111,8 +111,6 @@ func masked(output string) string {
 		{`("place_count": |and )1[034578]\b`, "${1}MANY"},
 		// Release 0.1.0 set OMP_NUM_THREADS only from chunks, along with NCPUS. Now every job that shares its host has it.
 		{`(NCPUS=.*\n.*\n)|^.*:OMP_NUM_THREADS=.*\n`, "$1"},
-		// Release 0.1.0 showed a run's GPUs only by number. They are now also the ids of a resource map.
-		{`^resource map .*\n|,\s+"ids": \{[^}]*\}`, ""},
 		{`^ +Walltime.Remaining = .*\n`, ""},
 		{`(resources_used.walltime = ).*`, "${1}TIME"},
 		{`^\S+ \S+( L +Not Running)`, "NOW$1"},

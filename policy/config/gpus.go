@@ -37,8 +37,12 @@ func (c *compiler) markGPUs() error {
 	name := cmp.Or(c.cluster.Scheduler.GPUResource, GPU)
 	switch d := c.cluster.Resources[name]; {
 	case d == nil:
+	case c.cluster.Scheduler.GPUResource == "" && !d.HasIDs: // a plain count is the site's own affair until it says otherwise
 	case (d.Type == resource.Int || d.Type == resource.Double) && d.Consumption != resource.NotConsumed && d.Name != Slots:
 		d.HasIDs, d.IsGPU, c.cluster.GPUs = true, true, d
+		if other := c.cluster.Resources[GPU]; other != nil && other != d {
+			c.warn("while %s stands for the GPUs, jobs that ask for %s get %[1]s, so quotas and complex_values for %[2]s have no effect", d.Name, GPU)
+		}
 	case name != GPU:
 		return fmt.Errorf("%s: params: %s: %q is not a consumable of type RSMAP, INT or DOUBLE", c.owner, GPUResource, name)
 	}

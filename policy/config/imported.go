@@ -10,9 +10,13 @@ import (
 	"gridiron/proto/pb"
 )
 
-// AfterImport keeps a new cluster's defaults from changing an imported site unseen. It gives the changes for that, and what to tell the administrator.
-func AfterImport(c Objects) (changes []*pb.Change, notes []string) {
+// importedKey is that of a mark which no command shows, so that qconf and qmgr give the dump back as it was.
+var importedKey = Key{pb.Kind_KIND_IMPORTED, Global}
+
+// MarkImported keeps a new cluster's defaults from changing an imported site unseen. It gives what to tell the administrator.
+func (c Objects) MarkImported() (notes []string) {
 	const how = "add %s to params with `qconf -msconf`"
+	c[importedKey] = Template(importedKey)
 	var charged bool
 	_ = boolean(&charged).set(nil, c.SchedulerParam(ChargeMemory)) // false if it is not there
 	if charged {
@@ -21,19 +25,16 @@ func AfterImport(c Objects) (changes []*pb.Change, notes []string) {
 		notes = append(notes, fmt.Sprintf("memory is charged only where the site's complex_values say so; to keep jobs within every host's memory, "+how, ChargeMemory+"=true"))
 	}
 	if c.SchedulerParam(GPUResource) != "" {
-		return nil, notes
+		return notes
 	}
-	changes = []*pb.Change{c.addSchedulerParam(GPUResource, None)}
-	proposal := "to give each job only its own, change " + GPUResource + "=" + None + " to " + GPUResource + "=%s in params with `qconf -msconf`"
-	switch candidates := c.gpuCandidates(); len(candidates) {
-	case 0:
-		proposal = fmt.Sprintf(proposal, GPU)
-	case 1:
-		proposal = fmt.Sprintf("%s seems to stand for them: "+proposal, candidates[0], candidates[0])
-	default:
-		proposal = fmt.Sprintf("one of %s may stand for them: "+proposal, strings.Join(candidates, ", "), "NAME")
+	guess, name := "", GPU
+	switch candidates := c.gpuCandidates(); {
+	case len(candidates) == 1:
+		guess, name = candidates[0]+" seems to stand for them: ", candidates[0]
+	case len(candidates) > 1:
+		guess, name = "one of "+strings.Join(candidates, ", ")+" may stand for them: ", "NAME"
 	}
-	return changes, append(notes, "GPUs are hidden from no job; "+proposal)
+	return append(notes, fmt.Sprintf("GPUs are hidden from no job; %sto give each job only its own, "+how, guess, GPUResource+"="+name))
 }
 
 var soundsLikeGPU = pattern.LazyRegexp(`(?i)gpu|cuda|nvidia|tesla|rocm`)

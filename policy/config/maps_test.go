@@ -70,13 +70,13 @@ func TestOnlyACountedConsumableCanStandForGPUs(t *testing.T) {
 func TestAnImportHidesNoGPUsAndProposesTheSitesResource(t *testing.T) {
 	c := withMap(t)
 	c.must(c.set(resourceKey("gpu_card"), "relop <=", "consumable JOB"), c.set(resourceKey("gpu_type"), "type STRING", "default NONE"))
-	changes, notes := AfterImport(c.Objects)
-	c.must(changes...)
-	if all := strings.Join(notes, "\n"); c.compiled.Scheduler.GPUResource != "" || !strings.Contains(all, "GPU_RESOURCE=gpu_card in") || !strings.Contains(all, "is charged to their hosts") {
+	notes := c.MarkImported()
+	c.must()
+	if all := strings.Join(notes, "\n"); c.compiled.Scheduler.GPUResource != "" || !strings.Contains(all, "add GPU_RESOURCE=gpu_card") || !strings.Contains(all, "is charged to their hosts") {
 		t.Errorf("got %+v and %s", c.compiled.Scheduler, all)
 	}
 	c.must(c.set(schedulerKey, "params GPU_RESOURCE=gpu_card"))
-	if changes, notes := AfterImport(c.Objects); changes != nil || !strings.Contains(notes[0], "add CHARGE_MEMORY=true") {
-		t.Errorf("got %v and %v", changes, notes)
+	if notes := c.MarkImported(); len(notes) != 1 || !strings.Contains(notes[0], "add CHARGE_MEMORY=true") || c.compiled.GPUs.Name != "gpu_card" {
+		t.Errorf("got %v", notes)
 	}
 }

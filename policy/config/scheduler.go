@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
@@ -58,7 +56,7 @@ func schedulerAttributes(cluster *Cluster) []Attribute {
 		{"schedd_job_info", "true", text, "Gridiron can always say why a job waits."},
 		{"flush_submit_sec", "0", amount, helpEvents},
 		{"flush_finish_sec", "0", amount, helpEvents},
-		{"params", "none", pairs(",").resetting(func() { s.GPUResource = GPU }).eachItem(s.setParam), "With CHARGE_MEMORY=true, the memory that jobs ask for is charged to their hosts. GPU_RESOURCE names the resource that stands for GPUs: gpu by default, or NONE."},
+		{"params", "none", pairs(",").eachItem(s.setParam), "With CHARGE_MEMORY=true, the memory that jobs ask for is charged to their hosts. GPU_RESOURCE names the resource that stands for GPUs, or NONE. Without it that is gpu, or NONE after an import."},
 		{"reprioritize_interval", "0:0:0", interval, "The time between changes to running jobs' nice values."},
 		{"halftime", "168", scalar(&s.Halftime, parseHours), "The hours in which past usage halves; 0 for never."},
 		{"usage_weight_list", "cpu=1.000000,mem=0.000000,io=0.000000", pairs(",").eachItem(s.setUsageWeight), "What the share tree counts as usage."},
@@ -87,6 +85,9 @@ func schedulerAttributes(cluster *Cluster) []Attribute {
 }
 
 func (c *compiler) scheduler(object *pb.Object) error {
+	if c.objects[importedKey] == nil {
+		c.cluster.Scheduler.GPUResource = GPU
+	}
 	if err := c.read(object, schedulerAttributes(c.cluster)); err != nil {
 		return err
 	}
@@ -119,13 +120,6 @@ func (c Objects) SchedulerParam(name string) string {
 		}
 	}
 	return ""
-}
-
-// addSchedulerParam adds an item that params lacks.
-func (c Objects) addSchedulerParam(name, value string) *pb.Change {
-	edited := proto.CloneOf(cmp.Or(c[schedulerKey], Template(schedulerKey)))
-	Set(edited, "params", strings.Join(append(Items(Find(edited, "params").GetValue()), name+"="+value), ","))
-	return &pb.Change{Old: c[schedulerKey], New: edited}
 }
 
 func parseHours(text string) (time.Duration, error) {

@@ -102,6 +102,7 @@ func (a *AdvanceReservations) tier(r *Request, instance config.InstanceName) tie
 	for _, request := range r.consumed {
 		capacities[request.Name] = resource.Value{}
 	}
+	delete(capacities, config.HostMemory) // nobody names it, so where none was reserved only the host bounds it
 	allocation := a.ByID[r.reservation()].GetAllocation()
 	for i, share := range allocation.GetShares() {
 		if InstanceOf(share) != instance {

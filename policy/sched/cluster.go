@@ -66,8 +66,11 @@ func (c *Condition) capacity(d *resource.Definition) (float64, bool) {
 
 // SetCapacities takes the memory and the scratch space that a host has for jobs. Either may be nil.
 func (c *Cluster) SetCapacities(host string, memory, scratch *uint64) {
-	c.Hosts[host].memory, c.Hosts[host].scratch = memory, scratch
-	c.index.touch(host)
+	condition := c.Hosts[host]
+	if memory == nil || condition.memory == nil || *memory != *condition.memory {
+		c.index.touch(host)
+	}
+	condition.memory, condition.scratch = memory, scratch
 }
 
 // Exclusion is why a host is set aside for a user, and for how long.

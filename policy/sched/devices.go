@@ -39,7 +39,7 @@ func (s *search) assignDevices(allocation *pb.Allocation) {
 	add(s.pickIDs(cfg.GlobalHost, drawn))
 }
 
-// numbered is the account of one core or slot.
+// numbered is the account of one GPU, core or slot.
 func numbered(host, kind string, number uint32) account {
 	return device(host, "# "+kind, strconv.Itoa(int(number)))
 }

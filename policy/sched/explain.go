@@ -8,6 +8,7 @@ import (
 
 	"gridiron/policy/config"
 	"gridiron/policy/reslist"
+	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
 
@@ -113,8 +114,11 @@ func (n *notes) scarcity(s *search, subject, name string, at location) objection
 	o := objection{pb.Obstacle_KIND_RESOURCE, fmt.Sprintf("%s has too little %s left (%s)", subject, name, offer)}
 	if lost := s.cluster.LostGPUs(at.host); definition.IsGPU && lost != nil && !s.ideal {
 		o.reason += ", and has lost " + counted(len(lost), "GPU")
-	} else if definition.HasIDs && at.host != nil && s.idsLeft(at.host, definition) < offer.Number {
-		o.reason = fmt.Sprintf("%s has too little %s left of the kind that the job asks for", subject, name)
+	} else if s.idsLeft(cmp.Or(at.host, s.cluster.Config.GlobalHost), definition) < offer.Number {
+		o.reason = fmt.Sprintf("%s has too little %s left that no other job has a part of", subject, name)
+		if s.request.choosesIDs {
+			o.reason = fmt.Sprintf("%s has too little %s left of the kind that the job asks for", subject, name)
+		}
 		return o
 	}
 	n.obstacle(o).Offer = offer.Message()
@@ -156,10 +160,25 @@ func (l layout) objection() objection {
 	}
 	slices.Sort(scarce)
 	scarce = slices.DeleteFunc(slices.Compact(scarce), func(name string) bool { return name == "" || name == config.Slots })
+	if len(scarce) > 0 && !l.search.fitsWithout(scarce) {
+		scarce = nil // something else is missing too
+	}
+	if all := slices.Clone(scarce); len(all) > 1 {
+		scarce = slices.DeleteFunc(scarce, func(name string) bool {
+			return l.search.fitsWithout(slices.DeleteFunc(slices.Clone(all), func(other string) bool { return other == name }))
+		})
+	}
 	if len(scarce) == 0 {
 		return objection{pb.Obstacle_KIND_SLOTS, l.shortage()}
 	}
 	return objection{pb.Obstacle_KIND_RESOURCE, l.shortage() + ", for lack of " + strings.Join(scarce, " and ")}
+}
+
+// fitsWithout reports whether the job would fit if it used none of some consumables.
+func (s *search) fitsWithout(names []string) bool {
+	less := *s.request
+	less.consumed = slices.DeleteFunc(slices.Clone(less.consumed), func(request resource.Request) bool { return slices.Contains(names, request.Name) })
+	return s.scenario.fit(&less) != nil
 }
 
 // shortage tells of slots that are free but do not make up what the job asks for.

@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"gridiron/policy/config"
+	"gridiron/policy/resource"
 )
 
 // hostIndex keeps hosts in the order of their scores, so that the cost of a search does not grow with the cluster.
@@ -117,6 +118,10 @@ func (x *hostIndex) leftOn(host *config.Host) amounts {
 	left, now := make(amounts, len(x.cluster.Config.ImplicitResources)), views{{base: x.cluster.Runs.used}}
 	ideal := x.cluster.ideal()
 	for i, d := range x.cluster.Config.ImplicitResources {
+		if d.Consumption != resource.PerSlot {
+			left[i] = math.Inf(1) // it does not bound the slots, and would only tell hosts apart
+			continue
+		}
 		within := func(t tier) float64 {
 			if amount, counted := t.left(d, now); counted {
 				return max(amount, 0)
@@ -131,6 +136,10 @@ func (x *hostIndex) leftOn(host *config.Host) amounts {
 			left[i] += inQueue
 		}
 		left[i] = min(left[i], within(ideal.hostTier(host)))
+		if d.Name == config.HostMemory {
+			const step = 256 << 20 // like hosts differ by a few pages
+			left[i] = math.Ceil(left[i]/step) * step
+		}
 	}
 	return left
 }

@@ -69,7 +69,7 @@ func (r *Request) Limits(own reslist.List, allocation *pb.Allocation, host strin
 			} else if !set {
 				value = general.Number
 			}
-			charged := r.config.Resources[name].Consumption
+			charged := r.definition(name).Consumption
 			if l.perSlot && charged <= resource.PerSlot {
 				value *= float64(slots)
 			}

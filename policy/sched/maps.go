@@ -20,6 +20,18 @@ func levelOf(host *config.Host) level {
 	return level{host: host.Name}
 }
 
+// idsOf gives what an allocation has of one of a host's maps.
+func idsOf(allocation *pb.Allocation, host *config.Host, name string) []string {
+	for _, devices := range allocation.GetDevices() {
+		for _, granted := range devices.Maps {
+			if devices.Host == levelOf(host).host && granted.Resource == name {
+				return granted.Ids
+			}
+		}
+	}
+	return nil
+}
+
 // gpu finds what a host has reported of an id's GPU. It gives nil if the host reports none at all, as when the count was set by hand.
 func (c *Condition) gpu(id config.ID) *pb.Gpu {
 	if c == nil || c.GPUs == nil {
@@ -72,7 +84,12 @@ func (sc *scenario) idOffers(host *config.Host, d *resource.Definition) (offers 
 
 // unusedShares is how many shares of an id no run holds.
 func (sc *scenario) unusedShares(host *config.Host, of *resource.Definition, id config.ID) int {
-	return max(id.Shares-int(sc.used(levelOf(host), device("", of.Name, id.Name).resource)), 0)
+	used := sc.used(levelOf(host), device("", of.Name, id.Name).resource)
+	if of.IsGPU {
+		// The card may have been given out under another id, or as another resource, before the site renamed it.
+		used = max(used, sc.used(levelOf(host), numbered("", "gpu", id.GPU).resource))
+	}
+	return max(id.Shares-int(used), 0)
 }
 
 // isLost is false in the ideal scenario, since a lost GPU may be mended.
@@ -82,7 +99,8 @@ func (sc *scenario) isLost(host *config.Host, of *resource.Definition, id config
 
 // freeShares is how many shares of an id the job could have.
 func (s *search) freeShares(host *config.Host, of *resource.Definition, id config.ID) int {
-	if s.isLost(host, of, id) {
+	reserved := idsOf(s.cluster.Reservations.ByID[s.request.reservation()].GetAllocation(), host, of.Name)
+	if s.isLost(host, of, id) || reserved != nil && !slices.Contains(reserved, id.Name) {
 		return 0
 	}
 	for _, asked := range s.request.hard.resources {
@@ -162,9 +180,7 @@ func DeniedDevices(host *config.Host, allocation *pb.Allocation) []string {
 	for name, ids := range host.Maps {
 		for _, id := range ids {
 			all = append(all, id.Devices...)
-			if id.Devices != nil && slices.ContainsFunc(allocation.Devices, func(d *pb.Devices) bool {
-				return d.Host == host.Name && slices.ContainsFunc(d.Maps, func(m *pb.Ids) bool { return m.Resource == name && slices.Contains(m.Ids, id.Name) })
-			}) {
+			if slices.Contains(idsOf(allocation, host, name), id.Name) {
 				own = append(own, id.Devices...)
 			}
 		}

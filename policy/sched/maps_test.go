@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
 	"gridiron/deploy/seeded"
@@ -202,4 +204,49 @@ func TestEveryRunHasWhatItAskedOfAMapAndNoIDIsOverdrawn(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestRenamingTheIDsOfGPUsFreesNone(t *testing.T) {
+	b := newBench(t, 8)
+	b.findGPUs("T4", "T4")
+	b.wantStarts(b.add("alice", job("", 1, "gpu=1")))
+	b.offer("n1", "gpu=2(left right)")
+	b.wantStarts(b.add("alice", job("", 1, "gpu=1")))
+	b.wantIDs(2, "n1[right]")
+}
+
+func TestARangeOfSlotsShrinksToTheHostsThatAHostConsumableAllows(t *testing.T) {
+	b := newBench(t, 4, 4, 4, 4)
+	b.defineMap("licence", "HOST")
+	b.offer(config.Global, "licence=2")
+	spec := job("mpi", 4, "licence=1")
+	spec.Parallelism.Slots[0].Last = 16
+	b.wantStarts(b.add("alice", spec))
+	if slots := sched.Slots(b.running[1].Allocation); slots != 8 {
+		t.Errorf("it has %d slots", slots)
+	}
+}
+
+// reserveAnHour sets aside what a job would get.
+func (b *bench) reserveAnHour(spec *pb.JobSpec) {
+	allocation, obstacles := b.query("alice", spec).PlaceReservation(b.Now, b.Now.Add(time.Hour))
+	if allocation == nil {
+		b.t.Fatalf("%v", obstacles)
+	}
+	b.Reserve(&pb.Reservation{Id: 1, Start: timestamppb.New(b.Now), End: timestamppb.New(b.Now.Add(time.Hour)), Allocation: allocation})
+}
+
+func reserved(spec *pb.JobSpec) *pb.JobSpec {
+	spec.Reservation = 1
+	return spec
+}
+
+func TestAJobInAnAdvanceReservationGetsTheIDsThatItHolds(t *testing.T) {
+	b := newBench(t, 4)
+	b.defineMap("card", "YES")
+	b.offer("n1", "card=2(left right)")
+	b.reserveAnHour(job("", 1, "card=1(right)"))
+	b.wantStarts(b.add("alice", reserved(job("", 1, "card=1"))), b.add("alice", job("", 1, "card=1")))
+	b.wantIDs(1, "n1[right]")
+	b.wantIDs(2, "n1[left]")
 }

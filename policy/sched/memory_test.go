@@ -2,9 +2,11 @@ package sched_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"gridiron/policy/config"
+	"gridiron/policy/reslist"
 	"gridiron/policy/resource"
 	"gridiron/policy/sched"
 	"gridiron/proto/pb"
@@ -129,5 +131,36 @@ func TestARunSharesItsHostsUnlessItHasAllOfEach(t *testing.T) {
 		if sched.SharesHosts(b.Config, b.running[1].Allocation) != try.shares {
 			t.Errorf("%v: want %t", try.spec, try.shares)
 		}
+	}
+}
+
+func TestAnAdvanceReservationNeedNotReserveMemory(t *testing.T) {
+	b := newHosts(t, 1)
+	b.reserveAnHour(job("smp", 2))
+	b.add("alice", reserved(job("", 1, "h_vmem=10G")))
+	b.add("alice", reserved(job("", 1, "h_vmem=10G")))
+	b.wantStarts(1)
+}
+
+func TestMemIsChargedInFullWhereTheSiteChargesItsLimitOnce(t *testing.T) {
+	b := newHosts(t, 1)
+	b.set(pb.Kind_KIND_RESOURCE, "h_vmem", "consumable JOB")
+	mem, _ := reslist.Translate("mem", "10gb")
+	for range 2 {
+		spec := job("smp", 2)
+		spec.SingleQueue, spec.Hard.Resources = true, reslist.List{mem}
+		b.add("alice", spec)
+	}
+	b.wantStarts(1)
+	if totals := sched.TotalLimits(b.running[1].Allocation); totals != nil {
+		t.Errorf("one slot's part is its limit: %v", totals)
+	}
+}
+
+func TestMemoryIsNotBlamedForWhatElseIsMissing(t *testing.T) {
+	b, spec := newHosts(t, 1), job("", 1, "h_vmem=8G")
+	spec.Parallelism = &pb.Parallelism{Chunks: []*pb.Chunk{{Hosts: 1, SlotsPerHost: 1, Properties: []string{"bigdisk"}}}}
+	if said := fmt.Sprint(b.query("alice", spec).Never()); !strings.Contains(said, "bigdisk") || strings.Contains(said, "memory") {
+		t.Error(said)
 	}
 }

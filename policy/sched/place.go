@@ -2,6 +2,7 @@ package sched
 
 import (
 	"slices"
+	"sort"
 
 	"gridiron/policy/config"
 	"gridiron/policy/place"
@@ -31,16 +32,20 @@ func (s *search) allocate(limit int, candidates []candidateHost) *pb.Allocation 
 	for i := range candidates {
 		l.hosts[i] = candidates[i].capacity()
 	}
-	shares := l.shares(limit)
-	if shares == nil {
+	allocation := l.allocation(limit)
+	if allocation == nil {
 		if s.notes != nil && len(candidates) > 0 {
 			s.notes.add(nil, l.objection())
 		}
 		return nil
 	}
-	allocation := s.request.charge(&pb.Allocation{Shares: shares, ParallelEnvironment: s.environmentName()})
 	if !s.hostDemandsFit(allocation) {
-		return nil
+		// A job with a range of slots may do with fewer hosts.
+		fewer := sort.Search(Slots(allocation)-FewestSlots(s.request.spec), func(more int) bool {
+			smaller := l.allocation(FewestSlots(s.request.spec) + more)
+			return smaller != nil && !s.hostDemandsFit(smaller)
+		})
+		return s.allocate(FewestSlots(s.request.spec)+fewer-1, candidates)
 	}
 	if outside := s.outgrown(allocation); outside != nil {
 		return s.allocateFewer(allocation, outside, candidates)
@@ -100,6 +105,13 @@ type layout struct {
 }
 
 var oneSlot = []*pb.Range{{First: 1, Last: 1, Step: 1}}
+
+func (l layout) allocation(limit int) *pb.Allocation {
+	if shares := l.shares(limit); shares != nil {
+		return l.search.request.charge(&pb.Allocation{Shares: shares, ParallelEnvironment: l.search.environmentName()})
+	}
+	return nil
+}
 
 func (l layout) shares(limit int) (shares []*pb.Share) {
 	s := l.search

@@ -72,6 +72,9 @@ func NewRequest(cfg *config.Cluster, user *pb.User, spec *pb.JobSpec) (*Request,
 	if r.soft, err = readRequirements(cfg, spec.Soft.GetResources(), spec.Soft.GetQueues()); err != nil {
 		return nil, err
 	}
+	if slices.ContainsFunc(r.soft.resources, resource.Request.NamesIDs) {
+		return nil, errors.New("only a hard request can name the ids of a resource map")
+	}
 	if r.masters, err = readQueues(spec.GetMasterQueues()); err != nil {
 		return nil, err
 	}
@@ -87,6 +90,7 @@ func NewRequest(cfg *config.Cluster, user *pb.User, spec *pb.JobSpec) (*Request,
 		r.precedence = queue.Priority
 	}
 	r.holders = shareholders(cfg, user, spec.Project)
+	r.chargeKeywordsBySlot()
 	r.addImplicit(cfg)
 	r.findMaps()
 	for _, request := range r.hard.resources {
@@ -204,6 +208,16 @@ func readChunk(cfg *config.Cluster, chunk *pb.Chunk) (asked chunkRequest, err er
 var exclusiveUse = &resource.Definition{Name: reslist.ExclusiveUse, Type: resource.Bool, Relation: resource.Exclusive, Consumption: resource.PerSlot}
 
 func isConsumed(r resource.Request) bool { return r.Consumption != resource.NotConsumed }
+
+// chargeKeywordsBySlot is for an h_vmem that stands for mem or pmem. That is one slot's part, however the site charges its own h_vmem.
+func (r *Request) chargeKeywordsBySlot() {
+	for i, asked := range r.hard.resources {
+		if asked.Name == reslist.UsedMemory && asked.Consumption > resource.PerSlot && (r.spec.SingleQueue || reslist.Of(r.spec).Limit(asked.Name, 1) > 0) {
+			r.hard.resources[i].Definition = new(*asked.Definition)
+			r.hard.resources[i].Consumption = resource.PerSlot
+		}
+	}
+}
 
 // addImplicit works out what the job uses up, and what may keep it out.
 func (r *Request) addImplicit(cfg *config.Cluster) {

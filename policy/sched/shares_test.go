@@ -225,7 +225,7 @@ func TestAReservationKeepsTheGPUsThatItsAllocationNames(t *testing.T) {
 	start := b.Now.Add(time.Hour)
 	b.Reserve(&pb.Reservation{Id: 1, Start: timestamppb.New(start), End: timestamppb.New(start.Add(time.Hour)), Allocation: &pb.Allocation{
 		Shares:  []*pb.Share{{Queue: "all.q", Host: "n1", Slots: 1}},
-		Demands: []*pb.Demand{{Resource: config.GPU, Amount: 1}}, Devices: []*pb.Devices{{Host: "n1", Maps: []*pb.Ids{{Resource: config.GPU, Ids: []string{"0"}}}}},
+		Demands: []*pb.Demand{{Resource: config.GPU, Amount: 1}}, Devices: []*pb.Devices{{Host: "n1", Gpus: []uint32{0}}},
 	}})
 	long, short := b.add("alice", job("", 1, "gpu=1")), b.add("alice", job("", 1, "gpu=1", "h_rt=60"))
 	b.wantStarts(long, short)

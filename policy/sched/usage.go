@@ -51,13 +51,12 @@ func (u usage) add(cfg *config.Cluster, h Holding, sign float64) {
 	u.countRun(cfg, h, sign)
 	for _, devices := range allocation.Devices {
 		for _, granted := range devices.Maps {
-			name := granted.Resource
-			if name == config.GPU && cfg.GPUs != nil {
-				name = cfg.GPUs.Name // the same cards, if the site has given them another name under the run
-			}
 			for _, id := range granted.Ids {
-				u.change(device(devices.Host, name, id), sign)
+				u.change(device(devices.Host, granted.Resource, id), sign)
 			}
+		}
+		for _, gpu := range devices.Gpus {
+			u.change(numbered(devices.Host, "gpu", gpu), sign)
 		}
 		for _, core := range devices.Cores {
 			u.change(numbered(devices.Host, "core", core), sign)

@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -105,12 +104,6 @@ func Allocation(allocation *pb.Allocation) {
 		var old pb.OldShare
 		if take(share, &old) && old.Gpus > 0 {
 			share.Demands = append(share.Demands, &pb.Demand{Resource: reslist.GPU, Amount: float64(old.Gpus)})
-		}
-	}
-	// A GPU had only its number, which is also its id in a map that has only a count.
-	for _, devices := range allocation.GetDevices() {
-		if len(devices.Gpus) > 0 && len(devices.Maps) == 0 {
-			devices.Maps = []*pb.Ids{{Resource: reslist.GPU, Ids: strings.Fields(strings.Trim(fmt.Sprint(devices.Gpus), "[]"))}}
 		}
 	}
 }

@@ -671,9 +671,7 @@ type Hello struct {
 	// The runs that the daemon knows of, whether running or ended.
 	Runs   []uint64 `protobuf:"varint,5,rep,packed,name=runs,proto3" json:"runs,omitempty"`
 	Health *Health  `protobuf:"bytes,6,opt,name=health,proto3" json:"health,omitempty"`
-	// How many GPUs the daemon has found; absent if it cannot tell.
-	Gpus   *uint32 `protobuf:"varint,7,opt,name=gpus,proto3,oneof" json:"gpus,omitempty"`
-	Kernel string  `protobuf:"bytes,8,opt,name=kernel,proto3" json:"kernel,omitempty"`
+	Kernel string   `protobuf:"bytes,8,opt,name=kernel,proto3" json:"kernel,omitempty"`
 	// The runs whose files the daemon has still to deliver.
 	Deliveries []uint64 `protobuf:"varint,9,rep,packed,name=deliveries,proto3" json:"deliveries,omitempty"`
 	// HOST:PORT of the daemon's metrics. Empty unless other hosts can reach them.
@@ -754,13 +752,6 @@ func (x *Hello) GetHealth() *Health {
 		return x.Health
 	}
 	return nil
-}
-
-func (x *Hello) GetGpus() uint32 {
-	if x != nil && x.Gpus != nil {
-		return *x.Gpus
-	}
-	return 0
 }
 
 func (x *Hello) GetKernel() string {
@@ -2108,22 +2099,20 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x05begun\x18\x04 \x01(\x04H\x00R\x05begun\x12-\n" +
 	"\x06result\x18\x05 \x01(\v2\x13.gridiron.v1.ResultH\x00R\x06result\x123\n" +
 	"\bdelivery\x18\x06 \x01(\v2\x15.gridiron.v1.DeliveryH\x00R\bdeliveryB\b\n" +
-	"\x06report\"\xba\x02\n" +
+	"\x06report\"\x9e\x02\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\tR\x04boot\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05slots\x18\x04 \x01(\rR\x05slots\x12\x12\n" +
 	"\x04runs\x18\x05 \x03(\x04R\x04runs\x12+\n" +
-	"\x06health\x18\x06 \x01(\v2\x13.gridiron.v1.HealthR\x06health\x12\x17\n" +
-	"\x04gpus\x18\a \x01(\rH\x00R\x04gpus\x88\x01\x01\x12\x16\n" +
+	"\x06health\x18\x06 \x01(\v2\x13.gridiron.v1.HealthR\x06health\x12\x16\n" +
 	"\x06kernel\x18\b \x01(\tR\x06kernel\x12\x1e\n" +
 	"\n" +
 	"deliveries\x18\t \x03(\x04R\n" +
 	"deliveries\x12\x18\n" +
 	"\ametrics\x18\x14 \x01(\tR\ametrics\x12\x1c\n" +
-	"\tauthority\x18\x1e \x01(\fR\tauthorityB\a\n" +
-	"\x05_gpus\"\xc8\a\n" +
+	"\tauthority\x18\x1e \x01(\fR\tauthorityJ\x04\b\a\x10\b\"\xc8\a\n" +
 	"\x06Health\x121\n" +
 	"\x04load\x18\x01 \x03(\v2\x1d.gridiron.v1.Health.LoadEntryR\x04load\x127\n" +
 	"\x06faults\x18\x02 \x03(\v2\x1f.gridiron.v1.Health.FaultsEntryR\x06faults\x124\n" +
@@ -2405,7 +2394,6 @@ func file_gridiron_v1_node_proto_init() {
 		(*Report_Result)(nil),
 		(*Report_Delivery)(nil),
 	}
-	file_gridiron_v1_node_proto_msgTypes[9].OneofWrappers = []any{}
 	file_gridiron_v1_node_proto_msgTypes[10].OneofWrappers = []any{}
 	file_gridiron_v1_node_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}

@@ -24,6 +24,8 @@ type autoConfig struct {
 	// waiting has the hosts that have reported something that the configuration does not have yet, with their slots.
 	waiting   map[string]int
 	notBefore time.Time
+	// propertiesTried is set once the resources that GPUs offer have been defined, or could not be.
+	propertiesTried bool
 }
 
 // take records a host's address and boot, and queues what it brings to the configuration.
@@ -43,6 +45,24 @@ func (n *autoConfig) takeGPUs(host string) {
 		n.waiting[host] += 0
 		n.add()
 	}
+	if !n.propertiesTried && n.State.Hosts[host].Gpus > 0 {
+		n.propertiesTried = true
+		if changes := config.DefineGPUProperties(n.State.Objects); n.fits(n.State.Objects, changes) {
+			n.configure(changes)
+		}
+	}
+}
+
+// fits reports whether there are changes, and the configuration bears them. A new resource may clash with what the site has written.
+func (n *autoConfig) fits(objects config.Objects, changes []*pb.Change) bool {
+	if changes == nil {
+		return false
+	}
+	_, err := config.Compile(objects.With(changes))
+	if err != nil {
+		n.audit("define no resource for GPUs: %v", err)
+	}
+	return err == nil
 }
 
 // gpusFound counts a host's GPUs, the lost ones included. They are not counted while no resource stands for them.
@@ -88,8 +108,10 @@ func (n *autoConfig) countGPUs(draft config.Objects, enrolment *pb.Enrolment, fo
 		n.audit("host %s finds %d GPUs, where it had %d", quoted(enrolment.Host), found, enrolment.Gpus)
 	}
 	if count, listed := draft.GPUs(enrolment.Host); !listed && (count == "" || enrolment.Gpus > 0) {
-		draft.Apply(config.SetGPUs(draft, enrolment.Host, int(found)))
+		// A single change is the count alone, which always fits.
+		if changes := config.SetGPUs(draft, enrolment.Host, int(found)); len(changes) == 1 || n.fits(draft, changes) {
+			draft.Apply(changes)
+		}
 	}
-	draft.Apply(config.DefineGPUProperties(draft))
 	enrolment.Gpus = found
 }

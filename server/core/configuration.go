@@ -189,7 +189,8 @@ func (c *Configuration) checkJobsSurvive(revised *config.Cluster, changes []*pb.
 			return wire.Denied("user set %q is still referenced by advance reservation %d", set, r.Id)
 		}
 	}
-	if !slices.ContainsFunc(changes, func(change *pb.Change) bool { return change.New == nil || change.New.Kind == pb.Kind_KIND_RESOURCE }) {
+	removesOrRedefines := func(change *pb.Change) bool { return change.New == nil || change.New.Kind == pb.Kind_KIND_RESOURCE }
+	if !slices.ContainsFunc(changes, removesOrRedefines) && revised.Scheduler.GPUResource == c.config().Scheduler.GPUResource {
 		return nil
 	}
 	return c.checkJobsStayReadable(revised)

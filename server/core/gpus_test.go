@@ -80,3 +80,22 @@ func TestAHostLeavesWhatTheSiteHasWrittenOfItsGPUs(t *testing.T) {
 	r.reportGPUs("node1", "", 0, 1, 2)
 	r.wantGPUCount("node1", "4")
 }
+
+func TestTheResourceForGPUsCannotChangeUnderAJobThatNamesItsIDs(t *testing.T) {
+	r := newCluster(t)
+	r.apply(r.revise(pb.Kind_KIND_RESOURCE, "card", "relop", "<=", "consumable", "YES"), r.revise(pb.Kind_KIND_EXEC_HOST, "node1", "complex_values", "card=1"),
+		r.revise(pb.Kind_KIND_SCHEDULER, config.Global, "params", "GPU_RESOURCE=card"))
+	r.submit(alice, plainly("card=1(0)"))
+	_, err := r.Configuration.Change(r.as(root), &pb.ConfigureRequest{Changes: []*pb.Change{r.revise(pb.Kind_KIND_SCHEDULER, config.Global, "params", "NONE")}})
+	wantRefusal(t, err, "still referenced by job 1")
+}
+
+func TestAHostsReportCannotBreakTheConfiguration(t *testing.T) {
+	r := newCluster(t)
+	r.giveGPUs("node1", 1)
+	r.apply(r.revise(pb.Kind_KIND_EXEC_HOST, "node1", "complex_values", "gpu=1(0[gpu_memory=large])"))
+	r.reportGPUs("node1", "", 0)
+	if r.State.Config().Resources[config.GPUMemory] != nil {
+		t.Error("gpu_memory is defined, though an id has no amount for it")
+	}
+}

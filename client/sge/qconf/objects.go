@@ -181,7 +181,7 @@ func storeResources(s *session, file *conffile.File, shown config.Objects) error
 		}
 		// A file from Grid Engine lacks the resources that Gridiron adds.
 		for _, object := range base.All(resources.Kind) {
-			if old := d.Objects[config.KeyOf(object)]; old != nil && !listed[old.Name] && !slices.Contains(append(config.ExtraLimits(), config.Scratch), old.Name) {
+			if old := d.Objects[config.KeyOf(object)]; old != nil && !listed[old.Name] && !slices.Contains(append(config.ExtraLimits(), config.Scratch, config.GPUModel, config.GPUMemory), old.Name) {
 				d.replace(resources, old, nil)
 			}
 		}

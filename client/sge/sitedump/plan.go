@@ -47,9 +47,7 @@ func (d *Dump) Plan(current config.Objects, head, manager string) (*Plan, error)
 	p.keepQmgrObjects(current)
 	p.keepEssentials(current, head, manager)
 	p.reconcileHosts()
-	changes, notes := config.AfterImport(p.next)
-	p.next.Apply(changes)
-	p.Notes = append(p.Notes, notes...)
+	p.Notes = append(p.Notes, p.next.MarkImported()...)
 	adminHosts := render.Map(p.next.All(pb.Kind_KIND_ADMIN_HOST), (*pb.Object).GetName)
 	p.AdminHosts = render.Filter(adminHosts, func(host string) bool { return host != head })
 	for {
@@ -122,7 +120,7 @@ func onlyInQmgr(objects []*pb.Object) string {
 func (p *Plan) keepEssentials(current config.Objects, head, manager string) {
 	for _, change := range config.Initial(head, manager) {
 		switch key := config.KeyOf(change.New); {
-		case p.next[key] != nil:
+		case p.next[key] != nil, key.Name == config.Scratch:
 		case key.Kind == pb.Kind_KIND_SCHEDULER:
 			p.next[key] = config.Template(key) // with Grid Engine's defaults, and not a new cluster's
 		case key.Kind == pb.Kind_KIND_RESOURCE, key.Name == config.Global:

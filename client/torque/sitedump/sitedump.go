@@ -62,9 +62,7 @@ func Read(dir string, cluster *objects.Cluster) (*Plan, error) {
 		}
 	}
 	p.keepEssentials(submitHosts)
-	changes, notes := config.AfterImport(p.Config)
-	p.Config.Apply(changes)
-	p.Notes = append(p.Notes, notes...)
+	p.Notes = append(p.Notes, p.Config.MarkImported()...)
 	return p, p.Assign(objects.Server, "", set(config.Dialect, "torque"))
 }
 
