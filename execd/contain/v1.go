@@ -230,6 +230,6 @@ func (l v1Limit) OOMKilled() (peak uint64, killed bool) {
 }
 
 func (l v1Limit) Lift() {
+	_ = l.alarm.Close()                                                                           // first, so that killAllAtAlarm never judges by a lifted limit
 	_ = new(cgroupfs.MemoryGroup).Set(l.cgroup[MemoryController], &cgroups.Resources{Memory: -1}) // it fails only if the cgroup is gone
-	_ = l.alarm.Close()
 }
