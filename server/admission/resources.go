@@ -5,6 +5,8 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 
 	"gridiron/policy/config"
 	"gridiron/policy/pattern"
@@ -193,11 +195,15 @@ func resolveResource(cluster *config.Cluster, asked *pb.Resource) (*pb.Resource,
 	case definition.Name == config.Hostname && pattern.Plain(asked.Value) && !hasExecHost(cluster, asked.Value):
 		return nil, wire.Invalid("can't resolve hostname %q: there is no such execution host", asked.Value)
 	}
-	value, err := definition.Request(asked.Value)
+	entry := &pb.Resource{Name: definition.Name, Value: asked.Value, Origin: asked.Origin, Spelling: asked.Spelling}
+	// Among keywords, a size may be written as theirs are, such as 10gb.
+	if size, err := reslist.Size.Amount(asked.Value); err == nil && asked.Spelling != nil && definition.Type == resource.Memory && strings.HasSuffix(strings.ToLower(asked.Value), "b") {
+		entry.Value = strconv.FormatUint(size, 10)
+	}
+	value, err := definition.Request(entry.Value)
 	if err != nil {
 		return nil, wire.Invalid("%v", err)
 	}
-	entry := &pb.Resource{Name: definition.Name, Value: asked.Value, Origin: asked.Origin, Spelling: asked.Spelling}
 	if definition.Type == resource.Time && !math.IsInf(value.Number, 0) {
 		entry.Value = resource.Int.Format(value.Number)
 	}

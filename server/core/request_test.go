@@ -136,3 +136,10 @@ func TestAVerifierSeesKeywordsAsPlainRequestsAndMayAddToThem(t *testing.T) {
 	_, err = passed.Result()
 	wantRefusal(t, err, "changed what it cannot")
 }
+
+func TestASitesOwnResourceTakesASizeAsKeywordsDo(t *testing.T) {
+	r := newCluster(t)
+	r.apply(r.revise(pb.Kind_KIND_EXEC_HOST, "node1", "complex_values", "h_scratch=10G"))
+	r.wantPlace(r.submit(alice, asking("", "h_scratch=10gb")), "all.q@node1*1")
+	r.wantPlace(r.submit(alice, asking("", "h_scratch=1b")), "all.q")
+}
