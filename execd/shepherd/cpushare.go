@@ -80,7 +80,7 @@ func (s *cpuShare) sample() {
 	s.rest, s.demand = len(threads)/threadsPerSample, s.demand.with(countRunnable(threads))
 	excess := 1.0
 	if !weighed {
-		excess = max(1, s.demand.level()/s.entitlement())
+		excess = s.excess()
 	}
 	s.reniceThreads(threads, niceSteps(excess))
 	s.reniceSessions(threads, excess)
@@ -95,11 +95,15 @@ func countRunnable(threads []contain.Thread) (count int) {
 	return count
 }
 
-// entitlement is how many processors are the run's when the host is full.
-func (s *cpuShare) entitlement() float64 {
+// excess is how many runnable threads the run has for each processor that is its own when the host is full, and at least 1.
+func (s *cpuShare) excess() float64 {
 	p := s.control.plan
-	slotSize := float64(runtime.NumCPU()) / float64(max(p.HostSlots, 1))
-	return float64(p.SlotsHere()) * min(max(minSlotSize, slotSize), 1)
+	slotSize := min(max(minSlotSize, float64(runtime.NumCPU())/float64(max(p.HostSlots, 1))), 1)
+	perSlot := s.demand.level() / float64(p.SlotsHere())
+	if perSlot > 2 {
+		perSlot *= niceStep // the kernel balances its processors only roughly, and the error should fall on the greedy
+	}
+	return max(1, perSlot/slotSize)
 }
 
 func (s *cpuShare) reniceThreads(threads []contain.Thread, penalty int) {

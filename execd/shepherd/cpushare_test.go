@@ -53,12 +53,12 @@ func TestARunWithTooManyThreadsWeighsNoMoreThanItsSlotsUntilItCalmsDown(t *testi
 	d.must(syscall.Mkfifo(d.path("more"), 0o600))
 	d.assign(spin+`sh spin a & nice -n 17 sh spin modest & setsid sh spin apart &
 		read _ <more; nice -n 2 sh -c 'echo $$ >late; exec sleep 600' & wait`, sharing(1))
-	// Three threads are five steps too many. Two of them share a session, which is three steps.
-	d.awaitNice("a", 5, 2)
-	d.awaitNice("modest", 17+5, 2)
-	d.awaitNice("apart", 5, 5)
+	// Three threads are five steps too many, and greedy enough for a sixth. Two of them share a session, which is three steps.
+	d.awaitNice("a", 6, 3)
+	d.awaitNice("modest", 17+6, 3)
+	d.awaitNice("apart", 6, 6)
 	d.must(os.WriteFile(d.path("more"), []byte("\n"), 0))
-	d.awaitNice("late", 2+5, 2)
+	d.awaitNice("late", 2+6, 3)
 	if os.Getuid() != 0 {
 		return // only root may lower a nice value
 	}
