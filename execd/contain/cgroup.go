@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 
 	"gridiron/execd/spawn"
 	"gridiron/policy/id"
@@ -46,6 +47,10 @@ func Delegate(name string) (Cgroup, error) {
 	path := filepath.Join(mounts[mount].MountPoint, strings.TrimPrefix(given, mounts[mount].Root), name)
 	if err := os.Mkdir(path, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", err
+	}
+	// Another user's daemon may have left it behind.
+	if err := unix.Access(path, unix.W_OK); err != nil {
+		return "", &fs.PathError{Op: "write in", Path: path, Err: err}
 	}
 	if _, err := os.Stat(filepath.Join(path, "cgroup.kill")); err != nil {
 		return "", errors.Join(errors.New("this kernel has no cgroup.kill"), os.Remove(path))
