@@ -16,6 +16,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"gridiron/execd/spawn"
 	"gridiron/policy/id"
 )
@@ -179,4 +181,15 @@ func parsePIDs(listing string) (pids []int) {
 		}
 	}
 	return pids
+}
+
+// makeOwn makes the cgroup at path, or takes the one that is there, unless another user's daemon left it.
+func makeOwn(path string) error {
+	if err := os.Mkdir(path, 0o755); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if err := unix.Access(path, unix.W_OK); err != nil {
+		return &fs.PathError{Op: "write in", Path: path, Err: err}
+	}
+	return nil
 }

@@ -6,7 +6,6 @@ package contain
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"math"
 	"os"
@@ -61,9 +60,9 @@ func delegateV1(name string) (Cgroup, error) {
 	for _, controller := range []Controller{freezer, cpuacct, devicesController, CPUController, MemoryController} {
 		own, err := cgroups.GetOwnCgroupPath(string(controller))
 		if err == nil {
-			err = os.Mkdir(filepath.Join(own, name), 0o755)
+			err = makeOwn(filepath.Join(own, name))
 		}
-		if err == nil || errors.Is(err, fs.ErrExist) {
+		if err == nil {
 			c[controller] = filepath.Join(own, name)
 		} else if controller == freezer {
 			return "", fmt.Errorf("%w, and in v1: %w", errNoV2, err)

@@ -60,7 +60,7 @@ func delegateV2(name string) (Cgroup, error) {
 	}
 	given := strings.TrimSuffix(memberships[own].Path, "/"+daemonLeaf)
 	path := filepath.Join(mounts[mount].MountPoint, strings.TrimPrefix(given, mounts[mount].Root), name)
-	if err := os.Mkdir(path, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := makeOwn(path); err != nil {
 		return "", err
 	}
 	if _, err := os.Stat(filepath.Join(path, "cgroup.kill")); err != nil {
