@@ -74,21 +74,32 @@ func (r *Request) Limits(own reslist.List, allocation *pb.Allocation, host strin
 				value *= float64(slots)
 			}
 			shared := charged == resource.PerJob && totalKinds[name] != 0 && HostCount(allocation) > 1
-			whole := uint64(math.MaxUint64)
-			if value < math.MaxInt64 {
-				whole = uint64(max(value, 0))
-			}
+			whole := limitValue(value)
 			limits = append(limits, &pb.Limit{Kind: l.kind, Name: name, Hard: name == l.hard, Value: whole, General: !set, WholeJob: shared})
 			if l.hard == "h_vmem" && settings.LimitAddressSpace {
 				limits = append(limits, &pb.Limit{Kind: pb.Limit_KIND_ADDRESS_SPACE, Name: name, Hard: name == l.hard, Value: whole})
 			}
 		}
 	}
-	// A site's own resource of that name, if it is of another kind, means something else.
-	if asked, found := (requirements{resources: r.consumed}).find(config.Scratch); found && asked.Consumption == resource.PerHost && asked.Number < math.MaxInt64 {
-		limits = append(limits, &pb.Limit{Kind: pb.Limit_KIND_SCRATCH, Name: config.Scratch, Hard: true, Value: uint64(asked.Number)})
+	return append(limits, r.scratchLimit()...)
+}
+
+// limitValue is a number as a Limit holds it, where the highest stands for infinity.
+func limitValue(number float64) uint64 {
+	if number < math.MaxInt64 {
+		return uint64(max(number, 0))
 	}
-	return limits
+	return math.MaxUint64
+}
+
+// scratchLimit is the scratch that the job was charged on each host, if any.
+func (r *Request) scratchLimit() []*pb.Limit {
+	asked, found := (requirements{resources: r.consumed}).find(config.Scratch)
+	// A site's own resource of that name, if it is of another kind, means something else.
+	if !found || asked.Consumption != resource.PerHost || asked.Number >= math.MaxInt64 {
+		return nil
+	}
+	return []*pb.Limit{{Kind: pb.Limit_KIND_SCRATCH, Name: config.Scratch, Hard: true, Value: uint64(asked.Number)}}
 }
 
 func (r *Request) instancesOf(shares []*pb.Share) []*config.Instance {

@@ -38,8 +38,10 @@ func (b *bench) wantIDs(job id.Job, want string) {
 	}
 }
 
-func (b *bench) wantReason(obstacles []*pb.Obstacle, kind pb.Obstacle_Kind, words string) {
-	if !slices.ContainsFunc(obstacles, func(o *pb.Obstacle) bool { return o.Kind == kind && strings.Contains(o.Reason, words) }) {
+func (b *bench) wantShortage(obstacles []*pb.Obstacle, words string) {
+	if !slices.ContainsFunc(obstacles, func(o *pb.Obstacle) bool {
+		return o.Kind == pb.Obstacle_KIND_RESOURCE && strings.Contains(o.Reason, words)
+	}) {
 		b.t.Fatalf("no obstacle says %q: %v", words, obstacles)
 	}
 }
@@ -74,7 +76,7 @@ func TestAHostConsumableIsAddedUpAgainstTheClustersCapacity(t *testing.T) {
 	b := newBench(t, 2, 2, 2)
 	b.defineMap("port", "HOST")
 	b.offer(config.Global, "port=2(7000-7001)")
-	b.wantReason(b.query("alice", job("mpi", 6, "port=1")).Never(), pb.Obstacle_KIND_RESOURCE, "too little port")
+	b.wantShortage(b.query("alice", job("mpi", 6, "port=1")).Never(), "too little port")
 	b.wantStarts(b.add("alice", job("mpi", 4, "port=1")))
 	b.wantIDs(1, "[7000 7001]")
 	b.add("alice", job("", 1, "port=1"))
@@ -87,8 +89,8 @@ func TestAJobMayNameIDs(t *testing.T) {
 	b.offer("n1", "card=2(left right)")
 	b.wantStarts(b.add("alice", job("", 1, "card=1(right)")))
 	b.wantIDs(1, "n1[right]")
-	b.wantReason(b.query("bob", job("", 1, "card=1(r*)")).NotNow(), pb.Obstacle_KIND_RESOURCE, "of the kind that the job asks for")
-	b.wantReason(b.query("bob", job("", 1, "card=1(middle)")).Never(), pb.Obstacle_KIND_RESOURCE, "card")
+	b.wantShortage(b.query("bob", job("", 1, "card=1(r*)")).NotNow(), "of the kind that the job asks for")
+	b.wantShortage(b.query("bob", job("", 1, "card=1(middle)")).Never(), "card")
 }
 
 func TestAJobGetsOnlyGPUsOfTheModelAndMemoryThatItAsksFor(t *testing.T) {
@@ -100,8 +102,8 @@ func TestAJobGetsOnlyGPUsOfTheModelAndMemoryThatItAsksFor(t *testing.T) {
 	b.wantIDs(2, "n1[1]")
 	b.add("alice", job("", 1, "gpu=1", "gpu_model=*a100*"))
 	b.wantStarts()
-	b.wantReason(b.query("bob", job("", 1, "gpu=1", "gpu_model=*H100*")).Never(), pb.Obstacle_KIND_RESOURCE, "offers only gpu_model=")
-	b.wantReason(b.query("bob", job("", 1, "gpu=1", "gpu_model=*T4", "gpu_memory=64G")).Never(), pb.Obstacle_KIND_RESOURCE, "of the kind")
+	b.wantShortage(b.query("bob", job("", 1, "gpu=1", "gpu_model=*H100*")).Never(), "offers only gpu_model=")
+	b.wantShortage(b.query("bob", job("", 1, "gpu=1", "gpu_model=*T4", "gpu_memory=64G")).Never(), "of the kind")
 }
 
 func TestABackfillReservationHoldsTheOnlyGPUsThatItsJobCanUse(t *testing.T) {
@@ -126,7 +128,7 @@ func TestALostGPUIsGivenToNobodyAndTheOthersGoOn(t *testing.T) {
 	b.end(1)
 	b.wantStarts()
 	waiting := b.query("alice", job("", 1, "gpu=3"))
-	b.wantReason(waiting.NotNow(), pb.Obstacle_KIND_RESOURCE, "has lost 2 GPUs")
+	b.wantShortage(waiting.NotNow(), "has lost 2 GPUs")
 	if never := waiting.Never(); never != nil {
 		t.Errorf("a GPU may be mended, yet %v", never)
 	}

@@ -47,10 +47,10 @@ func TestMemoryThatIsAskedForIsChargedToTheHost(t *testing.T) {
 func TestMemoryIsNamedAsTheCauseOfAWait(t *testing.T) {
 	b := newHosts(t, 1)
 	b.wantStarts(b.add("alice", job("smp", 2, "h_vmem=5G")))
-	b.wantReason(b.query("bob", job("", 1, "h_vmem=7G")).NotNow(), pb.Obstacle_KIND_RESOURCE, "too little memory left that no other job has asked for (6G of 16G)")
-	b.wantReason(b.query("bob", job("smp", 2, "h_vmem=4G")).NotNow(), pb.Obstacle_KIND_RESOURCE, "for lack of host memory")
+	b.wantShortage(b.query("bob", job("", 1, "h_vmem=7G")).NotNow(), "too little memory left that no other job has asked for (6G of 16G)")
+	b.wantShortage(b.query("bob", job("smp", 2, "h_vmem=4G")).NotNow(), "for lack of host memory")
 	huge := b.query("bob", job("", 1, "h_vmem=20G"))
-	b.wantReason(huge.Never(), pb.Obstacle_KIND_RESOURCE, "too little memory for the job (16G)")
+	b.wantShortage(huge.Never(), "too little memory for the job (16G)")
 	if got := fmt.Sprint(huge.Remedies()); got != "[ask for at most h_vmem=16G]" {
 		t.Errorf("the remedies are %s", got)
 	}
@@ -115,7 +115,7 @@ func TestScratchIsPlacedOnEachHostAndBecomesALimit(t *testing.T) {
 	if limits := request.Limits(nil, b.running[1].Allocation, "n2"); len(limits) != 1 || limits[0].Kind != pb.Limit_KIND_SCRATCH || limits[0].Value != 60<<30 {
 		t.Errorf("the limits are %v", limits)
 	}
-	b.wantReason(b.query("bob", job("", 1, "h_scratch=50G")).NotNow(), pb.Obstacle_KIND_RESOURCE, "too little h_scratch left (h_scratch=40G)")
+	b.wantShortage(b.query("bob", job("", 1, "h_scratch=50G")).NotNow(), "too little h_scratch left (h_scratch=40G)")
 	b.wantStarts(b.add("bob", job("", 1, "h_scratch=40G")))
 }
 

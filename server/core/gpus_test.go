@@ -11,17 +11,17 @@ import (
 	"gridiron/proto/pb"
 )
 
-func (r *cluster) reportGPUs(host, problem string, numbers ...uint32) {
+func (r *cluster) reportGPUs(problem string, numbers ...uint32) {
 	gpus := &pb.Gpus{Problem: problem}
 	for _, number := range numbers {
 		gpus.Found = append(gpus.Found, &pb.Gpu{Number: number})
 	}
-	r.Hosts.Reported(host, []*pb.Report{{Report: &pb.Report_Health{Health: &pb.Health{Gpus: gpus}}}})
+	r.Hosts.Reported("node1", []*pb.Report{{Report: &pb.Report_Health{Health: &pb.Health{Gpus: gpus}}}})
 }
 
-func (r *cluster) wantGPUCount(host, want string) {
-	if got, _ := r.State.Objects.GPUs(host); got != want {
-		r.t.Fatalf("%s counts %q GPUs, want %q", host, got, want)
+func (r *cluster) wantGPUCount(want string) {
+	if got, _ := r.State.Objects.GPUs("node1"); got != want {
+		r.t.Fatalf("node1 counts %q GPUs, want %q", got, want)
 	}
 }
 
@@ -31,12 +31,12 @@ func (r *cluster) gpusOf(job uint64) []uint32 {
 
 func TestALostGPUKeepsItsPlaceInTheCountAndIsToldOfOnce(t *testing.T) {
 	r := newCluster(t)
-	r.reportGPUs("node1", "", 0, 1)
-	r.wantGPUCount("node1", "2")
+	r.reportGPUs("", 0, 1)
+	r.wantGPUCount("2")
 	r.Take()
-	r.reportGPUs("node1", "nvidia-smi failed", 1)
-	r.reportGPUs("node1", "nvidia-smi failed", 1)
-	r.wantGPUCount("node1", "2")
+	r.reportGPUs("nvidia-smi failed", 1)
+	r.reportGPUs("nvidia-smi failed", 1)
+	r.wantGPUCount("2")
 	if audit := r.Take().Audit; len(audit) != 1 || !strings.Contains(audit[0].What, "GPU 0") {
 		t.Errorf("the audit log has %v", audit)
 	}
@@ -48,13 +48,13 @@ func TestAHostFillsInTheSitesResourceOnceThatIsNamed(t *testing.T) {
 		r.apply(r.revise(pb.Kind_KIND_SCHEDULER, config.Global, "params", "GPU_RESOURCE="+resource))
 	}
 	name("NONE")
-	r.reportGPUs("node1", "", 0, 1)
-	r.wantGPUCount("node1", "")
+	r.reportGPUs("", 0, 1)
+	r.wantGPUCount("")
 
 	name("tesla")
 	r.apply(r.revise(pb.Kind_KIND_EXEC_HOST, "node2"), r.revise(pb.Kind_KIND_NODE, "node1", config.Properties, "tesla"))
-	r.reportGPUs("node1", "", 0, 1, 2, 3)
-	r.wantGPUCount("node1", "4")
+	r.reportGPUs("", 0, 1, 2, 3)
+	r.wantGPUCount("4")
 	for _, try := range []struct {
 		asked string
 		want  []uint32
@@ -74,11 +74,11 @@ func TestAHostFillsInTheSitesResourceOnceThatIsNamed(t *testing.T) {
 func TestAHostLeavesWhatTheSiteHasWrittenOfItsGPUs(t *testing.T) {
 	r := newCluster(t)
 	r.giveGPUs("node1", 1)
-	r.reportGPUs("node1", "", 0, 1)
-	r.wantGPUCount("node1", "1")
+	r.reportGPUs("", 0, 1)
+	r.wantGPUCount("1")
 	r.apply(r.revise(pb.Kind_KIND_EXEC_HOST, "node1", "complex_values", "gpu=4(0 0 1 1)"))
-	r.reportGPUs("node1", "", 0, 1, 2)
-	r.wantGPUCount("node1", "4")
+	r.reportGPUs("", 0, 1, 2)
+	r.wantGPUCount("4")
 }
 
 func TestTheResourceForGPUsCannotChangeUnderAJobThatNamesItsIDs(t *testing.T) {
@@ -94,7 +94,7 @@ func TestAHostsReportCannotBreakTheConfiguration(t *testing.T) {
 	r := newCluster(t)
 	r.giveGPUs("node1", 1)
 	r.apply(r.revise(pb.Kind_KIND_EXEC_HOST, "node1", "complex_values", "gpu=1(0[gpu_memory=large])"))
-	r.reportGPUs("node1", "", 0)
+	r.reportGPUs("", 0)
 	if r.State.Config().Resources[config.GPUMemory] != nil {
 		t.Error("gpu_memory is defined, though an id has no amount for it")
 	}
