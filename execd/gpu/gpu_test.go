@@ -184,25 +184,27 @@ func TestMIGSlices(t *testing.T) {
 	h := newHost(t, strings.Replace(threeCards, "25 Disabled", "25 Enabled", 1))
 	h.set("slices", "1 0 3g.40gb MIG-x 2 0 40192\n1 1 1g.10gb MIG-y 9 0 9728\n")
 	h.write("proc/driver/nvidia-caps/mig-minors", "config 1\ngpu0/gi2/access 21\ngpu0/gi2/ci0/access 22\ngpu0/gi9/access 84\ngpu0/gi9/ci0/access 85\ngpu1/gi9/access 219\n")
-	if g := h.want("0=GPU-a 1=MIG-x 2=MIG-y 3=GPU-c").GPUs[2]; g.Model != "NVIDIA_A100-SXM4-80GB_MIG_1g.10gb" || g.Memory != 9728<<20 {
+	if g := h.want("0=GPU-a 1=MIG-x 2=GPU-c 3=MIG-y").GPUs[3]; g.Model != "NVIDIA_A100-SXM4-80GB_MIG_1g.10gb" || g.Memory != 9728<<20 {
 		t.Errorf("got %+v", g)
 	}
 	capability := h.devices("nvidia-caps/nvidia-cap1")[0]
 	h.wantDenied(append(h.devices("nvidia1", "nvidia2"), capability.WithMinor(84), capability.WithMinor(85)), 1)
-	h.wantView("MIG-y", "MIG-y", 2)
-	h.wantView("GPU-c", "GPU-c", 3)
+	h.wantView("MIG-y", "MIG-y", 3)
+	h.wantView("GPU-c", "GPU-c", 2)
 
 	h.set("lost", "1")
-	h.want("0=GPU-a 1=MIG-x! 2=MIG-y! 3=GPU-c")
+	h.want("0=GPU-a 1=MIG-x! 2=GPU-c 3=MIG-y!")
 	h.set("lost", "")
+	h.set("slices", "1 0 1g.10gb MIG-y 9 0 9728\n")
+	h.want("0=GPU-a 2=GPU-c 3=MIG-y")
+	h.restart(true)
+	h.want("0=GPU-a 2=GPU-c 3=MIG-y")
+	h.restart(false)
+	h.want("0=GPU-a 1=MIG-y 2=GPU-c")
 	h.set("slices", "")
-	h.want("0=GPU-a 3=GPU-c")
+	h.want("0=GPU-a 2=GPU-c")
 	h.wantDenied(h.devices("nvidia0", "nvidia1"), 0)
 	h.set("slices", "1 0 7g.80gb MIG-z 0 0 80384\n")
-	h.want("0=GPU-a 1=MIG-z 3=GPU-c")
-	h.restart(true)
-	h.want("0=GPU-a 1=MIG-z 3=GPU-c")
-	h.restart(false)
 	h.want("0=GPU-a 1=MIG-z 2=GPU-c")
 }
 
@@ -372,7 +374,7 @@ func TestOnASharedCardOrASliceARunIsChargedForItsProcesses(t *testing.T) {
 	h.round(t.Context())
 	h.Begin(1, []uint32{0}, self)
 	h.Begin(2, []uint32{0}, child)
-	h.Begin(3, []uint32{1, 2}, child)
+	h.Begin(3, []uint32{1, 3}, child)
 	h.round(t.Context())
 	h.wantUse(1, 0.7, 30<<20)
 	h.wantUse(2, 0.4, 20<<20)

@@ -71,8 +71,8 @@ func (n *nvidia) survey(ctx context.Context, known, _ []GPU) survey {
 		found.problem = err.Error()
 	}
 
-	listings, extra := n.listSlices(ctx, cards), 0
-	for _, index := range slices.Sorted(maps.Keys(cards)) {
+	listings, indexes, extra := n.listSlices(ctx, cards), slices.Sorted(maps.Keys(cards)), 0
+	for _, index := range indexes {
 		card := cards[index]
 		uuid := card["uuid"]
 		whole := GPU{ID: uuid, Card: uuid, UUID: uuid, Index: index, Model: withoutBlanks(card["name"]), Memory: orZero(amount(card["memory.total"], mebibyte))}
@@ -89,9 +89,12 @@ func (n *nvidia) survey(ctx context.Context, known, _ []GPU) survey {
 			}
 		}
 		for i := range gpus {
-			gpus[i].Number = uint32(index + extra + i)
+			gpus[i].Number = uint32(index)
+			if i > 0 { // further slices come after all cards, so that each card keeps its index
+				extra++
+				gpus[i].Number = uint32(slices.Max(indexes) + extra)
+			}
 		}
-		extra += len(gpus) - 1
 		found.gpus, found.cards = append(found.gpus, gpus...), append(found.cards, uuid)
 		found.loads[uuid] = load{amount(card["utilization.gpu"], percent), amount(card["memory.used"], mebibyte)}
 	}
