@@ -3,11 +3,13 @@ package shepherd
 import (
 	"cmp"
 	"log"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"gridiron/execd/fsguard"
+	"gridiron/execd/host/hostfs"
 	"gridiron/execd/plan"
 	"gridiron/execd/shm"
 	"gridiron/proto/pb"
@@ -55,11 +57,33 @@ func (s *sharedMemory) beforeProcesses(p *plan.Plan, manifest *pb.Manifest) {
 	for _, item := range slices.Concat(manifest.GetIncoming(), manifest.GetOutgoing()) {
 		paths = append(paths, string(item.Local))
 	}
-	if slices.ContainsFunc(paths, func(path string) bool { return shm.Holds(path) && !strings.HasPrefix(path+"/", p.Scratch+"/") }) {
+	if slices.ContainsFunc(paths, func(path string) bool {
+		return !strings.HasPrefix(path+"/", p.Scratch+"/") && leadsToSharedMemory(p, path)
+	}) {
 		s.view.Bare()
 	} else if err := s.view.Cover(filepath.Join(s.scratchParent, filepath.Base(p.Scratch))); err != nil {
 		log.Printf("job %d shares the host's /dev/shm: %v", p.Job, err)
 	}
+}
+
+// leadsToSharedMemory follows a path's links, such as /run/shm, as the run's owner. The file need not exist yet.
+func leadsToSharedMemory(p *plan.Plan, path string) bool {
+	if path == os.DevNull {
+		return false
+	} else if shm.Holds(path) {
+		return true
+	}
+	folder, owner := filepath.Dir(path), p.Account()
+	resolved, _ := fsguard.Guard(folder, func() (resolved string, err error) { // opening the file reports a failure
+		err = hostfs.AsUser(owner.User.Uid, owner.Gids, func() (err error) {
+			if resolved, err = filepath.EvalSymlinks(path); err != nil {
+				resolved, err = filepath.EvalSymlinks(folder)
+			}
+			return err
+		})
+		return resolved, err
+	})
+	return shm.Holds(resolved)
 }
 
 // afterProcesses frees what the run has left. A scratch folder in there is a mount point, until the cover is off.

@@ -182,7 +182,7 @@ func (v *View) mount(needed string) error {
 	return nil
 }
 
-// entries picks what to show of the host's folder: the needed entry, then root's, then the largest.
+// entries picks what to show of the host's folder: the needed entry, then root's, then folders, whose size is not known, then the largest.
 func (v *View) entries(needed string) []string {
 	names, infos := []string{}, map[string]*unix.Stat_t{}
 	listing, _ := os.ReadDir(pathOf(v.host))
@@ -192,11 +192,16 @@ func (v *View) entries(needed string) []string {
 			names, infos[entry.Name()] = append(names, entry.Name()), info
 		}
 	}
-	rank := func(name string) uint32 {
-		if name == needed {
+	rank := func(name string) int {
+		switch info := infos[name]; {
+		case name == needed:
 			return 0
+		case info.Uid == 0:
+			return 1
+		case info.Mode&unix.S_IFMT == unix.S_IFDIR:
+			return 2
 		}
-		return 1 + min(infos[name].Uid, 1)
+		return 3
 	}
 	slices.SortFunc(names, func(a, b string) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(infos[b].Blocks, infos[a].Blocks))

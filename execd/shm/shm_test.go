@@ -114,7 +114,7 @@ func TestACoverIsKeptUntilEitherSideChanges(t *testing.T) {
 	expectEntries(t, Folder, "")
 }
 
-func TestAUsersFilesCannotCrowdOutRootsOrTheOneThatIsNeeded(t *testing.T) {
+func TestAUsersFilesCannotCrowdOutRootsAFolderOrTheOneThatIsNeeded(t *testing.T) {
 	if !inHost(t) {
 		return
 	}
@@ -123,9 +123,10 @@ func TestAUsersFilesCannotCrowdOutRootsOrTheOneThatIsNeeded(t *testing.T) {
 		write(t, fmt.Sprint(host, "/", i))
 		must(t, os.Chown(fmt.Sprint(host, "/", i), 1, 1))
 	}
+	must(t, os.Mkdir(host+"/db", 0o700), os.Chown(host+"/db", 1, 1))
 	must(t, os.Mkdir(host+"/roots", 0o700), os.Mkdir(host+"/scratch", 0o700), os.Chown(host+"/scratch", 1, 1), view.Cover(Folder+"/scratch/7.1.q"))
 	shown, _ := filepath.Glob(Folder + "/*")
-	if len(shown) != maxShown || !slices.Contains(shown, Folder+"/roots") || !slices.Contains(shown, Folder+"/scratch") {
+	if len(shown) != maxShown || !slices.Contains(shown, Folder+"/roots") || !slices.Contains(shown, Folder+"/db") || !slices.Contains(shown, Folder+"/scratch") {
 		t.Error("it shows", shown)
 	}
 }
