@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -240,8 +241,12 @@ func (p *process) borrowsMemory() bool {
 	}
 	if p.stat.PPID == os.Getpid() { // unless it is an orphan that the caller has adopted
 		own, _ := os.Readlink("/proc/self/exe")
-		program, _ := p.Executable()
-		return program == own || program == ""
+		if program, _ := p.Executable(); program != "" {
+			return program == own
+		}
+		// Root in a container may not look. A copy of the caller still has its name.
+		name, _ := os.ReadFile("/proc/self/comm")
+		return p.stat.Comm == strings.TrimSpace(string(name))
 	}
 	if order, _, errno := unix.RawSyscall(unix.SYS_KCMP, uintptr(p.PID), uintptr(p.stat.PPID), kcmpVM); errno == 0 {
 		return order == 0
