@@ -134,6 +134,15 @@ func TestARunSharesItsHostsUnlessItHasAllOfEach(t *testing.T) {
 	}
 }
 
+func TestARunWithAllProcessorsSharesAHostThatHasMoreSlots(t *testing.T) {
+	b := newHosts(t, 1)
+	b.set(pb.Kind_KIND_QUEUE, "all.q", "slots 8")
+	b.wantStarts(b.add("alice", job("smp", 4)))
+	if !sched.SharesHosts(b.Config, b.running[1].Allocation) {
+		t.Error("four of eight slots count as the whole host")
+	}
+}
+
 func TestAnAdvanceReservationNeedNotReserveMemory(t *testing.T) {
 	b := newHosts(t, 1)
 	b.reserveAnHour(job("smp", 2))

@@ -150,8 +150,13 @@ func SharesHosts(cfg *config.Cluster, allocation *pb.Allocation) bool {
 			d := cfg.Resources[demand.Resource]
 			return demand.Resource == reslist.ExclusiveUse || offered && d != nil && d.Relation == resource.Exclusive
 		}
-		// Queues that overlap offer more slots than the host has processors. A run with as many as those is taken to have the host.
-		if held < min(HostSlots(host, host.Instances), cmp.Or(host.Processors, unlimited)) && !slices.ContainsFunc(allocation.Demands, excludes) {
+		// Queues that overlap offer more slots than the host has processors. A run that has as many as those, and
+		// as any one queue offers, is taken to have the host.
+		whole := cmp.Or(host.Processors, unlimited)
+		for _, instance := range host.Instances {
+			whole = max(whole, instance.Slots)
+		}
+		if held < min(HostSlots(host, host.Instances), whole) && !slices.ContainsFunc(allocation.Demands, excludes) {
 			return true
 		}
 	}
