@@ -35,7 +35,7 @@ type Cluster struct {
 	ImplicitResources []*resource.Definition
 	// GPUs is the resource that stands for the hosts' GPUs, or nil.
 	GPUs *resource.Definition
-	// PropertyMeansGPU is set if every host that has a property of that resource's name also has GPUs to give.
+	// PropertyMeansGPU is set if some host that has a property of that resource's name also has GPUs to give.
 	PropertyMeansGPU bool
 	// OfferedByIDs has the resources in which the ids of a map may differ.
 	OfferedByIDs map[string]bool

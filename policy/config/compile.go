@@ -117,8 +117,8 @@ func compile(objects, before Objects) (*Cluster, []string, error) {
 		host := cluster.Hosts[instance.Host]
 		host.Instances = append(host.Instances, instance)
 	}
-	cluster.PropertyMeansGPU = cluster.GPUs != nil && !slices.ContainsFunc(slices.Collect(maps.Values(cluster.Hosts)), func(h *Host) bool {
-		return slices.Contains(h.Properties, cluster.Scheduler.GPUResource) && h.Maps[cluster.GPUs.Name] == nil
+	cluster.PropertyMeansGPU = cluster.GPUs != nil && slices.ContainsFunc(slices.Collect(maps.Values(cluster.Hosts)), func(h *Host) bool {
+		return slices.Contains(h.Properties, cluster.Scheduler.GPUResource) && h.Maps[cluster.GPUs.Name] != nil
 	})
 	if cluster.Scheduler.ChargeMemory {
 		cluster.chargeMemory()

@@ -43,7 +43,7 @@ func (c *compiler) markGPUs() error {
 		if other := c.cluster.Resources[GPU]; other != nil && other != d {
 			c.warn("while %s stands for the GPUs, jobs that ask for %s get %[1]s, so quotas and complex_values for %[2]s have no effect", d.Name, GPU)
 		}
-	case name != GPU:
+	case name != GPU || c.objects.SchedulerParam(GPUResource) == GPU:
 		return fmt.Errorf("%s: params: %s: %q is not a consumable of type RSMAP, INT or DOUBLE", c.owner, GPUResource, name)
 	}
 	return nil

@@ -65,6 +65,10 @@ func TestOnlyACountedConsumableCanStandForGPUs(t *testing.T) {
 			t.Errorf("%q: got %v", name, err)
 		}
 	}
+	c.must(c.set(Key{pb.Kind_KIND_RESOURCE, GPU}, "shortcut gpu", "type BOOL"))
+	if _, _, _, err := Validate(c.Objects, []*pb.Change{c.set(schedulerKey, "params GPU_RESOURCE=gpu")}); err == nil {
+		t.Error("a gpu of type BOOL stands for the GPUs")
+	}
 }
 
 func TestAnImportHidesNoGPUsAndProposesTheSitesResource(t *testing.T) {

@@ -61,13 +61,27 @@ func (sc *scenario) idOffer(host *config.Host, of *resource.Definition, id confi
 	if value, written := id.Values[name]; written || !of.IsGPU {
 		return value, written
 	}
-	switch gpu := sc.cluster.Hosts[host.Name].gpu(id); name {
-	case config.GPUModel:
+	// A site may mean something else by these names, or give them values of its own.
+	d, gpu := sc.cluster.Config.Resources[name], sc.cluster.Hosts[host.Name].gpu(id)
+	switch {
+	case d == nil || d.Consumption != resource.NotConsumed || sc.siteGivesValue(host, name):
+	case name == config.GPUModel && !d.Type.Numeric():
 		return resource.Value{Text: gpu.GetModel()}, gpu.GetModel() != ""
-	case config.GPUMemory:
+	case name == config.GPUMemory && d.Type == resource.Memory:
 		return resource.Value{Number: float64(gpu.GetMemoryBytes())}, gpu.GetMemoryBytes() > 0
 	}
 	return resource.Value{}, false
+}
+
+// siteGivesValue reports whether a host, one of its queues or one of its load sensors gives a resource a value.
+func (sc *scenario) siteGivesValue(host *config.Host, name string) bool {
+	has := func(values map[string]resource.Value) bool {
+		_, found := values[name]
+		return found
+	}
+	condition := sc.cluster.Hosts[host.Name]
+	return has(host.Values) || condition != nil && has(condition.Load) ||
+		slices.ContainsFunc(host.Instances, func(queue *config.Instance) bool { return has(queue.Values) })
 }
 
 // idOffers lists what the ids of a host's maps offer of a resource.
@@ -145,12 +159,25 @@ func (s *search) roomOn(host *config.Host) room {
 	return free
 }
 
-// pickIDs takes as many of a host's ids as an allocation has drawn there, in the order of each map.
+// preferredIDs gives the ids of a map in its own order, but those that miss fewer of the job's soft requests come first.
+func (s *search) preferredIDs(host *config.Host, of *resource.Definition) []config.ID {
+	misses := func(id config.ID) (count int) {
+		for _, asked := range s.request.soft.resources {
+			if value, offered := s.idOffer(host, of, id, asked.Name); offered && !asked.MetBy(value) || asked.Definition == of && !asked.Allows(id.Name) {
+				count++
+			}
+		}
+		return count
+	}
+	return slices.SortedStableFunc(slices.Values(host.Maps[of.Name]), func(a, b config.ID) int { return misses(a) - misses(b) })
+}
+
+// pickIDs takes as many of a host's ids as an allocation has drawn there.
 func (s *search) pickIDs(host *config.Host, drawn usage) *pb.Devices {
 	devices := &pb.Devices{Host: levelOf(host).host}
 	for _, of := range s.request.maps {
 		granted, wanted := &pb.Ids{Resource: of.Name}, int(math.Ceil(drawn[account{levelOf(host), of.Name}]-epsilon))
-		for _, id := range host.Maps[of.Name] {
+		for _, id := range s.preferredIDs(host, of) {
 			shares := min(wanted-len(granted.Ids), s.freeShares(host, of, id))
 			granted.Ids = append(granted.Ids, slices.Repeat([]string{id.Name}, shares)...)
 			if of.IsGPU && shares > 0 && devices.Host != "" {

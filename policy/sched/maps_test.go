@@ -106,6 +106,25 @@ func TestAJobGetsOnlyGPUsOfTheModelAndMemoryThatItAsksFor(t *testing.T) {
 	b.wantShortage(b.query("bob", job("", 1, "gpu=1", "gpu_model=*T4", "gpu_memory=64G")).Never(), "of the kind")
 }
 
+func TestASoftRequestChoosesAmongAHostsGPUs(t *testing.T) {
+	b := newBench(t, 8)
+	b.findGPUs("T4", "A100")
+	spec := job("", 1, "gpu=1")
+	spec.Soft = job("", 1, "gpu_model=A100").Hard
+	b.wantStarts(b.add("alice", spec), b.add("alice", spec))
+	b.wantIDs(1, "n1[1]")
+	b.wantIDs(2, "n1[0]")
+}
+
+func TestASitesOwnModelAndMemoryWinOverTheDrivers(t *testing.T) {
+	b := newBench(t, 8)
+	b.findGPUs("Tesla_T4")
+	b.set(pb.Kind_KIND_RESOURCE, config.GPUMemory, "type INT")
+	b.offer("n1", "gpu=1,gpu_model=t4,gpu_memory=16")
+	b.wantShortage(b.query("bob", job("", 1, "gpu=1", "gpu_memory=80")).Never(), "gpu_memory=16")
+	b.wantStarts(b.add("alice", job("", 1, "gpu=1", "gpu_model=t4", "gpu_memory=16")))
+}
+
 func TestABackfillReservationHoldsTheOnlyGPUsThatItsJobCanUse(t *testing.T) {
 	b := newBench(t, 3)
 	b.findGPUs("A100", "T4")
