@@ -32,9 +32,12 @@ void add(struct words *words, const char *word);
 void add_number(struct words *words, long number);
 /* NULL after the last. */
 const char *take(struct words *words);
+int count_left(struct words words);
 void discard(struct words *words);
 /* Moves what has not been taken into a list for the caller, or gives NULL for want of memory. */
 void *list_of(struct words *words);
+/* Adds the items of such a list, and releases it. */
+void add_list(struct words *words, void *list);
 
 /* Guards the session and every template. Nobody holds it while waiting for a job. */
 void lock(void);
@@ -45,5 +48,7 @@ int call(struct words *words, struct diagnosis why);
 
 /* Adds a name and a value for each value in the template. */
 void add_attributes(struct words *words, const drmaa_job_template_t *jt);
+/* Gives the values of a scalar or a vector attribute. */
+int get_any_attribute(drmaa_job_template_t *jt, const char *name, drmaa_attr_values_t **values, struct diagnosis why);
 
 #pragma GCC visibility pop

@@ -98,6 +98,11 @@ static int get(drmaa_job_template_t *jt, const char *shape, const char *name, dr
   return (*values = list_of(&copy)) ? DRMAA_ERRNO_SUCCESS : fail_plainly(why, DRMAA_ERRNO_NO_MEMORY);
 }
 
+int get_any_attribute(drmaa_job_template_t *jt, const char *name, drmaa_attr_values_t **values, struct diagnosis why) {
+  static const char vector_prefix[] = "drmaa_v_";
+  return get(jt, strncmp(name, vector_prefix, strlen(vector_prefix)) == 0 ? vector : scalar, name, values, why);
+}
+
 int drmaa_set_attribute(drmaa_job_template_t *jt, const char *name, const char *value, char *diagnosis, size_t diagnosis_size) {
   return set(jt, scalar, name, value ? (const char *[]){value, NULL} : NULL, DIAGNOSIS);
 }

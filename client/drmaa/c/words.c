@@ -40,6 +40,12 @@ const char *take(struct words *words) {
   return word;
 }
 
+int count_left(struct words words) {
+  int count = 0;
+  while (take(&words)) count++;
+  return count;
+}
+
 void discard(struct words *words) {
   free(words->bytes);
   *words = (struct words){0};
@@ -57,8 +63,7 @@ void *list_of(struct words *words) {
     discard(words);
     return NULL;
   }
-  *list = (struct list){*words, 0};
-  while (take(words)) list->count++;
+  *list = (struct list){*words, count_left(*words)};
   *words = (struct words){0};
   return list;
 }
@@ -80,6 +85,11 @@ static int length(struct list *list, int *count) {
 static void release(struct list *list) {
   if (list) discard(&list->items);
   free(list);
+}
+
+void add_list(struct words *words, void *list) {
+  for (const char *item; (item = take(&((struct list *)list)->items));) add(words, item);
+  release(list);
 }
 
 int drmaa_get_next_attr_name(drmaa_attr_names_t *list, char *item, size_t size) { return next((void *)list, item, size); }
