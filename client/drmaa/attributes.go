@@ -69,7 +69,7 @@ var attributes = []attribute{
 		return d.direct("e", path, &d.Spec.Files.Error, &d.Spec.Files.DeliverError)
 	})},
 	{"drmaa_join_files", scalar, choice("y", "n", func(d *draft, join bool) { d.Spec.Files.Merge, d.Spec.Files.MergeIntoError = join, false })},
-	{"drmaa_block_email", scalar, choice("1", "0", blockMail)},
+	{"drmaa_block_email", scalar, text(blockMail)},
 	{"drmaa_start_time", scalar, moment(func(d *draft, at *timestamppb.Timestamp) { d.Spec.NotBefore = at })},
 	{"drmaa_deadline_time", scalar, moment(setDeadline)},
 	{"drmaa_wct_hlimit", scalar, limit("h_rt")},
@@ -86,11 +86,18 @@ func attributeNames(of shape) []string {
 	return render.Map(fitting, func(a attribute) string { return a.name })
 }
 
+// checkedLate lists the attributes that may hold anything until the job is run, as in Grid Engine's library.
+// Programs keep unfinished values in them.
+var checkedLate = []string{workingDirectory, "drmaa_input_path", "drmaa_output_path", "drmaa_error_path", "drmaa_start_time", "drmaa_v_env"}
+
 // check tries values on a blank array, so that the call that sets a bad value reports it.
 func check(of shape, name string, values []string) error {
 	i := slices.IndexFunc(attributes, func(a attribute) bool { return a.name == name && a.shape == of })
 	if i < 0 {
 		return fail(invalidArgument, "there is no %s attribute %.60q", of, name)
+	}
+	if slices.Contains(checkedLate, name) {
+		return nil
 	}
 	blank := &pb.JobSpec{Files: &pb.Files{}, Mail: &pb.Mail{}, Hard: &pb.ResourceRequest{}, Tasks: []*pb.Range{{}}}
 	return attributes[i].set(&draft{Job: submission.NewJob(blank), limits: map[string]time.Duration{}}, values)
@@ -156,10 +163,13 @@ func limit(resource string) func(*draft, []string) error {
 
 func setHold(d *draft, held bool) { d.Holds = render.If(held, []pb.Hold{pb.Hold_HOLD_USER}) }
 
-func blockMail(d *draft, blocked bool) {
-	if blocked {
+func blockMail(d *draft, value string) error {
+	if strings.HasPrefix(value, "1") {
 		d.Spec.Mail = &pb.Mail{Never: true}
+	} else if value != "0" {
+		d.Warn("drmaa_block_email is %.60q, and only 1 blocks mail", value)
 	}
+	return nil
 }
 
 func setDeadline(d *draft, at *timestamppb.Timestamp) {
@@ -167,8 +177,11 @@ func setDeadline(d *draft, at *timestamppb.Timestamp) {
 	d.Warn("drmaa_deadline_time makes a job more urgent, as -dl does, but does not end it")
 }
 
+// addVariables gives the empty value to a name that stands alone.
 func addVariables(d *draft, entries []string) error {
-	variables, err := submission.Assignments(entries)
+	variables, err := submission.Assignments(render.Map(entries, func(entry string) string {
+		return entry + render.If(!strings.Contains(entry, "="), "=")
+	}))
 	d.Environment.Exported = options.MergeVariables(d.Environment.Exported, variables...)
 	return err
 }
@@ -223,11 +236,14 @@ func setDirectory(d *draft, path string) error {
 	return err
 }
 
-// locate reads [HOST]:PATH. The host counts only for a stream that is transferred.
+// locate reads [HOST]:PATH. The host counts only for a stream that is transferred. Without a path it gives nil, for the default.
 func (d *draft) locate(letter, value string) (at *pb.HostPath, transferred bool, err error) {
 	host, path, found := strings.Cut(value, ":")
-	if !found || path == "" || strings.Contains(host, "/") {
-		return nil, false, errors.New("write :PATH or HOST:PATH")
+	switch {
+	case !found || strings.Contains(host, "/"):
+		return nil, false, fail(invalidArgument, "write :PATH or HOST:PATH")
+	case path == "":
+		return nil, false, nil
 	}
 	path, err = d.expand(path)
 	if err != nil || !strings.Contains(d.transfers, letter) {
@@ -247,6 +263,9 @@ func absolute(path string) bool { return strings.HasPrefix(path, "/") || strings
 
 func setInput(d *draft, value string) error {
 	at, transferred, err := d.locate("i", value)
+	if at == nil {
+		return err
+	}
 	if transferred {
 		d.Spec.Files.StageIn = append(d.Spec.Files.StageIn, &pb.Transfer{Local: []byte(stagedInput), Remote: at})
 		at = &pb.HostPath{Path: []byte(stagedInput)}
@@ -257,6 +276,9 @@ func setInput(d *draft, value string) error {
 
 func (d *draft) direct(letter, value string, written *[]*pb.HostPath, delivered **pb.HostPath) error {
 	at, transferred, err := d.locate(letter, value)
+	if at == nil {
+		return err
+	}
 	*written, *delivered = []*pb.HostPath{at}, nil
 	if transferred {
 		*written, *delivered = nil, at

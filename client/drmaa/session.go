@@ -137,8 +137,10 @@ func (s *session) run(t template) ([]string, error) {
 	response, err := s.cluster.Submit(s.alive, job.SubmitRequest)
 	if err != nil {
 		return nil, refusal(err)
-	} else if response.Dropped {
-		return nil, fail(tryLater, "the job could not start at once, as -now y asks")
+	}
+	// As in Grid Engine, such a job has an id, and a wait finds it aborted.
+	if response.Dropped {
+		job.Warn("a job with -now y could not start at once, and was deleted")
 	}
 	// A workflow makes the same mistake in every job, and needs to hear of it once.
 	for _, warning := range append(job.Warnings, response.Warnings...) {

@@ -64,7 +64,7 @@ func TestABadTemplateGetsTheCodeThatFitsIt(t *testing.T) {
 		want        code
 	}{
 		{jobCategory, "small", denied}, {nativeSpecification, "-w v", denied}, {"drmaa_join_files", "maybe", invalidValue},
-		{"drmaa_output_path", "out", invalidFormat}, {"drmaa_output_path", ":" + indexMark, denied}, {"drmaa_wct_hlimit", "", invalidFormat},
+		{"drmaa_output_path", "out", invalidArgument}, {"drmaa_output_path", ":" + indexMark, denied}, {"drmaa_wct_hlimit", "", invalidFormat},
 	} {
 		if _, err := jobOf(t, "sge", c.name, c.value); err == nil || failureOf(refusal(err)).code != c.want {
 			t.Errorf("%v: got %v", c, err)

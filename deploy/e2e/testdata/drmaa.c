@@ -68,8 +68,13 @@ static void mistakes(void) {
   GIVES(INVALID_ARGUMENT, get_attribute, jt, "drmaa_none", id, sizeof id);
   GIVES(INVALID_ATTRIBUTE_VALUE, get_attribute, jt, DRMAA_JOB_NAME, id, sizeof id);
   GIVES(INVALID_ATTRIBUTE_VALUE, set_attribute, jt, DRMAA_JOIN_FILES, "maybe");
-  GIVES(INVALID_ATTRIBUTE_FORMAT, set_attribute, jt, DRMAA_START_TIME, "02/30 10:00");
-  GIVES(INVALID_ATTRIBUTE_FORMAT, set_vector_attribute, jt, DRMAA_V_ENV, (const char *[]){"A", NULL});
+  GIVES(INVALID_ATTRIBUTE_FORMAT, set_attribute, jt, DRMAA_WCT_HLIMIT, "long");
+  DO(set_attribute, jt, DRMAA_START_TIME, "02/30 10:00");
+  GIVES(INVALID_ATTRIBUTE_FORMAT, run_job, id, sizeof id, jt);
+  DO(set_attribute, jt, DRMAA_START_TIME, "");
+  DO(set_vector_attribute, jt, DRMAA_V_ENV, (const char *[]){"=A", NULL});
+  GIVES(INVALID_ATTRIBUTE_FORMAT, run_job, id, sizeof id, jt);
+  DO(set_vector_attribute, jt, DRMAA_V_ENV, (const char *[]){"A", NULL});
   DO(set_attribute, jt, DRMAA_OUTPUT_PATH, ":" DRMAA_PLACEHOLDER_INCR);
   GIVES(DENIED_BY_DRM, run_job, id, sizeof id, jt);
   DO(set_attribute, jt, DRMAA_OUTPUT_PATH, "");
@@ -77,6 +82,10 @@ static void mistakes(void) {
   GIVES(DENIED_BY_DRM, run_job, id, sizeof id, jt);
   assert(strstr(why, ".qtask"));
   assert(reap(run(shell("exit 100"))) == -1);
+  drmaa_job_template_t *immediate = shell("true");
+  DO(set_attribute, immediate, DRMAA_NATIVE_SPECIFICATION, "-now y -w n -l arch=none");
+  DO(set_attribute, immediate, DRMAA_OUTPUT_PATH, ":");
+  assert(reap(run(immediate)) == -1);
   assert(drmaa_exit(NULL, 0) == 0);
   GIVES(INVALID_CONTACT_STRING, init, "nonsense");
   GIVES(NO_ACTIVE_SESSION, run_job, id, sizeof id, jt);
