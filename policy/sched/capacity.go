@@ -67,6 +67,11 @@ var ceilings = map[string]string{"mem_free": "mem_total", "swap_free": "swap_tot
 // steady has the load values that do not vary.
 var steady = map[string]bool{"mem_total": true, "swap_total": true, "virtual_total": true, "m_socket": true, "m_core": true, "m_thread": true}
 
+// static says whether a load value describes the machine, and so stays true while that is down.
+func static(name string) bool {
+	return steady[name] || name == "arch" || name == "num_proc" || name == "m_topology"
+}
+
 // load is what sensors report of a resource. In the ideal scenario it is what that may yet become.
 func (sc *scenario) load(d *resource.Definition, values map[string]resource.Value, at pb.Offer_Level) (Offer, bool) {
 	name := d.Name
@@ -96,7 +101,7 @@ func (sc *scenario) offer(d *resource.Definition, at location) (best Offer, foun
 	consider(sc.load(d, sc.cluster.GlobalLoad, pb.Offer_LEVEL_GLOBAL))
 	consider(sc.hostTier(sc.cluster.Config.GlobalHost).configured(d, sc.views))
 	if at.host != nil {
-		if condition := sc.cluster.Hosts[at.host.Name]; condition != nil {
+		if condition := sc.cluster.Hosts[at.host.Name]; condition != nil && (condition.Connected || !sc.dropsStale || static(d.Name)) {
 			consider(sc.load(d, condition.Load, pb.Offer_LEVEL_HOST))
 		}
 		consider(sc.hostTier(at.host).configured(d, sc.views))
@@ -151,6 +156,7 @@ func (sc *scenario) misses(w requirements, at location) (count int) {
 func (c *Cluster) Offers(host *config.Host, instance *config.Instance) []Offer {
 	var offers []Offer
 	now := c.present()
+	now.dropsStale = true
 	for name, definition := range c.Config.Resources {
 		if name != definition.Name { // a shortcut
 			continue

@@ -26,6 +26,8 @@ type scenario struct {
 	longest time.Duration
 	// ideal takes every host and queue to be up, open and idle.
 	ideal bool
+	// dropsStale leaves out what a host that is not connected last reported, unless that does not vary.
+	dropsStale bool
 	// skipsAdmission leaves out the queues' rules of admission.
 	skipsAdmission bool
 	// forced is for an operator's start, which stopped queues and caps on runs do not hold up.
