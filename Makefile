@@ -37,6 +37,7 @@ install: build
 	install -m 644 deploy/root/util/login.bash $(ROOT)/util
 	install -D -t $(ROOT)/utilbin/$(ARCH) deploy/root/utilbin/gethostname
 	install -D -m 644 -t $(ROOT)/util/resources/jsv deploy/root/util/resources/jsv/*
+	chmod 755 $(ROOT)/util/resources/jsv/jsv_reject_all.sh
 	install -m 644 deploy/root/settings.* deploy/root/profile.* $(ROOT)/default/common
 	sed -i 's|@ROOT@|$(PREFIX)/lib/gridiron|' $(ROOT)/default/common/settings.* $(ROOT)/default/common/profile.*
 	install -D -m 644 -t $(UNITS) deploy/packaging/units/*

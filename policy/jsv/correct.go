@@ -69,7 +69,11 @@ func (s Submission) parameters() iter.Seq2[string, string] {
 	}
 }
 
-func (c correction) apply(job Submission) error {
+// apply only warns of an unknown parameter. Grid Engine ignores one, so verifiers that work there may set some.
+func (c correction) apply(job Submission, log func(level, message string)) error {
+	if len(c.parameters)+len(c.variables) == 0 {
+		return nil
+	}
 	values, parameters, changed := maps.Collect(job.parameters()), options.Parameters(), map[*options.Parameter]bool{}
 	for _, name := range slices.Sorted(maps.Keys(c.parameters)) {
 		value := unescape(c.parameters[name], values[name])
@@ -82,7 +86,7 @@ func (c correction) apply(job Submission) error {
 		case slices.ContainsFunc(job.origin(), func(fixed [2]string) bool { return fixed[0] == name }):
 			return reject("the verifier changes the read-only parameter %q", name)
 		default:
-			return reject("the verifier sets the unknown parameter %.60q", name)
+			log("WARNING", fmt.Sprintf("the verifier sets the unknown parameter %.60q, which has no effect", name))
 		}
 	}
 	request := job.request()

@@ -73,17 +73,28 @@ func TestWhatIsSetReadsBackAndCanBeDeleted(t *testing.T) {
 	}
 }
 
-func TestAcceptDropsCorrections(t *testing.T) {
-	job := newJob()
-	if _, err := talk(job, "PARAM N other", "PARAM bogus 1", "ENV ADD A b", "RESULT STATE ACCEPT"); err != nil ||
-		string(job.Spec.Name) != "job" || len(job.Environment.Exported) > 0 {
-		t.Error(err, job)
+func TestAcceptKeepsCorrections(t *testing.T) {
+	for _, result := range []string{"RESULT STATE ACCEPT", "RESULT ACCEPT fine"} {
+		job := newJob()
+		_, err := talk(job, "PARAM N other", "ENV ADD A b", result)
+		if err != nil || string(job.Spec.Name) != "other" || len(job.Environment.Exported) != 1 {
+			t.Error(result, err, job)
+		}
+	}
+}
+
+func TestAnUnknownParameterDrawsAWarning(t *testing.T) {
+	job, logged := newJob(), ""
+	script := strings.NewReader("STARTED\nPARAM bogus 1\nPARAM N other\n" + correct + "\n")
+	err := Converse(script, new(strings.Builder), func(level, message string) { logged += level + " " + message }).Verify(&job)
+	if err != nil || string(job.Spec.Name) != "other" || !strings.HasPrefix(logged, `WARNING the verifier sets the unknown parameter "bogus"`) {
+		t.Error(err, job, logged)
 	}
 }
 
 func TestBadCorrectionsRejectByName(t *testing.T) {
 	for line, want := range map[string]string{
-		"USER bob": `read-only parameter "USER"`, "bogus 1": `unknown parameter "bogus"`, "js -1": `for js: "-1"`, "j maybe": `for j: "maybe"`,
+		"USER bob": `read-only parameter "USER"`, "js -1": `for js: "-1"`, "j maybe": `for j: "maybe"`,
 		"pe_min 4": "need a parallel environment", "w v": `for w: "v"`, "CMDARGS 999999999": "above the limit", "P \xff": "not UTF-8",
 	} {
 		if _, err := talk(newJob(), "PARAM "+line, correct); wire.RefusalOf(err) == nil || !strings.Contains(err.Error(), want) {

@@ -127,17 +127,24 @@ func (c *Conversation) conclude(job *Submission) error {
 			corrections.parameters[first] = second
 		case command == "ENV ADD" || command == "ENV MOD" || command == "ENV DEL":
 			corrections.variables = append(corrections.variables, variableChange{third, last, first == "DEL"})
-		case command == "RESULT STATE" && third == "ACCEPT":
-			return nil
-		case command == "RESULT STATE" && third == "CORRECT":
-			_, job.Prioritised = corrections.parameters["p"]
-			return corrections.apply(*job)
-		case command == "RESULT STATE" && (third == "REJECT" || third == "REJECT_WAIT"):
-			return reject("%s", cmp.Or(last, "JSV rejected job"))
+		case verb == "RESULT":
+			return c.decide(job, corrections, rest)
 		default:
 			return unexpected(verb, rest)
 		}
 	}
+}
+
+// decide acts on a result. ACCEPT keeps the corrections too: Grid Engine does so, whatever its manual says, and verifiers rely on it.
+func (c *Conversation) decide(job *Submission, corrections correction, result string) error {
+	switch state, message := cutWord(strings.TrimPrefix(strings.TrimLeft(result, " "), "STATE ")); state {
+	case "ACCEPT", "CORRECT":
+		_, job.Prioritised = corrections.parameters["p"]
+		return corrections.apply(*job, c.log)
+	case "REJECT", "REJECT_WAIT":
+		return reject("%s", cmp.Or(message, "JSV rejected job"))
+	}
+	return unexpected("RESULT", result)
 }
 
 func (c *Conversation) send(words ...string) { c.to.WriteString(strings.Join(words, " ") + "\n") }

@@ -8,6 +8,9 @@
 _jsv_names_param='' _jsv_names_env='' _jsv_answered=true
 _jsv_newline='
 '
+# Scripts find Grid Engine's programs with it.
+# shellcheck disable=SC2034
+ARCH=${ARCH:-$("${SGE_ROOT:-}/util/arch" 2>/dev/null || :)}
 
 # Sends one line, whatever its words hold.
 _jsv_send() {
@@ -23,8 +26,11 @@ _jsv_send() {
 }
 
 _jsv_trace() {
-  if [ "${jsv_logging_enabled:-}" = true ]; then printf '%s\n' "$1" >>"${logfile:-/tmp/jsv_$$.log}"; fi
+  case ${jsv_logging_enabled:-}:${logging_enabled:-} in true:* | *:true) printf '%s\n' "$*" >>"${logfile:-/tmp/jsv_$$.log}" ;; esac
 }
+
+# Changes and results that come after a job's result would be taken for the next job's.
+_jsv_answer() { if [ "$_jsv_answered" = false ]; then _jsv_send "$1"; fi; }
 
 _jsv_tell() { if "$@"; then echo true; else echo false; fi; }
 
@@ -66,9 +72,9 @@ jsv_clear_params() { _jsv_each param _jsv_drop; _jsv_names_param=''; }
 jsv_show_params() { _jsv_each param _jsv_show; }
 jsv_is_param() { _jsv_tell _jsv_has param "$1"; }
 jsv_get_param() { _jsv_load param "$1"; printf '%s\n' "$_jsv_value"; }
-jsv_del_param() { _jsv_drop param "$1"; _jsv_send "PARAM $1"; }
+jsv_del_param() { _jsv_drop param "$1"; _jsv_answer "PARAM $1"; }
 jsv_set_param() {
-  if [ -z "${2-}" ]; then jsv_del_param "$1"; else _jsv_store param "$1" "$2"; _jsv_send "PARAM $1 $2"; fi
+  if [ -z "${2-}" ]; then jsv_del_param "$1"; else _jsv_store param "$1" "$2"; _jsv_answer "PARAM $1 $2"; fi
 }
 
 jsv_sub_is_param() { _jsv_tell _jsv_find "$1" "$2"; }
@@ -92,12 +98,11 @@ jsv_clear_envs() { _jsv_each env _jsv_drop; _jsv_names_env=''; }
 jsv_show_envs() { _jsv_each env _jsv_show; }
 jsv_is_env() { _jsv_tell _jsv_has env "$1"; }
 jsv_get_env() { _jsv_load env "$1"; printf '%s\n' "$_jsv_value"; }
-jsv_add_env() { _jsv_store env "$1" "${2-}"; _jsv_send "ENV ADD $1 ${2-}"; }
+jsv_add_env() { _jsv_store env "$1" "${2-}"; _jsv_answer "ENV ADD $1 ${2-}"; }
 jsv_mod_env() { jsv_add_env "$@"; }
-jsv_del_env() { _jsv_drop env "$1"; _jsv_send "ENV DEL $1"; }
+jsv_del_env() { _jsv_drop env "$1"; _jsv_answer "ENV DEL $1"; }
 
-# Only a job's first result counts. A second would be taken for the next job's.
-_jsv_result() { if [ "$_jsv_answered" = false ]; then _jsv_answered=true; _jsv_send "RESULT STATE $1"; fi; }
+_jsv_result() { _jsv_answer "RESULT STATE $1"; _jsv_answered=true; }
 jsv_accept() { _jsv_result "ACCEPT $*"; }
 jsv_correct() { _jsv_result "CORRECT $*"; }
 jsv_reject() { _jsv_result "REJECT $*"; }
@@ -106,6 +111,12 @@ jsv_reject_wait() { _jsv_result "REJECT_WAIT $*"; }
 jsv_log_info() { _jsv_send "LOG INFO $*"; }
 jsv_log_warning() { _jsv_send "LOG WARNING $*"; }
 jsv_log_error() { _jsv_send "LOG ERROR $*"; }
+
+# Scripts also call these, under the names of older and of newer Grid Engines.
+jsv_send_command() { _jsv_send "$@"; }
+_jsv_send_command() { _jsv_send "$@"; }
+jsv_script_log() { _jsv_trace "$@"; }
+_jsv_script_log() { _jsv_trace "$@"; }
 
 # Stores "NAME VALUE".
 _jsv_receive() { case $2 in *' '*) _jsv_store "$1" "${2%% *}" "${2#* }" ;; *) _jsv_store "$1" "$2" '' ;; esac; }
@@ -125,8 +136,10 @@ jsv_main() {
       BEGIN)
         _jsv_answered=false
         jsv_on_verify </dev/null
-        if [ "$_jsv_answered" = false ]; then _jsv_send 'ERROR jsv_on_verify gave no result'; fi
+        _jsv_answer 'ERROR jsv_on_verify gave no result'
         ;;
+      SHOW) jsv_show_params; jsv_show_envs ;;
+      '') ;;
       QUIT) break ;;
       *) _jsv_send "ERROR unknown command: $_jsv_line" ;;
     esac
