@@ -30,6 +30,9 @@ func extract(from *pb.JobSpec, part specPart) *pb.JobSpec {
 		to.Session, to.Reservation, to.Checkpointing, to.CoreBinding = from.Session, from.Reservation, from.Checkpointing, from.CoreBinding
 		to.SubmitHost, to.SingleQueue, to.Queue, to.Group = from.SubmitHost, from.SingleQueue, from.Queue, from.Group
 		to.Rerunnable, to.Tasks, to.NumberedSlots = from.Rerunnable, from.Tasks, from.NumberedSlots
+		to.MasterResources, to.SlaveResources, to.SlaveQueues = from.MasterResources, from.SlaveResources, from.SlaveQueues
+		to.AllocationRule, to.MasterSlots, to.TasksStartTogether = from.AllocationRule, from.MasterSlots, from.TasksStartTogether
+		to.Class, to.MemoryBinding = from.Class, from.MemoryBinding
 	}
 	if part >= schedPart {
 		to.TaskConcurrency, to.NotBefore, to.ListedAfterEnd = from.TaskConcurrency, from.NotBefore, from.ListedAfterEnd

@@ -17,6 +17,8 @@ var notScheduled = []protoreflect.Name{
 	"nice", "failed_start_ends", "limit_remark", "first_queue", "clock_starts_with_command", "hooks_get_arguments", "graceful_kill", "run_follows_changes",
 	// The server keeps a job out of the backlog until these are met.
 	"dependencies", "dependants", "awaited",
+	// Only a job class reads these.
+	"omissions", "default_name",
 }
 
 // specWith has one field set.

@@ -58,7 +58,8 @@ const (
 	// qmgr's attributes of the whole cluster. There is one, named "global".
 	Kind_KIND_SERVER Kind = 21
 	// A name without settings, "global". It marks a configuration that came from another system, whose GPUs have no default resource.
-	Kind_KIND_IMPORTED Kind = 22
+	Kind_KIND_IMPORTED  Kind = 22
+	Kind_KIND_JOB_CLASS Kind = 23
 )
 
 // Enum value maps for Kind.
@@ -87,6 +88,7 @@ var (
 		20: "KIND_NODE",
 		21: "KIND_SERVER",
 		22: "KIND_IMPORTED",
+		23: "KIND_JOB_CLASS",
 	}
 	Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED":          0,
@@ -112,6 +114,7 @@ var (
 		"KIND_NODE":                 20,
 		"KIND_SERVER":               21,
 		"KIND_IMPORTED":             22,
+		"KIND_JOB_CLASS":            23,
 	}
 )
 
@@ -397,7 +400,7 @@ const file_gridiron_v1_config_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value\"V\n" +
 	"\x06Change\x12%\n" +
 	"\x03old\x18\x01 \x01(\v2\x13.gridiron.v1.ObjectR\x03old\x12%\n" +
-	"\x03new\x18\x02 \x01(\v2\x13.gridiron.v1.ObjectR\x03new*\xca\x03\n" +
+	"\x03new\x18\x02 \x01(\v2\x13.gridiron.v1.ObjectR\x03new*\xde\x03\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -423,7 +426,8 @@ const file_gridiron_v1_config_proto_rawDesc = "" +
 	"\x0eKIND_ADMISSION\x10\x13\x12\r\n" +
 	"\tKIND_NODE\x10\x14\x12\x0f\n" +
 	"\vKIND_SERVER\x10\x15\x12\x11\n" +
-	"\rKIND_IMPORTED\x10\x16B\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\rKIND_IMPORTED\x10\x16\x12\x12\n" +
+	"\x0eKIND_JOB_CLASS\x10\x17B\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_config_proto_rawDescOnce sync.Once

@@ -28,6 +28,65 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Which NUMA nodes a job's memory comes from.
+type MemoryBinding int32
+
+const (
+	MemoryBinding_MEMORY_BINDING_UNSPECIFIED MemoryBinding = 0
+	// Those of the job's cores while they have room, or only those.
+	MemoryBinding_MEMORY_BINDING_PREFER_LOCAL MemoryBinding = 1
+	MemoryBinding_MEMORY_BINDING_ONLY_LOCAL   MemoryBinding = 2
+	// All of the host's, page by page.
+	MemoryBinding_MEMORY_BINDING_INTERLEAVED MemoryBinding = 3
+	// Only local ones, and a job that asks for no cores gets one for each slot.
+	MemoryBinding_MEMORY_BINDING_WITH_CORES MemoryBinding = 4
+)
+
+// Enum value maps for MemoryBinding.
+var (
+	MemoryBinding_name = map[int32]string{
+		0: "MEMORY_BINDING_UNSPECIFIED",
+		1: "MEMORY_BINDING_PREFER_LOCAL",
+		2: "MEMORY_BINDING_ONLY_LOCAL",
+		3: "MEMORY_BINDING_INTERLEAVED",
+		4: "MEMORY_BINDING_WITH_CORES",
+	}
+	MemoryBinding_value = map[string]int32{
+		"MEMORY_BINDING_UNSPECIFIED":  0,
+		"MEMORY_BINDING_PREFER_LOCAL": 1,
+		"MEMORY_BINDING_ONLY_LOCAL":   2,
+		"MEMORY_BINDING_INTERLEAVED":  3,
+		"MEMORY_BINDING_WITH_CORES":   4,
+	}
+)
+
+func (x MemoryBinding) Enum() *MemoryBinding {
+	p := new(MemoryBinding)
+	*p = x
+	return p
+}
+
+func (x MemoryBinding) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (MemoryBinding) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_job_proto_enumTypes[0].Descriptor()
+}
+
+func (MemoryBinding) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_job_proto_enumTypes[0]
+}
+
+func (x MemoryBinding) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use MemoryBinding.Descriptor instead.
+func (MemoryBinding) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{0}
+}
+
 // Something about a run that a Binding can give a name to.
 type Fact int32
 
@@ -198,11 +257,11 @@ func (x Fact) String() string {
 }
 
 func (Fact) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_job_proto_enumTypes[0].Descriptor()
+	return file_gridiron_v1_job_proto_enumTypes[1].Descriptor()
 }
 
 func (Fact) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_job_proto_enumTypes[0]
+	return &file_gridiron_v1_job_proto_enumTypes[1]
 }
 
 func (x Fact) Number() protoreflect.EnumNumber {
@@ -211,7 +270,7 @@ func (x Fact) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Fact.Descriptor instead.
 func (Fact) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{0}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{1}
 }
 
 // What the server does about a job that cannot run.
@@ -255,11 +314,11 @@ func (x Check) String() string {
 }
 
 func (Check) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_job_proto_enumTypes[1].Descriptor()
+	return file_gridiron_v1_job_proto_enumTypes[2].Descriptor()
 }
 
 func (Check) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_job_proto_enumTypes[1]
+	return &file_gridiron_v1_job_proto_enumTypes[2]
 }
 
 func (x Check) Number() protoreflect.EnumNumber {
@@ -268,7 +327,7 @@ func (x Check) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Check.Descriptor instead.
 func (Check) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{1}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{2}
 }
 
 type Hold int32
@@ -307,11 +366,11 @@ func (x Hold) String() string {
 }
 
 func (Hold) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_job_proto_enumTypes[2].Descriptor()
+	return file_gridiron_v1_job_proto_enumTypes[3].Descriptor()
 }
 
 func (Hold) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_job_proto_enumTypes[2]
+	return &file_gridiron_v1_job_proto_enumTypes[3]
 }
 
 func (x Hold) Number() protoreflect.EnumNumber {
@@ -320,7 +379,7 @@ func (x Hold) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Hold.Descriptor instead.
 func (Hold) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{2}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{3}
 }
 
 type Dependency_Event int32
@@ -364,11 +423,11 @@ func (x Dependency_Event) String() string {
 }
 
 func (Dependency_Event) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_job_proto_enumTypes[3].Descriptor()
+	return file_gridiron_v1_job_proto_enumTypes[4].Descriptor()
 }
 
 func (Dependency_Event) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_job_proto_enumTypes[3]
+	return &file_gridiron_v1_job_proto_enumTypes[4]
 }
 
 func (x Dependency_Event) Number() protoreflect.EnumNumber {
@@ -377,7 +436,7 @@ func (x Dependency_Event) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Dependency_Event.Descriptor instead.
 func (Dependency_Event) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{3, 0}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{4, 0}
 }
 
 type Limit_Kind int32
@@ -452,11 +511,11 @@ func (x Limit_Kind) String() string {
 }
 
 func (Limit_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_job_proto_enumTypes[4].Descriptor()
+	return file_gridiron_v1_job_proto_enumTypes[5].Descriptor()
 }
 
 func (Limit_Kind) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_job_proto_enumTypes[4]
+	return &file_gridiron_v1_job_proto_enumTypes[5]
 }
 
 func (x Limit_Kind) Number() protoreflect.EnumNumber {
@@ -465,7 +524,7 @@ func (x Limit_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Limit_Kind.Descriptor instead.
 func (Limit_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{4, 0}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{5, 0}
 }
 
 type CoreBinding_Effect int32
@@ -503,11 +562,11 @@ func (x CoreBinding_Effect) String() string {
 }
 
 func (CoreBinding_Effect) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_job_proto_enumTypes[5].Descriptor()
+	return file_gridiron_v1_job_proto_enumTypes[6].Descriptor()
 }
 
 func (CoreBinding_Effect) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_job_proto_enumTypes[5]
+	return &file_gridiron_v1_job_proto_enumTypes[6]
 }
 
 func (x CoreBinding_Effect) Number() protoreflect.EnumNumber {
@@ -516,7 +575,164 @@ func (x CoreBinding_Effect) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use CoreBinding_Effect.Descriptor instead.
 func (CoreBinding_Effect) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{6, 0}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{7, 0}
+}
+
+// What the count counts. Threads are rounded up to whole cores.
+type CoreBinding_Unit int32
+
+const (
+	// Cores or, if they are required, the site's default_unit.
+	CoreBinding_UNIT_UNSPECIFIED CoreBinding_Unit = 0
+	CoreBinding_UNIT_CORE        CoreBinding_Unit = 1
+	CoreBinding_UNIT_THREAD      CoreBinding_Unit = 2
+	CoreBinding_UNIT_SOCKET      CoreBinding_Unit = 3
+)
+
+// Enum value maps for CoreBinding_Unit.
+var (
+	CoreBinding_Unit_name = map[int32]string{
+		0: "UNIT_UNSPECIFIED",
+		1: "UNIT_CORE",
+		2: "UNIT_THREAD",
+		3: "UNIT_SOCKET",
+	}
+	CoreBinding_Unit_value = map[string]int32{
+		"UNIT_UNSPECIFIED": 0,
+		"UNIT_CORE":        1,
+		"UNIT_THREAD":      2,
+		"UNIT_SOCKET":      3,
+	}
+)
+
+func (x CoreBinding_Unit) Enum() *CoreBinding_Unit {
+	p := new(CoreBinding_Unit)
+	*p = x
+	return p
+}
+
+func (x CoreBinding_Unit) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CoreBinding_Unit) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_job_proto_enumTypes[7].Descriptor()
+}
+
+func (CoreBinding_Unit) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_job_proto_enumTypes[7]
+}
+
+func (x CoreBinding_Unit) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use CoreBinding_Unit.Descriptor instead.
+func (CoreBinding_Unit) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{7, 1}
+}
+
+type CoreBinding_Layout int32
+
+const (
+	CoreBinding_LAYOUT_UNSPECIFIED CoreBinding_Layout = 0
+	// On as few sockets as will do, on as many, or on just one.
+	CoreBinding_LAYOUT_PACKED     CoreBinding_Layout = 1
+	CoreBinding_LAYOUT_BALANCED   CoreBinding_Layout = 2
+	CoreBinding_LAYOUT_ONE_SOCKET CoreBinding_Layout = 3
+)
+
+// Enum value maps for CoreBinding_Layout.
+var (
+	CoreBinding_Layout_name = map[int32]string{
+		0: "LAYOUT_UNSPECIFIED",
+		1: "LAYOUT_PACKED",
+		2: "LAYOUT_BALANCED",
+		3: "LAYOUT_ONE_SOCKET",
+	}
+	CoreBinding_Layout_value = map[string]int32{
+		"LAYOUT_UNSPECIFIED": 0,
+		"LAYOUT_PACKED":      1,
+		"LAYOUT_BALANCED":    2,
+		"LAYOUT_ONE_SOCKET":  3,
+	}
+)
+
+func (x CoreBinding_Layout) Enum() *CoreBinding_Layout {
+	p := new(CoreBinding_Layout)
+	*p = x
+	return p
+}
+
+func (x CoreBinding_Layout) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CoreBinding_Layout) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_job_proto_enumTypes[8].Descriptor()
+}
+
+func (CoreBinding_Layout) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_job_proto_enumTypes[8]
+}
+
+func (x CoreBinding_Layout) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use CoreBinding_Layout.Descriptor instead.
+func (CoreBinding_Layout) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{7, 2}
+}
+
+type CoreBinding_Socket int32
+
+const (
+	CoreBinding_SOCKET_UNSPECIFIED CoreBinding_Socket = 0
+	// None of its cores is taken, or some are.
+	CoreBinding_SOCKET_FREE CoreBinding_Socket = 1
+	CoreBinding_SOCKET_USED CoreBinding_Socket = 2
+)
+
+// Enum value maps for CoreBinding_Socket.
+var (
+	CoreBinding_Socket_name = map[int32]string{
+		0: "SOCKET_UNSPECIFIED",
+		1: "SOCKET_FREE",
+		2: "SOCKET_USED",
+	}
+	CoreBinding_Socket_value = map[string]int32{
+		"SOCKET_UNSPECIFIED": 0,
+		"SOCKET_FREE":        1,
+		"SOCKET_USED":        2,
+	}
+)
+
+func (x CoreBinding_Socket) Enum() *CoreBinding_Socket {
+	p := new(CoreBinding_Socket)
+	*p = x
+	return p
+}
+
+func (x CoreBinding_Socket) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CoreBinding_Socket) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_job_proto_enumTypes[9].Descriptor()
+}
+
+func (CoreBinding_Socket) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_job_proto_enumTypes[9]
+}
+
+func (x CoreBinding_Socket) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use CoreBinding_Socket.Descriptor instead.
+func (CoreBinding_Socket) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{7, 3}
 }
 
 type Command_Kind int32
@@ -562,11 +778,11 @@ func (x Command_Kind) String() string {
 }
 
 func (Command_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_job_proto_enumTypes[6].Descriptor()
+	return file_gridiron_v1_job_proto_enumTypes[10].Descriptor()
 }
 
 func (Command_Kind) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_job_proto_enumTypes[6]
+	return &file_gridiron_v1_job_proto_enumTypes[10]
 }
 
 func (x Command_Kind) Number() protoreflect.EnumNumber {
@@ -575,7 +791,7 @@ func (x Command_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Command_Kind.Descriptor instead.
 func (Command_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{9, 0}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{10, 0}
 }
 
 // What an amount counts over. The server refuses a scope that means nothing for the resource.
@@ -589,9 +805,6 @@ const (
 	Resource_SCOPE_CHUNK       Resource_Scope = 3
 	Resource_SCOPE_SLOT        Resource_Scope = 4
 	Resource_SCOPE_PROCESS     Resource_Scope = 5
-	// The host of the script, and each of the others.
-	Resource_SCOPE_MASTER Resource_Scope = 6
-	Resource_SCOPE_SLAVE  Resource_Scope = 7
 )
 
 // Enum value maps for Resource_Scope.
@@ -603,8 +816,6 @@ var (
 		3: "SCOPE_CHUNK",
 		4: "SCOPE_SLOT",
 		5: "SCOPE_PROCESS",
-		6: "SCOPE_MASTER",
-		7: "SCOPE_SLAVE",
 	}
 	Resource_Scope_value = map[string]int32{
 		"SCOPE_UNSPECIFIED": 0,
@@ -613,8 +824,6 @@ var (
 		"SCOPE_CHUNK":       3,
 		"SCOPE_SLOT":        4,
 		"SCOPE_PROCESS":     5,
-		"SCOPE_MASTER":      6,
-		"SCOPE_SLAVE":       7,
 	}
 )
 
@@ -629,11 +838,11 @@ func (x Resource_Scope) String() string {
 }
 
 func (Resource_Scope) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_job_proto_enumTypes[7].Descriptor()
+	return file_gridiron_v1_job_proto_enumTypes[11].Descriptor()
 }
 
 func (Resource_Scope) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_job_proto_enumTypes[7]
+	return &file_gridiron_v1_job_proto_enumTypes[11]
 }
 
 func (x Resource_Scope) Number() protoreflect.EnumNumber {
@@ -642,7 +851,7 @@ func (x Resource_Scope) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Resource_Scope.Descriptor instead.
 func (Resource_Scope) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{14, 0}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{15, 0}
 }
 
 type Resource_Origin int32
@@ -684,11 +893,11 @@ func (x Resource_Origin) String() string {
 }
 
 func (Resource_Origin) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_job_proto_enumTypes[8].Descriptor()
+	return file_gridiron_v1_job_proto_enumTypes[12].Descriptor()
 }
 
 func (Resource_Origin) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_job_proto_enumTypes[8]
+	return &file_gridiron_v1_job_proto_enumTypes[12]
 }
 
 func (x Resource_Origin) Number() protoreflect.EnumNumber {
@@ -697,7 +906,7 @@ func (x Resource_Origin) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Resource_Origin.Descriptor instead.
 func (Resource_Origin) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{14, 1}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{15, 1}
 }
 
 type Mail_Layout int32
@@ -731,11 +940,11 @@ func (x Mail_Layout) String() string {
 }
 
 func (Mail_Layout) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_job_proto_enumTypes[9].Descriptor()
+	return file_gridiron_v1_job_proto_enumTypes[13].Descriptor()
 }
 
 func (Mail_Layout) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_job_proto_enumTypes[9]
+	return &file_gridiron_v1_job_proto_enumTypes[13]
 }
 
 func (x Mail_Layout) Number() protoreflect.EnumNumber {
@@ -744,7 +953,7 @@ func (x Mail_Layout) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Mail_Layout.Descriptor instead.
 func (Mail_Layout) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{17, 0}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{18, 0}
 }
 
 // A user is a name and a uid. All hosts must agree on both.
@@ -882,11 +1091,28 @@ type JobSpec struct {
 	Tasks []*Range `protobuf:"bytes,4,rep,name=tasks,proto3" json:"tasks,omitempty"`
 	// How many tasks may run at once; 0 is no limit.
 	TaskConcurrency uint32 `protobuf:"varint,5,opt,name=task_concurrency,json=taskConcurrency,proto3" json:"task_concurrency,omitempty"`
+	// The waiting tasks all start at one moment, or all wait.
+	TasksStartTogether bool `protobuf:"varint,65,opt,name=tasks_start_together,json=tasksStartTogether,proto3" json:"tasks_start_together,omitempty"`
+	// The job class, as NAME or NAME.VARIANT. The server fills the class's values in, and writes the variant.
+	Class string `protobuf:"bytes,66,opt,name=class,proto3" json:"class,omitempty"`
+	// What the submitter has turned off or taken out, so that a class does not fill it in. The server empties the list.
+	Omissions []*Omission `protobuf:"bytes,67,rep,name=omissions,proto3" json:"omissions,omitempty"`
+	// No option gave the job's name, so a class may.
+	DefaultName bool `protobuf:"varint,68,opt,name=default_name,json=defaultName,proto3" json:"default_name,omitempty"`
 	// What the job's queues and hosts must offer (hard), and what the job prefers (soft).
 	Hard *ResourceRequest `protobuf:"bytes,6,opt,name=hard,proto3" json:"hard,omitempty"`
 	Soft *ResourceRequest `protobuf:"bytes,7,opt,name=soft,proto3" json:"soft,omitempty"`
 	// Patterns for the queue instance that runs the script.
 	MasterQueues []string `protobuf:"bytes,8,rep,name=master_queues,json=masterQueues,proto3" json:"master_queues,omitempty"`
+	// What the script (master) asks for, and what each other task (slave) does. Either replaces the hard request's entry of the same name.
+	MasterResources []*Resource `protobuf:"bytes,60,rep,name=master_resources,json=masterResources,proto3" json:"master_resources,omitempty"`
+	SlaveResources  []*Resource `protobuf:"bytes,61,rep,name=slave_resources,json=slaveResources,proto3" json:"slave_resources,omitempty"`
+	// Patterns for the queue instances of the other tasks.
+	SlaveQueues []string `protobuf:"bytes,62,rep,name=slave_queues,json=slaveQueues,proto3" json:"slave_queues,omitempty"`
+	// Takes the place of the environment's allocation_rule, and is written as that is.
+	AllocationRule string `protobuf:"bytes,63,opt,name=allocation_rule,json=allocationRule,proto3" json:"allocation_rule,omitempty"`
+	// The slots of the script's host, to which the allocation rule then does not apply; 0 if it does.
+	MasterSlots uint32 `protobuf:"varint,64,opt,name=master_slots,json=masterSlots,proto3" json:"master_slots,omitempty"`
 	// Absent for a job of one slot.
 	Parallelism *Parallelism `protobuf:"bytes,9,opt,name=parallelism,proto3" json:"parallelism,omitempty"`
 	// The job's earliest start.
@@ -918,6 +1144,7 @@ type JobSpec struct {
 	Reservation   uint64         `protobuf:"varint,25,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	Checkpointing *Checkpointing `protobuf:"bytes,26,opt,name=checkpointing,proto3" json:"checkpointing,omitempty"`
 	CoreBinding   *CoreBinding   `protobuf:"bytes,27,opt,name=core_binding,json=coreBinding,proto3" json:"core_binding,omitempty"`
+	MemoryBinding MemoryBinding  `protobuf:"varint,69,opt,name=memory_binding,json=memoryBinding,proto3,enum=gridiron.v1.MemoryBinding" json:"memory_binding,omitempty"`
 	// The job's own shares in the functional policy.
 	Share uint32 `protobuf:"varint,28,opt,name=share,proto3" json:"share,omitempty"`
 	// Only operators may give override tickets.
@@ -1032,6 +1259,34 @@ func (x *JobSpec) GetTaskConcurrency() uint32 {
 	return 0
 }
 
+func (x *JobSpec) GetTasksStartTogether() bool {
+	if x != nil {
+		return x.TasksStartTogether
+	}
+	return false
+}
+
+func (x *JobSpec) GetClass() string {
+	if x != nil {
+		return x.Class
+	}
+	return ""
+}
+
+func (x *JobSpec) GetOmissions() []*Omission {
+	if x != nil {
+		return x.Omissions
+	}
+	return nil
+}
+
+func (x *JobSpec) GetDefaultName() bool {
+	if x != nil {
+		return x.DefaultName
+	}
+	return false
+}
+
 func (x *JobSpec) GetHard() *ResourceRequest {
 	if x != nil {
 		return x.Hard
@@ -1051,6 +1306,41 @@ func (x *JobSpec) GetMasterQueues() []string {
 		return x.MasterQueues
 	}
 	return nil
+}
+
+func (x *JobSpec) GetMasterResources() []*Resource {
+	if x != nil {
+		return x.MasterResources
+	}
+	return nil
+}
+
+func (x *JobSpec) GetSlaveResources() []*Resource {
+	if x != nil {
+		return x.SlaveResources
+	}
+	return nil
+}
+
+func (x *JobSpec) GetSlaveQueues() []string {
+	if x != nil {
+		return x.SlaveQueues
+	}
+	return nil
+}
+
+func (x *JobSpec) GetAllocationRule() string {
+	if x != nil {
+		return x.AllocationRule
+	}
+	return ""
+}
+
+func (x *JobSpec) GetMasterSlots() uint32 {
+	if x != nil {
+		return x.MasterSlots
+	}
+	return 0
 }
 
 func (x *JobSpec) GetParallelism() *Parallelism {
@@ -1177,6 +1467,13 @@ func (x *JobSpec) GetCoreBinding() *CoreBinding {
 		return x.CoreBinding
 	}
 	return nil
+}
+
+func (x *JobSpec) GetMemoryBinding() MemoryBinding {
+	if x != nil {
+		return x.MemoryBinding
+	}
+	return MemoryBinding_MEMORY_BINDING_UNSPECIFIED
 }
 
 func (x *JobSpec) GetShare() uint32 {
@@ -1326,6 +1623,59 @@ func (x *JobSpec) GetRunFollowsChanges() bool {
 	return false
 }
 
+// A parameter, by the name that verifiers know, or one entry of it if it is a list.
+type Omission struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Parameter     string                 `protobuf:"bytes,1,opt,name=parameter,proto3" json:"parameter,omitempty"`
+	Key           string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Omission) Reset() {
+	*x = Omission{}
+	mi := &file_gridiron_v1_job_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Omission) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Omission) ProtoMessage() {}
+
+func (x *Omission) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_job_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Omission.ProtoReflect.Descriptor instead.
+func (*Omission) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Omission) GetParameter() string {
+	if x != nil {
+		return x.Parameter
+	}
+	return ""
+}
+
+func (x *Omission) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
 // An event in another job that a job waits for.
 type Dependency struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1346,7 +1696,7 @@ type Dependency struct {
 
 func (x *Dependency) Reset() {
 	*x = Dependency{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[3]
+	mi := &file_gridiron_v1_job_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1358,7 +1708,7 @@ func (x *Dependency) String() string {
 func (*Dependency) ProtoMessage() {}
 
 func (x *Dependency) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[3]
+	mi := &file_gridiron_v1_job_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1371,7 +1721,7 @@ func (x *Dependency) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dependency.ProtoReflect.Descriptor instead.
 func (*Dependency) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{3}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Dependency) GetEvent() Dependency_Event {
@@ -1435,7 +1785,7 @@ type Limit struct {
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[4]
+	mi := &file_gridiron_v1_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1447,7 +1797,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[4]
+	mi := &file_gridiron_v1_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1460,7 +1810,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{4}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Limit) GetKind() Limit_Kind {
@@ -1519,7 +1869,7 @@ type Checkpointing struct {
 
 func (x *Checkpointing) Reset() {
 	*x = Checkpointing{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[5]
+	mi := &file_gridiron_v1_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1531,7 +1881,7 @@ func (x *Checkpointing) String() string {
 func (*Checkpointing) ProtoMessage() {}
 
 func (x *Checkpointing) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[5]
+	mi := &file_gridiron_v1_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1544,7 +1894,7 @@ func (x *Checkpointing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpointing.ProtoReflect.Descriptor instead.
 func (*Checkpointing) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{5}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Checkpointing) GetEnvironment() string {
@@ -1568,7 +1918,7 @@ func (x *Checkpointing) GetInterval() *durationpb.Duration {
 	return nil
 }
 
-// Cores for the job alone, on each of its hosts. Where they are not free, the job runs unbound.
+// Cores for the job alone, on each of its hosts. Where they are not free the job runs unbound, unless they are required.
 type CoreBinding struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Effect CoreBinding_Effect     `protobuf:"varint,1,opt,name=effect,proto3,enum=gridiron.v1.CoreBinding_Effect" json:"effect,omitempty"`
@@ -1579,14 +1929,26 @@ type CoreBinding struct {
 	// The first core.
 	Start *Core `protobuf:"bytes,4,opt,name=start,proto3" json:"start,omitempty"`
 	// Exactly these cores, in place of count, stride and start.
-	Cores         []*Core `protobuf:"bytes,5,rep,name=cores,proto3" json:"cores,omitempty"`
+	Cores []*Core `protobuf:"bytes,5,rep,name=cores,proto3" json:"cores,omitempty"`
+	// The count is for each of the job's slots on the host.
+	PerSlot bool `protobuf:"varint,6,opt,name=per_slot,json=perSlot,proto3" json:"per_slot,omitempty"`
+	// The job waits until the cores are free. A count of 0 then asks for no binding, where the site would give one.
+	Required bool               `protobuf:"varint,7,opt,name=required,proto3" json:"required,omitempty"`
+	Unit     CoreBinding_Unit   `protobuf:"varint,8,opt,name=unit,proto3,enum=gridiron.v1.CoreBinding_Unit" json:"unit,omitempty"`
+	Layout   CoreBinding_Layout `protobuf:"varint,9,opt,name=layout,proto3,enum=gridiron.v1.CoreBinding_Layout" json:"layout,omitempty"`
+	// A topology such as SCcSCC. The sockets, cores and threads in small letters are left alone.
+	Filter string `protobuf:"bytes,10,opt,name=filter,proto3" json:"filter,omitempty"`
+	// Which sockets come first, and at which kind of socket the choice begins and ends.
+	Sort          CoreBinding_Socket `protobuf:"varint,11,opt,name=sort,proto3,enum=gridiron.v1.CoreBinding_Socket" json:"sort,omitempty"`
+	Begin         CoreBinding_Socket `protobuf:"varint,12,opt,name=begin,proto3,enum=gridiron.v1.CoreBinding_Socket" json:"begin,omitempty"`
+	End           CoreBinding_Socket `protobuf:"varint,13,opt,name=end,proto3,enum=gridiron.v1.CoreBinding_Socket" json:"end,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CoreBinding) Reset() {
 	*x = CoreBinding{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[6]
+	mi := &file_gridiron_v1_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1598,7 +1960,7 @@ func (x *CoreBinding) String() string {
 func (*CoreBinding) ProtoMessage() {}
 
 func (x *CoreBinding) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[6]
+	mi := &file_gridiron_v1_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1611,7 +1973,7 @@ func (x *CoreBinding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CoreBinding.ProtoReflect.Descriptor instead.
 func (*CoreBinding) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{6}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CoreBinding) GetEffect() CoreBinding_Effect {
@@ -1649,6 +2011,62 @@ func (x *CoreBinding) GetCores() []*Core {
 	return nil
 }
 
+func (x *CoreBinding) GetPerSlot() bool {
+	if x != nil {
+		return x.PerSlot
+	}
+	return false
+}
+
+func (x *CoreBinding) GetRequired() bool {
+	if x != nil {
+		return x.Required
+	}
+	return false
+}
+
+func (x *CoreBinding) GetUnit() CoreBinding_Unit {
+	if x != nil {
+		return x.Unit
+	}
+	return CoreBinding_UNIT_UNSPECIFIED
+}
+
+func (x *CoreBinding) GetLayout() CoreBinding_Layout {
+	if x != nil {
+		return x.Layout
+	}
+	return CoreBinding_LAYOUT_UNSPECIFIED
+}
+
+func (x *CoreBinding) GetFilter() string {
+	if x != nil {
+		return x.Filter
+	}
+	return ""
+}
+
+func (x *CoreBinding) GetSort() CoreBinding_Socket {
+	if x != nil {
+		return x.Sort
+	}
+	return CoreBinding_SOCKET_UNSPECIFIED
+}
+
+func (x *CoreBinding) GetBegin() CoreBinding_Socket {
+	if x != nil {
+		return x.Begin
+	}
+	return CoreBinding_SOCKET_UNSPECIFIED
+}
+
+func (x *CoreBinding) GetEnd() CoreBinding_Socket {
+	if x != nil {
+		return x.End
+	}
+	return CoreBinding_SOCKET_UNSPECIFIED
+}
+
 type Core struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Socket        uint32                 `protobuf:"varint,1,opt,name=socket,proto3" json:"socket,omitempty"`
@@ -1659,7 +2077,7 @@ type Core struct {
 
 func (x *Core) Reset() {
 	*x = Core{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[7]
+	mi := &file_gridiron_v1_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1671,7 +2089,7 @@ func (x *Core) String() string {
 func (*Core) ProtoMessage() {}
 
 func (x *Core) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[7]
+	mi := &file_gridiron_v1_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1684,7 +2102,7 @@ func (x *Core) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Core.ProtoReflect.Descriptor instead.
 func (*Core) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{7}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Core) GetSocket() uint32 {
@@ -1713,7 +2131,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[8]
+	mi := &file_gridiron_v1_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1725,7 +2143,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[8]
+	mi := &file_gridiron_v1_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1738,7 +2156,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{8}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Range) GetFirst() uint32 {
@@ -1781,7 +2199,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[9]
+	mi := &file_gridiron_v1_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1793,7 +2211,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[9]
+	mi := &file_gridiron_v1_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1806,7 +2224,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{9}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Command) GetKind() Command_Kind {
@@ -1869,7 +2287,7 @@ type HostPath struct {
 
 func (x *HostPath) Reset() {
 	*x = HostPath{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[10]
+	mi := &file_gridiron_v1_job_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1881,7 +2299,7 @@ func (x *HostPath) String() string {
 func (*HostPath) ProtoMessage() {}
 
 func (x *HostPath) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[10]
+	mi := &file_gridiron_v1_job_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1894,7 +2312,7 @@ func (x *HostPath) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostPath.ProtoReflect.Descriptor instead.
 func (*HostPath) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{10}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *HostPath) GetHost() string {
@@ -1945,7 +2363,7 @@ type Files struct {
 
 func (x *Files) Reset() {
 	*x = Files{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[11]
+	mi := &file_gridiron_v1_job_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1957,7 +2375,7 @@ func (x *Files) String() string {
 func (*Files) ProtoMessage() {}
 
 func (x *Files) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[11]
+	mi := &file_gridiron_v1_job_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1970,7 +2388,7 @@ func (x *Files) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Files.ProtoReflect.Descriptor instead.
 func (*Files) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{11}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Files) GetDirectory() []byte {
@@ -2075,7 +2493,7 @@ type Transfer struct {
 
 func (x *Transfer) Reset() {
 	*x = Transfer{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[12]
+	mi := &file_gridiron_v1_job_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2087,7 +2505,7 @@ func (x *Transfer) String() string {
 func (*Transfer) ProtoMessage() {}
 
 func (x *Transfer) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[12]
+	mi := &file_gridiron_v1_job_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2100,7 +2518,7 @@ func (x *Transfer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transfer.ProtoReflect.Descriptor instead.
 func (*Transfer) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{12}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Transfer) GetLocal() []byte {
@@ -2129,7 +2547,7 @@ type ResourceRequest struct {
 
 func (x *ResourceRequest) Reset() {
 	*x = ResourceRequest{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[13]
+	mi := &file_gridiron_v1_job_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2141,7 +2559,7 @@ func (x *ResourceRequest) String() string {
 func (*ResourceRequest) ProtoMessage() {}
 
 func (x *ResourceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[13]
+	mi := &file_gridiron_v1_job_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2154,7 +2572,7 @@ func (x *ResourceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceRequest.ProtoReflect.Descriptor instead.
 func (*ResourceRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{13}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ResourceRequest) GetResources() []*Resource {
@@ -2188,7 +2606,7 @@ type Resource struct {
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[14]
+	mi := &file_gridiron_v1_job_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2200,7 +2618,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[14]
+	mi := &file_gridiron_v1_job_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2213,7 +2631,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{14}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Resource) GetName() string {
@@ -2270,7 +2688,7 @@ type Parallelism struct {
 
 func (x *Parallelism) Reset() {
 	*x = Parallelism{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[15]
+	mi := &file_gridiron_v1_job_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2282,7 +2700,7 @@ func (x *Parallelism) String() string {
 func (*Parallelism) ProtoMessage() {}
 
 func (x *Parallelism) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[15]
+	mi := &file_gridiron_v1_job_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2295,7 +2713,7 @@ func (x *Parallelism) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parallelism.ProtoReflect.Descriptor instead.
 func (*Parallelism) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{15}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Parallelism) GetEnvironment() string {
@@ -2351,7 +2769,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[16]
+	mi := &file_gridiron_v1_job_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2363,7 +2781,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[16]
+	mi := &file_gridiron_v1_job_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2376,7 +2794,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{16}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Chunk) GetHosts() uint32 {
@@ -2443,7 +2861,7 @@ type Mail struct {
 
 func (x *Mail) Reset() {
 	*x = Mail{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[17]
+	mi := &file_gridiron_v1_job_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2455,7 +2873,7 @@ func (x *Mail) String() string {
 func (*Mail) ProtoMessage() {}
 
 func (x *Mail) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[17]
+	mi := &file_gridiron_v1_job_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2468,7 +2886,7 @@ func (x *Mail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mail.ProtoReflect.Descriptor instead.
 func (*Mail) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{17}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Mail) GetOnBegin() bool {
@@ -2545,7 +2963,7 @@ type Session struct {
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[18]
+	mi := &file_gridiron_v1_job_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2557,7 +2975,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[18]
+	mi := &file_gridiron_v1_job_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2570,7 +2988,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{18}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Session) GetTerminal() *Terminal {
@@ -2590,7 +3008,7 @@ type Terminal struct {
 
 func (x *Terminal) Reset() {
 	*x = Terminal{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[19]
+	mi := &file_gridiron_v1_job_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2602,7 +3020,7 @@ func (x *Terminal) String() string {
 func (*Terminal) ProtoMessage() {}
 
 func (x *Terminal) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[19]
+	mi := &file_gridiron_v1_job_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2615,7 +3033,7 @@ func (x *Terminal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Terminal.ProtoReflect.Descriptor instead.
 func (*Terminal) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{19}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Terminal) GetRows() uint32 {
@@ -2654,7 +3072,7 @@ type Environment struct {
 
 func (x *Environment) Reset() {
 	*x = Environment{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[20]
+	mi := &file_gridiron_v1_job_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2666,7 +3084,7 @@ func (x *Environment) String() string {
 func (*Environment) ProtoMessage() {}
 
 func (x *Environment) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[20]
+	mi := &file_gridiron_v1_job_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2679,7 +3097,7 @@ func (x *Environment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Environment.ProtoReflect.Descriptor instead.
 func (*Environment) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{20}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Environment) GetDefaults() []*Binding {
@@ -2734,7 +3152,7 @@ type Variable struct {
 
 func (x *Variable) Reset() {
 	*x = Variable{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[21]
+	mi := &file_gridiron_v1_job_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2746,7 +3164,7 @@ func (x *Variable) String() string {
 func (*Variable) ProtoMessage() {}
 
 func (x *Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[21]
+	mi := &file_gridiron_v1_job_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2759,7 +3177,7 @@ func (x *Variable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variable.ProtoReflect.Descriptor instead.
 func (*Variable) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{21}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Variable) GetName() []byte {
@@ -2791,7 +3209,7 @@ type Binding struct {
 
 func (x *Binding) Reset() {
 	*x = Binding{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[22]
+	mi := &file_gridiron_v1_job_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2803,7 +3221,7 @@ func (x *Binding) String() string {
 func (*Binding) ProtoMessage() {}
 
 func (x *Binding) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[22]
+	mi := &file_gridiron_v1_job_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2816,7 +3234,7 @@ func (x *Binding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Binding.ProtoReflect.Descriptor instead.
 func (*Binding) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{22}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Binding) GetName() string {
@@ -2864,7 +3282,7 @@ type SubmitRequest struct {
 
 func (x *SubmitRequest) Reset() {
 	*x = SubmitRequest{}
-	mi := &file_gridiron_v1_job_proto_msgTypes[23]
+	mi := &file_gridiron_v1_job_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2876,7 +3294,7 @@ func (x *SubmitRequest) String() string {
 func (*SubmitRequest) ProtoMessage() {}
 
 func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_job_proto_msgTypes[23]
+	mi := &file_gridiron_v1_job_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2889,7 +3307,7 @@ func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitRequest.ProtoReflect.Descriptor instead.
 func (*SubmitRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{23}
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SubmitRequest) GetRequestId() []byte {
@@ -2953,16 +3371,25 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x03gid\x18\x04 \x01(\rR\x03gid\x12\x16\n" +
 	"\x06groups\x18\x05 \x03(\tR\x06groups\x12\x12\n" +
 	"\x04gids\x18\x06 \x03(\rR\x04gids\"\x11\n" +
-	"\x0fNameServiceAway\"\xfc\x0e\n" +
+	"\x0fNameServiceAway\"\xd0\x12\n" +
 	"\aJobSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12.\n" +
 	"\acommand\x18\x02 \x01(\v2\x14.gridiron.v1.CommandR\acommand\x12(\n" +
 	"\x05files\x18\x03 \x01(\v2\x12.gridiron.v1.FilesR\x05files\x12(\n" +
 	"\x05tasks\x18\x04 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\x12)\n" +
 	"\x10task_concurrency\x18\x05 \x01(\rR\x0ftaskConcurrency\x120\n" +
+	"\x14tasks_start_together\x18A \x01(\bR\x12tasksStartTogether\x12\x14\n" +
+	"\x05class\x18B \x01(\tR\x05class\x123\n" +
+	"\tomissions\x18C \x03(\v2\x15.gridiron.v1.OmissionR\tomissions\x12!\n" +
+	"\fdefault_name\x18D \x01(\bR\vdefaultName\x120\n" +
 	"\x04hard\x18\x06 \x01(\v2\x1c.gridiron.v1.ResourceRequestR\x04hard\x120\n" +
 	"\x04soft\x18\a \x01(\v2\x1c.gridiron.v1.ResourceRequestR\x04soft\x12#\n" +
-	"\rmaster_queues\x18\b \x03(\tR\fmasterQueues\x12:\n" +
+	"\rmaster_queues\x18\b \x03(\tR\fmasterQueues\x12@\n" +
+	"\x10master_resources\x18< \x03(\v2\x15.gridiron.v1.ResourceR\x0fmasterResources\x12>\n" +
+	"\x0fslave_resources\x18= \x03(\v2\x15.gridiron.v1.ResourceR\x0eslaveResources\x12!\n" +
+	"\fslave_queues\x18> \x03(\tR\vslaveQueues\x12'\n" +
+	"\x0fallocation_rule\x18? \x01(\tR\x0eallocationRule\x12!\n" +
+	"\fmaster_slots\x18@ \x01(\rR\vmasterSlots\x12:\n" +
 	"\vparallelism\x18\t \x01(\v2\x18.gridiron.v1.ParallelismR\vparallelism\x129\n" +
 	"\n" +
 	"not_before\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x12\x1a\n" +
@@ -2983,7 +3410,8 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\areserve\x18\x18 \x01(\bR\areserve\x12 \n" +
 	"\vreservation\x18\x19 \x01(\x04R\vreservation\x12@\n" +
 	"\rcheckpointing\x18\x1a \x01(\v2\x1a.gridiron.v1.CheckpointingR\rcheckpointing\x12;\n" +
-	"\fcore_binding\x18\x1b \x01(\v2\x18.gridiron.v1.CoreBindingR\vcoreBinding\x12\x14\n" +
+	"\fcore_binding\x18\x1b \x01(\v2\x18.gridiron.v1.CoreBindingR\vcoreBinding\x12A\n" +
+	"\x0ememory_binding\x18E \x01(\x0e2\x1a.gridiron.v1.MemoryBindingR\rmemoryBinding\x12\x14\n" +
 	"\x05share\x18\x1c \x01(\rR\x05share\x12)\n" +
 	"\x10override_tickets\x18\x1d \x01(\rR\x0foverrideTickets\x126\n" +
 	"\bdeadline\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x12\n" +
@@ -3012,7 +3440,10 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x10listed_after_end\x18: \x01(\bR\x0elistedAfterEnd\x12.\n" +
 	"\x13run_follows_changes\x18; \x01(\bR\x11runFollowsChangesB\r\n" +
 	"\v_rerunnableJ\x04\b\n" +
-	"\x10\vJ\x04\b\v\x10\fJ\x04\b\x1f\x10 J\x04\b \x10!\"\xac\x02\n" +
+	"\x10\vJ\x04\b\v\x10\fJ\x04\b\x1f\x10 J\x04\b \x10!\":\n" +
+	"\bOmission\x12\x1c\n" +
+	"\tparameter\x18\x01 \x01(\tR\tparameter\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\"\xac\x02\n" +
 	"\n" +
 	"Dependency\x123\n" +
 	"\x05event\x18\x01 \x01(\x0e2\x1d.gridiron.v1.Dependency.EventR\x05event\x12\x10\n" +
@@ -3058,17 +3489,40 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\toccasions\x18\x02 \x01(\tH\x00R\toccasions\x88\x01\x01\x125\n" +
 	"\binterval\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bintervalB\f\n" +
 	"\n" +
-	"_occasions\"\x93\x02\n" +
+	"_occasions\"\xe1\x06\n" +
 	"\vCoreBinding\x127\n" +
 	"\x06effect\x18\x01 \x01(\x0e2\x1f.gridiron.v1.CoreBinding.EffectR\x06effect\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\x12\x16\n" +
 	"\x06stride\x18\x03 \x01(\rR\x06stride\x12'\n" +
 	"\x05start\x18\x04 \x01(\v2\x11.gridiron.v1.CoreR\x05start\x12'\n" +
-	"\x05cores\x18\x05 \x03(\v2\x11.gridiron.v1.CoreR\x05cores\"K\n" +
+	"\x05cores\x18\x05 \x03(\v2\x11.gridiron.v1.CoreR\x05cores\x12\x19\n" +
+	"\bper_slot\x18\x06 \x01(\bR\aperSlot\x12\x1a\n" +
+	"\brequired\x18\a \x01(\bR\brequired\x121\n" +
+	"\x04unit\x18\b \x01(\x0e2\x1d.gridiron.v1.CoreBinding.UnitR\x04unit\x127\n" +
+	"\x06layout\x18\t \x01(\x0e2\x1f.gridiron.v1.CoreBinding.LayoutR\x06layout\x12\x16\n" +
+	"\x06filter\x18\n" +
+	" \x01(\tR\x06filter\x123\n" +
+	"\x04sort\x18\v \x01(\x0e2\x1f.gridiron.v1.CoreBinding.SocketR\x04sort\x125\n" +
+	"\x05begin\x18\f \x01(\x0e2\x1f.gridiron.v1.CoreBinding.SocketR\x05begin\x121\n" +
+	"\x03end\x18\r \x01(\x0e2\x1f.gridiron.v1.CoreBinding.SocketR\x03end\"K\n" +
 	"\x06Effect\x12\x16\n" +
 	"\x12EFFECT_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fEFFECT_VARIABLE\x10\x01\x12\x14\n" +
-	"\x10EFFECT_HOST_FILE\x10\x02\"2\n" +
+	"\x10EFFECT_HOST_FILE\x10\x02\"M\n" +
+	"\x04Unit\x12\x14\n" +
+	"\x10UNIT_UNSPECIFIED\x10\x00\x12\r\n" +
+	"\tUNIT_CORE\x10\x01\x12\x0f\n" +
+	"\vUNIT_THREAD\x10\x02\x12\x0f\n" +
+	"\vUNIT_SOCKET\x10\x03\"_\n" +
+	"\x06Layout\x12\x16\n" +
+	"\x12LAYOUT_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rLAYOUT_PACKED\x10\x01\x12\x13\n" +
+	"\x0fLAYOUT_BALANCED\x10\x02\x12\x15\n" +
+	"\x11LAYOUT_ONE_SOCKET\x10\x03\"B\n" +
+	"\x06Socket\x12\x16\n" +
+	"\x12SOCKET_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vSOCKET_FREE\x10\x01\x12\x0f\n" +
+	"\vSOCKET_USED\x10\x02\"2\n" +
 	"\x04Core\x12\x16\n" +
 	"\x06socket\x18\x01 \x01(\rR\x06socket\x12\x12\n" +
 	"\x04core\x18\x02 \x01(\rR\x04core\"E\n" +
@@ -3116,13 +3570,13 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x06remote\x18\x02 \x01(\v2\x15.gridiron.v1.HostPathR\x06remote\"^\n" +
 	"\x0fResourceRequest\x123\n" +
 	"\tresources\x18\x01 \x03(\v2\x15.gridiron.v1.ResourceR\tresources\x12\x16\n" +
-	"\x06queues\x18\x02 \x03(\tR\x06queues\"\xc6\x03\n" +
+	"\x06queues\x18\x02 \x03(\tR\x06queues\"\xa2\x03\n" +
 	"\bResource\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x121\n" +
 	"\x05scope\x18\x03 \x01(\x0e2\x1b.gridiron.v1.Resource.ScopeR\x05scope\x124\n" +
 	"\x06origin\x18\x04 \x01(\x0e2\x1c.gridiron.v1.Resource.OriginR\x06origin\x121\n" +
-	"\bspelling\x18\x05 \x01(\v2\x15.gridiron.v1.ResourceR\bspelling\"\x94\x01\n" +
+	"\bspelling\x18\x05 \x01(\v2\x15.gridiron.v1.ResourceR\bspelling\"q\n" +
 	"\x05Scope\x12\x15\n" +
 	"\x11SCOPE_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tSCOPE_JOB\x10\x01\x12\x0e\n" +
@@ -3131,9 +3585,7 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\vSCOPE_CHUNK\x10\x03\x12\x0e\n" +
 	"\n" +
 	"SCOPE_SLOT\x10\x04\x12\x11\n" +
-	"\rSCOPE_PROCESS\x10\x05\x12\x10\n" +
-	"\fSCOPE_MASTER\x10\x06\x12\x0f\n" +
-	"\vSCOPE_SLAVE\x10\a\"]\n" +
+	"\rSCOPE_PROCESS\x10\x05\"]\n" +
 	"\x06Origin\x12\x16\n" +
 	"\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eORIGIN_DEFAULT\x10\x01\x12\x13\n" +
@@ -3203,7 +3655,13 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\venvironment\x18\x04 \x01(\v2\x18.gridiron.v1.EnvironmentR\venvironment\x12'\n" +
 	"\x05holds\x18\x05 \x03(\x0e2\x11.gridiron.v1.HoldR\x05holds\x12(\n" +
 	"\x05check\x18\x06 \x01(\x0e2\x12.gridiron.v1.CheckR\x05check\x12\x1c\n" +
-	"\timmediate\x18\a \x01(\bR\timmediate*\xc3\x06\n" +
+	"\timmediate\x18\a \x01(\bR\timmediate*\xae\x01\n" +
+	"\rMemoryBinding\x12\x1e\n" +
+	"\x1aMEMORY_BINDING_UNSPECIFIED\x10\x00\x12\x1f\n" +
+	"\x1bMEMORY_BINDING_PREFER_LOCAL\x10\x01\x12\x1d\n" +
+	"\x19MEMORY_BINDING_ONLY_LOCAL\x10\x02\x12\x1e\n" +
+	"\x1aMEMORY_BINDING_INTERLEAVED\x10\x03\x12\x1d\n" +
+	"\x19MEMORY_BINDING_WITH_CORES\x10\x04*\xc3\x06\n" +
 	"\x04Fact\x12\x14\n" +
 	"\x10FACT_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bFACT_JOB\x10\x01\x12\x11\n" +
@@ -3277,102 +3735,116 @@ func file_gridiron_v1_job_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_job_proto_rawDescData
 }
 
-var file_gridiron_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 10)
-var file_gridiron_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_gridiron_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 14)
+var file_gridiron_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_gridiron_v1_job_proto_goTypes = []any{
-	(Fact)(0),                     // 0: gridiron.v1.Fact
-	(Check)(0),                    // 1: gridiron.v1.Check
-	(Hold)(0),                     // 2: gridiron.v1.Hold
-	(Dependency_Event)(0),         // 3: gridiron.v1.Dependency.Event
-	(Limit_Kind)(0),               // 4: gridiron.v1.Limit.Kind
-	(CoreBinding_Effect)(0),       // 5: gridiron.v1.CoreBinding.Effect
-	(Command_Kind)(0),             // 6: gridiron.v1.Command.Kind
-	(Resource_Scope)(0),           // 7: gridiron.v1.Resource.Scope
-	(Resource_Origin)(0),          // 8: gridiron.v1.Resource.Origin
-	(Mail_Layout)(0),              // 9: gridiron.v1.Mail.Layout
-	(*User)(nil),                  // 10: gridiron.v1.User
-	(*NameServiceAway)(nil),       // 11: gridiron.v1.NameServiceAway
-	(*JobSpec)(nil),               // 12: gridiron.v1.JobSpec
-	(*Dependency)(nil),            // 13: gridiron.v1.Dependency
-	(*Limit)(nil),                 // 14: gridiron.v1.Limit
-	(*Checkpointing)(nil),         // 15: gridiron.v1.Checkpointing
-	(*CoreBinding)(nil),           // 16: gridiron.v1.CoreBinding
-	(*Core)(nil),                  // 17: gridiron.v1.Core
-	(*Range)(nil),                 // 18: gridiron.v1.Range
-	(*Command)(nil),               // 19: gridiron.v1.Command
-	(*HostPath)(nil),              // 20: gridiron.v1.HostPath
-	(*Files)(nil),                 // 21: gridiron.v1.Files
-	(*Transfer)(nil),              // 22: gridiron.v1.Transfer
-	(*ResourceRequest)(nil),       // 23: gridiron.v1.ResourceRequest
-	(*Resource)(nil),              // 24: gridiron.v1.Resource
-	(*Parallelism)(nil),           // 25: gridiron.v1.Parallelism
-	(*Chunk)(nil),                 // 26: gridiron.v1.Chunk
-	(*Mail)(nil),                  // 27: gridiron.v1.Mail
-	(*Session)(nil),               // 28: gridiron.v1.Session
-	(*Terminal)(nil),              // 29: gridiron.v1.Terminal
-	(*Environment)(nil),           // 30: gridiron.v1.Environment
-	(*Variable)(nil),              // 31: gridiron.v1.Variable
-	(*Binding)(nil),               // 32: gridiron.v1.Binding
-	(*SubmitRequest)(nil),         // 33: gridiron.v1.SubmitRequest
-	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 35: google.protobuf.Duration
+	(MemoryBinding)(0),            // 0: gridiron.v1.MemoryBinding
+	(Fact)(0),                     // 1: gridiron.v1.Fact
+	(Check)(0),                    // 2: gridiron.v1.Check
+	(Hold)(0),                     // 3: gridiron.v1.Hold
+	(Dependency_Event)(0),         // 4: gridiron.v1.Dependency.Event
+	(Limit_Kind)(0),               // 5: gridiron.v1.Limit.Kind
+	(CoreBinding_Effect)(0),       // 6: gridiron.v1.CoreBinding.Effect
+	(CoreBinding_Unit)(0),         // 7: gridiron.v1.CoreBinding.Unit
+	(CoreBinding_Layout)(0),       // 8: gridiron.v1.CoreBinding.Layout
+	(CoreBinding_Socket)(0),       // 9: gridiron.v1.CoreBinding.Socket
+	(Command_Kind)(0),             // 10: gridiron.v1.Command.Kind
+	(Resource_Scope)(0),           // 11: gridiron.v1.Resource.Scope
+	(Resource_Origin)(0),          // 12: gridiron.v1.Resource.Origin
+	(Mail_Layout)(0),              // 13: gridiron.v1.Mail.Layout
+	(*User)(nil),                  // 14: gridiron.v1.User
+	(*NameServiceAway)(nil),       // 15: gridiron.v1.NameServiceAway
+	(*JobSpec)(nil),               // 16: gridiron.v1.JobSpec
+	(*Omission)(nil),              // 17: gridiron.v1.Omission
+	(*Dependency)(nil),            // 18: gridiron.v1.Dependency
+	(*Limit)(nil),                 // 19: gridiron.v1.Limit
+	(*Checkpointing)(nil),         // 20: gridiron.v1.Checkpointing
+	(*CoreBinding)(nil),           // 21: gridiron.v1.CoreBinding
+	(*Core)(nil),                  // 22: gridiron.v1.Core
+	(*Range)(nil),                 // 23: gridiron.v1.Range
+	(*Command)(nil),               // 24: gridiron.v1.Command
+	(*HostPath)(nil),              // 25: gridiron.v1.HostPath
+	(*Files)(nil),                 // 26: gridiron.v1.Files
+	(*Transfer)(nil),              // 27: gridiron.v1.Transfer
+	(*ResourceRequest)(nil),       // 28: gridiron.v1.ResourceRequest
+	(*Resource)(nil),              // 29: gridiron.v1.Resource
+	(*Parallelism)(nil),           // 30: gridiron.v1.Parallelism
+	(*Chunk)(nil),                 // 31: gridiron.v1.Chunk
+	(*Mail)(nil),                  // 32: gridiron.v1.Mail
+	(*Session)(nil),               // 33: gridiron.v1.Session
+	(*Terminal)(nil),              // 34: gridiron.v1.Terminal
+	(*Environment)(nil),           // 35: gridiron.v1.Environment
+	(*Variable)(nil),              // 36: gridiron.v1.Variable
+	(*Binding)(nil),               // 37: gridiron.v1.Binding
+	(*SubmitRequest)(nil),         // 38: gridiron.v1.SubmitRequest
+	(*timestamppb.Timestamp)(nil), // 39: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 40: google.protobuf.Duration
 }
 var file_gridiron_v1_job_proto_depIdxs = []int32{
-	19, // 0: gridiron.v1.JobSpec.command:type_name -> gridiron.v1.Command
-	21, // 1: gridiron.v1.JobSpec.files:type_name -> gridiron.v1.Files
-	18, // 2: gridiron.v1.JobSpec.tasks:type_name -> gridiron.v1.Range
-	23, // 3: gridiron.v1.JobSpec.hard:type_name -> gridiron.v1.ResourceRequest
-	23, // 4: gridiron.v1.JobSpec.soft:type_name -> gridiron.v1.ResourceRequest
-	25, // 5: gridiron.v1.JobSpec.parallelism:type_name -> gridiron.v1.Parallelism
-	34, // 6: gridiron.v1.JobSpec.not_before:type_name -> google.protobuf.Timestamp
-	31, // 7: gridiron.v1.JobSpec.context:type_name -> gridiron.v1.Variable
-	27, // 8: gridiron.v1.JobSpec.mail:type_name -> gridiron.v1.Mail
-	28, // 9: gridiron.v1.JobSpec.session:type_name -> gridiron.v1.Session
-	15, // 10: gridiron.v1.JobSpec.checkpointing:type_name -> gridiron.v1.Checkpointing
-	16, // 11: gridiron.v1.JobSpec.core_binding:type_name -> gridiron.v1.CoreBinding
-	34, // 12: gridiron.v1.JobSpec.deadline:type_name -> google.protobuf.Timestamp
-	13, // 13: gridiron.v1.JobSpec.dependencies:type_name -> gridiron.v1.Dependency
-	13, // 14: gridiron.v1.JobSpec.dependants:type_name -> gridiron.v1.Dependency
-	3,  // 15: gridiron.v1.Dependency.event:type_name -> gridiron.v1.Dependency.Event
-	4,  // 16: gridiron.v1.Limit.kind:type_name -> gridiron.v1.Limit.Kind
-	35, // 17: gridiron.v1.Checkpointing.interval:type_name -> google.protobuf.Duration
-	5,  // 18: gridiron.v1.CoreBinding.effect:type_name -> gridiron.v1.CoreBinding.Effect
-	17, // 19: gridiron.v1.CoreBinding.start:type_name -> gridiron.v1.Core
-	17, // 20: gridiron.v1.CoreBinding.cores:type_name -> gridiron.v1.Core
-	6,  // 21: gridiron.v1.Command.kind:type_name -> gridiron.v1.Command.Kind
-	20, // 22: gridiron.v1.Command.shell:type_name -> gridiron.v1.HostPath
-	20, // 23: gridiron.v1.Files.input:type_name -> gridiron.v1.HostPath
-	20, // 24: gridiron.v1.Files.output:type_name -> gridiron.v1.HostPath
-	20, // 25: gridiron.v1.Files.error:type_name -> gridiron.v1.HostPath
-	20, // 26: gridiron.v1.Files.deliver_output:type_name -> gridiron.v1.HostPath
-	20, // 27: gridiron.v1.Files.deliver_error:type_name -> gridiron.v1.HostPath
-	22, // 28: gridiron.v1.Files.stage_in:type_name -> gridiron.v1.Transfer
-	22, // 29: gridiron.v1.Files.stage_out:type_name -> gridiron.v1.Transfer
-	20, // 30: gridiron.v1.Transfer.remote:type_name -> gridiron.v1.HostPath
-	24, // 31: gridiron.v1.ResourceRequest.resources:type_name -> gridiron.v1.Resource
-	7,  // 32: gridiron.v1.Resource.scope:type_name -> gridiron.v1.Resource.Scope
-	8,  // 33: gridiron.v1.Resource.origin:type_name -> gridiron.v1.Resource.Origin
-	24, // 34: gridiron.v1.Resource.spelling:type_name -> gridiron.v1.Resource
-	18, // 35: gridiron.v1.Parallelism.slots:type_name -> gridiron.v1.Range
-	26, // 36: gridiron.v1.Parallelism.chunks:type_name -> gridiron.v1.Chunk
-	24, // 37: gridiron.v1.Chunk.resources:type_name -> gridiron.v1.Resource
-	9,  // 38: gridiron.v1.Mail.layout:type_name -> gridiron.v1.Mail.Layout
-	29, // 39: gridiron.v1.Session.terminal:type_name -> gridiron.v1.Terminal
-	32, // 40: gridiron.v1.Environment.defaults:type_name -> gridiron.v1.Binding
-	31, // 41: gridiron.v1.Environment.exported:type_name -> gridiron.v1.Variable
-	32, // 42: gridiron.v1.Environment.identity:type_name -> gridiron.v1.Binding
-	32, // 43: gridiron.v1.Environment.placeholders:type_name -> gridiron.v1.Binding
-	0,  // 44: gridiron.v1.Binding.fact:type_name -> gridiron.v1.Fact
-	32, // 45: gridiron.v1.Binding.parts:type_name -> gridiron.v1.Binding
-	12, // 46: gridiron.v1.SubmitRequest.spec:type_name -> gridiron.v1.JobSpec
-	30, // 47: gridiron.v1.SubmitRequest.environment:type_name -> gridiron.v1.Environment
-	2,  // 48: gridiron.v1.SubmitRequest.holds:type_name -> gridiron.v1.Hold
-	1,  // 49: gridiron.v1.SubmitRequest.check:type_name -> gridiron.v1.Check
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	24, // 0: gridiron.v1.JobSpec.command:type_name -> gridiron.v1.Command
+	26, // 1: gridiron.v1.JobSpec.files:type_name -> gridiron.v1.Files
+	23, // 2: gridiron.v1.JobSpec.tasks:type_name -> gridiron.v1.Range
+	17, // 3: gridiron.v1.JobSpec.omissions:type_name -> gridiron.v1.Omission
+	28, // 4: gridiron.v1.JobSpec.hard:type_name -> gridiron.v1.ResourceRequest
+	28, // 5: gridiron.v1.JobSpec.soft:type_name -> gridiron.v1.ResourceRequest
+	29, // 6: gridiron.v1.JobSpec.master_resources:type_name -> gridiron.v1.Resource
+	29, // 7: gridiron.v1.JobSpec.slave_resources:type_name -> gridiron.v1.Resource
+	30, // 8: gridiron.v1.JobSpec.parallelism:type_name -> gridiron.v1.Parallelism
+	39, // 9: gridiron.v1.JobSpec.not_before:type_name -> google.protobuf.Timestamp
+	36, // 10: gridiron.v1.JobSpec.context:type_name -> gridiron.v1.Variable
+	32, // 11: gridiron.v1.JobSpec.mail:type_name -> gridiron.v1.Mail
+	33, // 12: gridiron.v1.JobSpec.session:type_name -> gridiron.v1.Session
+	20, // 13: gridiron.v1.JobSpec.checkpointing:type_name -> gridiron.v1.Checkpointing
+	21, // 14: gridiron.v1.JobSpec.core_binding:type_name -> gridiron.v1.CoreBinding
+	0,  // 15: gridiron.v1.JobSpec.memory_binding:type_name -> gridiron.v1.MemoryBinding
+	39, // 16: gridiron.v1.JobSpec.deadline:type_name -> google.protobuf.Timestamp
+	18, // 17: gridiron.v1.JobSpec.dependencies:type_name -> gridiron.v1.Dependency
+	18, // 18: gridiron.v1.JobSpec.dependants:type_name -> gridiron.v1.Dependency
+	4,  // 19: gridiron.v1.Dependency.event:type_name -> gridiron.v1.Dependency.Event
+	5,  // 20: gridiron.v1.Limit.kind:type_name -> gridiron.v1.Limit.Kind
+	40, // 21: gridiron.v1.Checkpointing.interval:type_name -> google.protobuf.Duration
+	6,  // 22: gridiron.v1.CoreBinding.effect:type_name -> gridiron.v1.CoreBinding.Effect
+	22, // 23: gridiron.v1.CoreBinding.start:type_name -> gridiron.v1.Core
+	22, // 24: gridiron.v1.CoreBinding.cores:type_name -> gridiron.v1.Core
+	7,  // 25: gridiron.v1.CoreBinding.unit:type_name -> gridiron.v1.CoreBinding.Unit
+	8,  // 26: gridiron.v1.CoreBinding.layout:type_name -> gridiron.v1.CoreBinding.Layout
+	9,  // 27: gridiron.v1.CoreBinding.sort:type_name -> gridiron.v1.CoreBinding.Socket
+	9,  // 28: gridiron.v1.CoreBinding.begin:type_name -> gridiron.v1.CoreBinding.Socket
+	9,  // 29: gridiron.v1.CoreBinding.end:type_name -> gridiron.v1.CoreBinding.Socket
+	10, // 30: gridiron.v1.Command.kind:type_name -> gridiron.v1.Command.Kind
+	25, // 31: gridiron.v1.Command.shell:type_name -> gridiron.v1.HostPath
+	25, // 32: gridiron.v1.Files.input:type_name -> gridiron.v1.HostPath
+	25, // 33: gridiron.v1.Files.output:type_name -> gridiron.v1.HostPath
+	25, // 34: gridiron.v1.Files.error:type_name -> gridiron.v1.HostPath
+	25, // 35: gridiron.v1.Files.deliver_output:type_name -> gridiron.v1.HostPath
+	25, // 36: gridiron.v1.Files.deliver_error:type_name -> gridiron.v1.HostPath
+	27, // 37: gridiron.v1.Files.stage_in:type_name -> gridiron.v1.Transfer
+	27, // 38: gridiron.v1.Files.stage_out:type_name -> gridiron.v1.Transfer
+	25, // 39: gridiron.v1.Transfer.remote:type_name -> gridiron.v1.HostPath
+	29, // 40: gridiron.v1.ResourceRequest.resources:type_name -> gridiron.v1.Resource
+	11, // 41: gridiron.v1.Resource.scope:type_name -> gridiron.v1.Resource.Scope
+	12, // 42: gridiron.v1.Resource.origin:type_name -> gridiron.v1.Resource.Origin
+	29, // 43: gridiron.v1.Resource.spelling:type_name -> gridiron.v1.Resource
+	23, // 44: gridiron.v1.Parallelism.slots:type_name -> gridiron.v1.Range
+	31, // 45: gridiron.v1.Parallelism.chunks:type_name -> gridiron.v1.Chunk
+	29, // 46: gridiron.v1.Chunk.resources:type_name -> gridiron.v1.Resource
+	13, // 47: gridiron.v1.Mail.layout:type_name -> gridiron.v1.Mail.Layout
+	34, // 48: gridiron.v1.Session.terminal:type_name -> gridiron.v1.Terminal
+	37, // 49: gridiron.v1.Environment.defaults:type_name -> gridiron.v1.Binding
+	36, // 50: gridiron.v1.Environment.exported:type_name -> gridiron.v1.Variable
+	37, // 51: gridiron.v1.Environment.identity:type_name -> gridiron.v1.Binding
+	37, // 52: gridiron.v1.Environment.placeholders:type_name -> gridiron.v1.Binding
+	1,  // 53: gridiron.v1.Binding.fact:type_name -> gridiron.v1.Fact
+	37, // 54: gridiron.v1.Binding.parts:type_name -> gridiron.v1.Binding
+	16, // 55: gridiron.v1.SubmitRequest.spec:type_name -> gridiron.v1.JobSpec
+	35, // 56: gridiron.v1.SubmitRequest.environment:type_name -> gridiron.v1.Environment
+	3,  // 57: gridiron.v1.SubmitRequest.holds:type_name -> gridiron.v1.Hold
+	2,  // 58: gridiron.v1.SubmitRequest.check:type_name -> gridiron.v1.Check
+	59, // [59:59] is the sub-list for method output_type
+	59, // [59:59] is the sub-list for method input_type
+	59, // [59:59] is the sub-list for extension type_name
+	59, // [59:59] is the sub-list for extension extendee
+	0,  // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_job_proto_init() }
@@ -3381,17 +3853,17 @@ func file_gridiron_v1_job_proto_init() {
 		return
 	}
 	file_gridiron_v1_job_proto_msgTypes[2].OneofWrappers = []any{}
-	file_gridiron_v1_job_proto_msgTypes[3].OneofWrappers = []any{}
-	file_gridiron_v1_job_proto_msgTypes[5].OneofWrappers = []any{}
-	file_gridiron_v1_job_proto_msgTypes[11].OneofWrappers = []any{}
-	file_gridiron_v1_job_proto_msgTypes[22].OneofWrappers = []any{}
+	file_gridiron_v1_job_proto_msgTypes[4].OneofWrappers = []any{}
+	file_gridiron_v1_job_proto_msgTypes[6].OneofWrappers = []any{}
+	file_gridiron_v1_job_proto_msgTypes[12].OneofWrappers = []any{}
+	file_gridiron_v1_job_proto_msgTypes[23].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_job_proto_rawDesc), len(file_gridiron_v1_job_proto_rawDesc)),
-			NumEnums:      10,
-			NumMessages:   24,
+			NumEnums:      14,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

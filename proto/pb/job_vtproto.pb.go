@@ -167,6 +167,115 @@ func (m *JobSpec) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.MemoryBinding != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.MemoryBinding))
+		i--
+		dAtA[i] = 0x4
+		i--
+		dAtA[i] = 0xa8
+	}
+	if m.DefaultName {
+		i--
+		if m.DefaultName {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x4
+		i--
+		dAtA[i] = 0xa0
+	}
+	if len(m.Omissions) > 0 {
+		for iNdEx := len(m.Omissions) - 1; iNdEx >= 0; iNdEx-- {
+			size, err := m.Omissions[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
+			if err != nil {
+				return 0, err
+			}
+			i -= size
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+			i--
+			dAtA[i] = 0x4
+			i--
+			dAtA[i] = 0x9a
+		}
+	}
+	if len(m.Class) > 0 {
+		i -= len(m.Class)
+		copy(dAtA[i:], m.Class)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Class)))
+		i--
+		dAtA[i] = 0x4
+		i--
+		dAtA[i] = 0x92
+	}
+	if m.TasksStartTogether {
+		i--
+		if m.TasksStartTogether {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x4
+		i--
+		dAtA[i] = 0x88
+	}
+	if m.MasterSlots != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.MasterSlots))
+		i--
+		dAtA[i] = 0x4
+		i--
+		dAtA[i] = 0x80
+	}
+	if len(m.AllocationRule) > 0 {
+		i -= len(m.AllocationRule)
+		copy(dAtA[i:], m.AllocationRule)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.AllocationRule)))
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0xfa
+	}
+	if len(m.SlaveQueues) > 0 {
+		for iNdEx := len(m.SlaveQueues) - 1; iNdEx >= 0; iNdEx-- {
+			i -= len(m.SlaveQueues[iNdEx])
+			copy(dAtA[i:], m.SlaveQueues[iNdEx])
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.SlaveQueues[iNdEx])))
+			i--
+			dAtA[i] = 0x3
+			i--
+			dAtA[i] = 0xf2
+		}
+	}
+	if len(m.SlaveResources) > 0 {
+		for iNdEx := len(m.SlaveResources) - 1; iNdEx >= 0; iNdEx-- {
+			size, err := m.SlaveResources[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
+			if err != nil {
+				return 0, err
+			}
+			i -= size
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+			i--
+			dAtA[i] = 0x3
+			i--
+			dAtA[i] = 0xea
+		}
+	}
+	if len(m.MasterResources) > 0 {
+		for iNdEx := len(m.MasterResources) - 1; iNdEx >= 0; iNdEx-- {
+			size, err := m.MasterResources[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
+			if err != nil {
+				return 0, err
+			}
+			i -= size
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+			i--
+			dAtA[i] = 0x3
+			i--
+			dAtA[i] = 0xe2
+		}
+	}
 	if m.RunFollowsChanges {
 		i--
 		if m.RunFollowsChanges {
@@ -642,6 +751,53 @@ func (m *JobSpec) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	return len(dAtA) - i, nil
 }
 
+func (m *Omission) MarshalVT() (dAtA []byte, err error) {
+	if m == nil {
+		return nil, nil
+	}
+	size := m.SizeVT()
+	dAtA = make([]byte, size)
+	n, err := m.MarshalToSizedBufferVT(dAtA[:size])
+	if err != nil {
+		return nil, err
+	}
+	return dAtA[:n], nil
+}
+
+func (m *Omission) MarshalToVT(dAtA []byte) (int, error) {
+	size := m.SizeVT()
+	return m.MarshalToSizedBufferVT(dAtA[:size])
+}
+
+func (m *Omission) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
+	if m == nil {
+		return 0, nil
+	}
+	i := len(dAtA)
+	_ = i
+	var l int
+	_ = l
+	if m.unknownFields != nil {
+		i -= len(m.unknownFields)
+		copy(dAtA[i:], m.unknownFields)
+	}
+	if len(m.Key) > 0 {
+		i -= len(m.Key)
+		copy(dAtA[i:], m.Key)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Key)))
+		i--
+		dAtA[i] = 0x12
+	}
+	if len(m.Parameter) > 0 {
+		i -= len(m.Parameter)
+		copy(dAtA[i:], m.Parameter)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Parameter)))
+		i--
+		dAtA[i] = 0xa
+	}
+	return len(dAtA) - i, nil
+}
+
 func (m *Dependency) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil
@@ -878,6 +1034,58 @@ func (m *CoreBinding) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.End != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.End))
+		i--
+		dAtA[i] = 0x68
+	}
+	if m.Begin != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Begin))
+		i--
+		dAtA[i] = 0x60
+	}
+	if m.Sort != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Sort))
+		i--
+		dAtA[i] = 0x58
+	}
+	if len(m.Filter) > 0 {
+		i -= len(m.Filter)
+		copy(dAtA[i:], m.Filter)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Filter)))
+		i--
+		dAtA[i] = 0x52
+	}
+	if m.Layout != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Layout))
+		i--
+		dAtA[i] = 0x48
+	}
+	if m.Unit != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Unit))
+		i--
+		dAtA[i] = 0x40
+	}
+	if m.Required {
+		i--
+		if m.Required {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x38
+	}
+	if m.PerSlot {
+		i--
+		if m.PerSlot {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x30
 	}
 	if len(m.Cores) > 0 {
 		for iNdEx := len(m.Cores) - 1; iNdEx >= 0; iNdEx-- {
@@ -2380,6 +2588,68 @@ func (m *JobSpec) SizeVT() (n int) {
 	if m.RunFollowsChanges {
 		n += 3
 	}
+	if len(m.MasterResources) > 0 {
+		for _, e := range m.MasterResources {
+			l = e.SizeVT()
+			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
+	}
+	if len(m.SlaveResources) > 0 {
+		for _, e := range m.SlaveResources {
+			l = e.SizeVT()
+			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
+	}
+	if len(m.SlaveQueues) > 0 {
+		for _, s := range m.SlaveQueues {
+			l = len(s)
+			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
+	}
+	l = len(m.AllocationRule)
+	if l > 0 {
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.MasterSlots != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.MasterSlots))
+	}
+	if m.TasksStartTogether {
+		n += 3
+	}
+	l = len(m.Class)
+	if l > 0 {
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if len(m.Omissions) > 0 {
+		for _, e := range m.Omissions {
+			l = e.SizeVT()
+			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
+	}
+	if m.DefaultName {
+		n += 3
+	}
+	if m.MemoryBinding != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.MemoryBinding))
+	}
+	n += len(m.unknownFields)
+	return n
+}
+
+func (m *Omission) SizeVT() (n int) {
+	if m == nil {
+		return 0
+	}
+	var l int
+	_ = l
+	l = len(m.Parameter)
+	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	l = len(m.Key)
+	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -2488,6 +2758,31 @@ func (m *CoreBinding) SizeVT() (n int) {
 			l = e.SizeVT()
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if m.PerSlot {
+		n += 2
+	}
+	if m.Required {
+		n += 2
+	}
+	if m.Unit != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Unit))
+	}
+	if m.Layout != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Layout))
+	}
+	l = len(m.Filter)
+	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Sort != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Sort))
+	}
+	if m.Begin != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Begin))
+	}
+	if m.End != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.End))
 	}
 	n += len(m.unknownFields)
 	return n

@@ -33,7 +33,7 @@ func TestAMalformedOrPresumptuousSpecIsRefused(t *testing.T) {
 		"a soft request has no scope":     func(s *pb.JobSpec) { s.Soft = &pb.ResourceRequest{Resources: reslist.List{keyword("mem=1gb")}} },
 		"unknown resource":                adding(keyword("colour=red")),
 		"is the queue's to set":           adding(keyword("neednodes=big")),
-		"asked for with SCOPE_MASTER":     adding(&pb.Resource{Name: "h_vmem", Value: "1", Scope: pb.Resource_SCOPE_MASTER}),
+		"asked for with SCOPE_CHUNK":      adding(&pb.Resource{Name: "h_vmem", Value: "1", Scope: pb.Resource_SCOPE_CHUNK}),
 		"\"exclusive use\" cannot be ask": adding(&pb.Resource{Name: reslist.ExclusiveUse, Value: "false", Scope: pb.Resource_SCOPE_HOST}),
 		"at most 4096 resources":          adding(slices.Repeat(reslist.List{plain("h_rt=1")}, 4097)...),
 	} {
