@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"gridiron/policy/pattern"
+	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
 
@@ -34,6 +36,9 @@ type Syntax struct {
 	Refers pb.Kind
 	// PerHost lets a queue, or a host's own configuration, give a value for single hosts.
 	PerHost bool
+	// IfGiven attributes are stored and printed only once they have been given, since Grid Engine 8.1.9 does not print them.
+	// Until then they have their default.
+	IfGiven bool
 	Support Support
 
 	// normalise, if set, gives a value or a line in the form in which it is stored.
@@ -99,6 +104,15 @@ func (a *Attribute) join(items []string) string {
 	return cmp.Or(strings.Join(items, a.Separator), None)
 }
 
+// isDefault reports whether a value is the default, however it is spelt.
+func (a *Attribute) isDefault(text string) bool {
+	return strings.EqualFold(text, a.Default) || slices.ContainsFunc([]resource.Type{resource.Double, resource.Time, resource.Bool}, func(of resource.Type) bool {
+		given, err := of.Parse(text)
+		usual, usualErr := of.Parse(a.Default)
+		return err == nil && usualErr == nil && given.Number == usual.Number
+	})
+}
+
 // ItemName gives the part of an item that tells it from the others in its list.
 func (s *Syntax) ItemName(item string) string {
 	if s.Keyed {
@@ -151,6 +165,11 @@ func (s Syntax) refusing(words ...string) Syntax {
 
 func (s Syntax) ignored() Syntax {
 	s.Support = Ignored
+	return s
+}
+
+func (s Syntax) ifGiven() Syntax {
+	s.IfGiven = true
 	return s
 }
 

@@ -159,7 +159,7 @@ func (c *compiler) read(object *pb.Object, table []Attribute) error {
 
 func (c *compiler) store(attribute *Attribute, text string) error {
 	switch {
-	case attribute.Support != Honoured && strings.EqualFold(text, attribute.Default), attribute.Support == Refused && IsNone(text):
+	case attribute.Support != Honoured && attribute.isDefault(text), attribute.Support == Refused && IsNone(text):
 		return nil
 	case attribute.Support == Refused:
 		return unsupportedf("%q here; only %s is accepted", text, attribute.Default)

@@ -45,6 +45,8 @@ func qconfHostAttributes(h *Host) []Attribute {
 		{"xprojects", None, projects(&h.Access.DeniedProjects), helpDeniedProjects},
 		{"usage_scaling", None, pairs(",").ignored(), "Factors for the usage of the host's jobs."},
 		{"report_variables", None, names(nil).ignored(), "The values that go to the reporting file."},
+		{"license_constraints", None, word(nil).ignored().ifGiven(), "The licences that Univa's License Orchestrator keeps from the host."},
+		{"license_oversubscription", None, word(nil).ignored().ifGiven(), "The licences that Univa's License Orchestrator may overbook."},
 	}
 }
 

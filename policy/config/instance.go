@@ -90,6 +90,8 @@ func qconfQueueAttributes(q *queueDraft) []Attribute {
 		{"ckpt_list", None, list(&q.Checkpoints).referringTo(pb.Kind_KIND_CHECKPOINT), "The checkpoint environments that the queue's jobs may use."},
 		{"pe_list", None, list(&q.Environments).referringTo(pb.Kind_KIND_PARALLEL_ENVIRONMENT), "The parallel environments that the queue's jobs may use."},
 		{"rerun", "FALSE", boolean(&q.Rerun), "Whether jobs that were submitted without -r are rerunnable."},
+		{"rerun_limit", "0", count(nil).ignored().ifGiven(), "How often a job may be rerun."},
+		{"rerun_limit_action", None, word(nil).ignored().ifGiven(), "What becomes of a job that has met rerun_limit."},
 		{Slots, "1", Syntax{Keywords: []string{Processors}, set: q.setSlots}, "How many slots the queue has on each host. With np, whatever is free of the host's processors."},
 		{"tmpdir", "/tmp", absolutePath(&q.ScratchParent), "Where each job's $TMPDIR is made."},
 		{"shell", "/bin/sh", absolutePath(&q.Shell), "The shell of jobs that name none."},

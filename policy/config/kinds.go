@@ -86,7 +86,9 @@ func Template(key Key, pairs ...string) *pb.Object {
 	}
 	if !kinds[key.Kind].sparse {
 		for _, attribute := range Attributes(key.Kind) {
-			object.Settings = append(object.Settings, &pb.Setting{Name: attribute.Name, Value: attribute.Default})
+			if !attribute.IfGiven {
+				object.Settings = append(object.Settings, &pb.Setting{Name: attribute.Name, Value: attribute.Default})
+			}
 		}
 	}
 	for pair := range slices.Chunk(pairs, 2) {

@@ -31,7 +31,7 @@ func (t *transaction) normalise(object *pb.Object) (*pb.Object, error) {
 	for i := range table {
 		attribute := &table[i]
 		setting := Find(object, attribute.Name)
-		if setting == nil && (key.IsHostSettings() || kinds[key.Kind].sparse) {
+		if setting == nil && (attribute.IfGiven || key.IsHostSettings() || kinds[key.Kind].sparse) {
 			continue
 		}
 		setting, err := t.normaliseSetting(key.Kind, attribute, cmp.Or(setting, &pb.Setting{Value: attribute.Default}))

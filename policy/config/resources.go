@@ -32,8 +32,15 @@ func resourceAttributes(d *resource.Definition) []Attribute {
 		{"consumable", "NO", enum(&d.Consumption, "NO", "YES", "JOB", "HOST"), "Whether running jobs use the resource up: for each slot (YES), once (JOB), or once on each host (HOST)."},
 		{"default", "0", optional(&d.Default, scalar(&d.Default, parseDefault)), "How much of a consumable a job uses if it does not ask for any."},
 		{"urgency", "0", number(&d.Urgency), "The urgency that a job gains by asking for the resource."},
+		{"aapre", "NO", columnFlag().ifGiven(), "Whether a preempted job gives the resource back. It is only kept, since no job is preempted."},
+		{"affinity", "0.000000", number(nil).ignored().ifGiven(), "How much jobs that ask for the resource attract or repel each other."},
+		{"do_report", "YES", columnFlag().ifGiven(), "Whether hosts report the value. It is only kept: they report all that they know."},
+		{"is_static", "NO", columnFlag().ifGiven(), "Whether the reported value never changes. It is only kept."},
 	}
 }
+
+// columnFlag takes one of Univa's further columns. They differ among its own built-ins, so neither value draws a warning.
+func columnFlag() Syntax { return choice(func(int) {}, "YES", "NO", "TRUE", "FALSE", "1", "0") }
 
 // limit is a pair of resources, s_NAME and h_NAME.
 type limit struct {

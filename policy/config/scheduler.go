@@ -45,6 +45,7 @@ func schedulerAttributes(cluster *Cluster) []Attribute {
 	s := &cluster.Scheduler
 	const helpEvents = "Scheduling follows each event at once."
 	text, interval, amount := word(nil).ignored(), typed(resource.Time).ignored(), count(nil).ignored()
+	flag, factor := boolean(new(bool)).ignored().ifGiven(), number(nil).ignored().ifGiven()
 	return []Attribute{
 		{"algorithm", "default", unsupported(), "The scheduling algorithm. Gridiron has only one."},
 		{"schedule_interval", "0:0:15", interval, helpEvents},
@@ -53,6 +54,7 @@ func schedulerAttributes(cluster *Cluster) []Attribute {
 		{"job_load_adjustments", None, pairs(",").ignored(), "The load that a new job is taken to add."},
 		{"load_adjustment_decay_time", "0:7:30", interval, "How long job_load_adjustments applies to a new job."},
 		{"load_formula", "np_load_avg", text, "What counts as a host's load."},
+		{"host_sort_formula", "np_load_avg", text.ifGiven(), "Univa's name for load_formula."},
 		{"schedd_job_info", "true", text, "Gridiron can always say why a job waits."},
 		{"flush_submit_sec", "0", amount, helpEvents},
 		{"flush_finish_sec", "0", amount, helpEvents},
@@ -71,6 +73,7 @@ func schedulerAttributes(cluster *Cluster) []Attribute {
 		{"share_functional_shares", "TRUE", boolean(&s.DivideFunctional), "Whether the jobs of a user, project or department divide its functional shares, or each get all of them."},
 		{"max_functional_jobs_to_schedule", "200", amount, "How many jobs get functional tickets."},
 		{"report_pjob_tickets", "TRUE", boolean(new(bool)).ignored(), "Whether waiting jobs show their tickets."},
+		{"report_rjob_tickets", "TRUE", flag, "Whether running jobs show their tickets."},
 		{"max_pending_tasks_per_job", "50", amount, "How many tasks of an array get tickets."},
 		{"halflife_decay_list", "none", text, "The halftime of each kind of usage."},
 		{"policy_hierarchy", "OFS", text, "The order of the ticket policies."},
@@ -79,8 +82,20 @@ func schedulerAttributes(cluster *Cluster) []Attribute {
 		{"weight_deadline", "3600000.000000", weight(&s.DeadlineWeight), "The urgency of a job one second before its deadline."},
 		{"weight_urgency", "0.100000", weight(&s.UrgencyWeight), "The weight of urgency in a job's priority."},
 		{"weight_priority", "1.000000", weight(&s.PriorityWeight), "The weight of qsub -p in a job's priority."},
+		{"weight_host_affinity", "100.000000", factor, "The weight of affinity in the order of hosts."},
+		{"weight_host_sort", "1.000000", factor, "The weight of host_sort_formula in the order of hosts."},
+		{"weight_queue_affinity", "100.000000", factor, "The weight of affinity in the order of queues."},
+		{"weight_queue_host_sort", "10.000000", factor, "The weight of the hosts' order in the order of queues."},
+		{"weight_queue_seqno", "1.000000", factor, "The weight of seq_no in the order of queues."},
+		{"fair_urgency_list", None, names(nil).ignored().ifGiven(), "The resources whose urgency is spread among the jobs that ask for them."},
 		{"max_reservation", "0", amount, "The first job that is blocked always gets a backfill reservation."},
 		{"default_duration", "INFINITY", scalar(&s.DefaultDuration, parseSpan), "The run time that is assumed of jobs with no limit."},
+		{"backfilling", "ON", choice(func(int) {}, "ON", "OFF", "H_RT").ignored().ifGiven(), "Which jobs may pass one that has a reservation."},
+		{"prioritize_preemptees", "FALSE", flag, "Whether preempted jobs go first."},
+		{"preemptees_keep_resources", "FALSE", flag, "Whether preempted jobs keep what the preempting job does not need."},
+		{"max_preemptees", "0", amount.ifGiven(), "How many jobs may be preempted at once."},
+		{"preemption_distance", "00:15:00", interval.ifGiven(), "How long a job must have to wait before it may preempt others."},
+		{"preemption_priority_adjustments", None, text.ifGiven(), "What changes the priority of running jobs when it is compared for preemption."},
 	}
 }
 
@@ -130,9 +145,13 @@ func parseHours(text string) (time.Duration, error) {
 
 func (s *Scheduler) setUsageWeight(c *compiler, item string) error {
 	name, value, _ := strings.Cut(item, "=")
-	into := map[string]*float64{"cpu": &s.CPUWeight, "mem": &s.MemoryWeight, "io": &s.IOWeight}[name]
+	into := map[string]*float64{"cpu": &s.CPUWeight, "mem": &s.MemoryWeight, "io": &s.IOWeight, "wallclock": new(float64)}[name]
 	if into == nil {
-		return fmt.Errorf("%q is not cpu, mem or io", name)
+		return fmt.Errorf("%q is not cpu, mem, io or wallclock", name)
 	}
-	return weight(into).set(c, value)
+	err := weight(into).set(c, value)
+	if name == "wallclock" && *into != 0 {
+		c.warn("%s: usage_weight_list %s has no effect in Gridiron", c.owner, item)
+	}
+	return err
 }

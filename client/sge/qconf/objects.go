@@ -64,8 +64,9 @@ func (d *draft) put(k kind, intent intent, object *pb.Object) error {
 	case intent == modifying && old == nil && k != settings:
 		return missing
 	}
-	for _, usual := range config.Template(config.KeyOf(object)).Settings {
-		if was := config.Find(old, usual.Name); was != nil && config.Find(object, usual.Name) == nil && !proto.Equal(was, usual) {
+	for _, attribute := range config.Attributes(k.Kind) {
+		was, usual := config.Find(old, attribute.Name), &pb.Setting{Name: attribute.Name, Value: attribute.Default}
+		if was != nil && config.Find(object, usual.Name) == nil && !proto.Equal(was, usual) && !config.KeyOf(object).IsHostSettings() {
 			d.warnings = append(d.warnings, fmt.Sprintf("there is no %s line, so it goes from %s to its default, %s", usual.Name, conffile.FormatValue(was), usual.Value))
 		}
 	}
@@ -174,8 +175,9 @@ func storeResources(s *session, file *conffile.File, shown config.Objects) error
 	err = s.configure(os.Stderr, func(d *draft) error {
 		base := render.IfElse(shown != nil, shown, d.Objects)
 		listed := render.Set(render.Map(objects, (*pb.Object).GetName))
+		printed := render.GroupBy(conffile.ResourceRows(base.All(resources.Kind)), config.KeyOf)
 		for _, object := range objects {
-			if key := config.KeyOf(object); !proto.Equal(base[key], object) {
+			if key := config.KeyOf(object); printed[key] == nil || !proto.Equal(printed[key][0], object) {
 				d.replace(resources, d.Objects[key], object)
 			}
 		}

@@ -120,9 +120,6 @@ func absent(path string) bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-// javaSettings are attributes that only some installations have. Any other unknown attribute is a mistake.
-var javaSettings = []string{"libjvm_path", "additional_jvm_args"}
-
 func (d *Dump) readPart(p part) (err error) {
 	path, names := filepath.Join(d.dir, p.path), []string{""}
 	if p.list != "" {
@@ -135,12 +132,6 @@ func (d *Dump) readPart(p part) (err error) {
 		file, err := conffile.Open(filepath.Join(path, name))
 		if err != nil {
 			return err
-		}
-		for _, attribute := range javaSettings {
-			dropped := file.Drop(attribute)
-			if dropped {
-				d.omitted = append(d.omitted, fmt.Sprintf("%s: %s: Gridiron runs no Java", file.Path, attribute))
-			}
 		}
 		objects, err := file.Objects(p.kind)
 		if err != nil {

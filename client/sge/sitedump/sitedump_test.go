@@ -132,7 +132,7 @@ func TestWhatGridironLacksIsLeftAtItsDefault(t *testing.T) {
 	))
 	must(t, err)
 	for _, omission := range []string{
-		"node1:2: ", "as in 1 more", "all.q:22: ", "all.q:31: ", "pag_cmd", "libjvm_path", "retired: the site has no such host", "selfsave:2: ",
+		"node1:2: ", "as in 1 more", "all.q:22: ", "all.q:31: ", "pag_cmd", "retired: the site has no such host", "selfsave:2: ",
 	} {
 		requireLine(t, plan.Omitted, omission)
 	}

@@ -146,3 +146,29 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		}
 	}
 }
+
+func TestUnivasColumnsAreKeptAndPrintedForEveryRow(t *testing.T) {
+	const stock, univa = "x x INT <= YES NO 0 0", "b b INT <= YES YES 0 0"
+	for further, want := range map[string]string{"": "", " YES": " NO", " YES 0.5": " NO 0.000000", " true 0 NO YES": " NO 0.000000 YES NO"} {
+		rows, err := objects(stock+"\n"+univa+further, pb.Kind_KIND_RESOURCE)
+		if err != nil {
+			t.Fatal(err)
+		}
+		lines := strings.Split(FormatResources([]*pb.Object{store(nil, rows[0]), store(nil, rows[1])}), "\n")
+		if got := strings.Join(strings.Fields(lines[2]+" "+lines[3]), " "); !strings.EqualFold(got, stock+want+" "+univa+further) {
+			t.Errorf("with %q: %s", further, got)
+		}
+	}
+	if _, err := objects(univa+" YES 0 NO", pb.Kind_KIND_RESOURCE); err == nil {
+		t.Error("no edition has eleven columns")
+	}
+}
+
+func TestAnotherEditionsAttributeIsPrintedOnceGiven(t *testing.T) {
+	for text, want := range map[string]bool{"maxujobs 1": false, "backfilling on": true} {
+		object, _ := read(text, pb.Kind_KIND_SCHEDULER)
+		if got := Format(store(nil, object), true); strings.Contains(got, "backfilling") != want || strings.Contains(got, "max_preemptees") {
+			t.Errorf("%s prints as\n%s", text, got)
+		}
+	}
+}

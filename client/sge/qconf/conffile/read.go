@@ -99,13 +99,6 @@ func (f *File) errorAt(number int, err error) error {
 	return fmt.Errorf("%s:%d: %w", f.Path, number, err)
 }
 
-// Drop takes out an attribute's lines, and reports whether there were any.
-func (f *File) Drop(attribute string) bool {
-	before := len(f.lines)
-	f.lines = slices.DeleteFunc(f.lines, func(l line) bool { return l.words[0] == attribute })
-	return len(f.lines) < before
-}
-
 // Locate puts FILE:LINE before the cluster's refusal of an object from this file,
 // if the refusal is about one of the file's lines.
 func (f *File) Locate(kind pb.Kind, name string, refusal error) error {
@@ -262,6 +255,9 @@ func parseSetting(kind pb.Kind, table []config.Attribute, name, value string) (*
 	return setting, nil
 }
 
+// rowLengths are the numbers of words that the editions of Grid Engine have in a complex attribute's row.
+var rowLengths = []int{8, 9, 10, 12}
+
 func (f *File) Resources() ([]*pb.Object, error) {
 	var objects []*pb.Object
 	table := config.Attributes(pb.Kind_KIND_RESOURCE)
@@ -269,14 +265,14 @@ func (f *File) Resources() ([]*pb.Object, error) {
 	for _, l := range f.lines {
 		name := l.words[0]
 		switch {
-		case len(l.words) != 1+len(table):
-			return nil, f.errorAt(l.number, errors.New("write eight columns: name shortcut type relop requestable consumable default urgency"))
+		case !slices.Contains(rowLengths, len(l.words)):
+			return nil, f.errorAt(l.number, errors.New("write eight columns: name shortcut type relop requestable consumable default urgency; Univa's aapre, affinity, and do_report with is_static may follow"))
 		case seen[name] > 0:
 			return nil, f.errorAt(l.number, fmt.Errorf("complex attribute %q already exists on line %d", name, seen[name]))
 		}
 		seen[name] = l.number
 		object := &pb.Object{Kind: pb.Kind_KIND_RESOURCE, Name: name}
-		for i, attribute := range table {
+		for i, attribute := range table[:len(l.words)-1] {
 			object.Settings = append(object.Settings, &pb.Setting{Name: attribute.Name, Value: l.words[1+i]})
 		}
 		objects = append(objects, object)

@@ -106,13 +106,29 @@ func pieces(setting *pb.Setting, atCommas bool) []string {
 	return slices.DeleteFunc(cut, func(piece string) bool { return piece == "" })
 }
 
-func FormatResources(resources []*pb.Object) string {
-	table := config.Attributes(pb.Kind_KIND_RESOURCE)
-	rows := [][]string{append([]string{"#name"}, render.Map(table, func(a config.Attribute) string { return a.Name })...)}
-	widths := []int{19, 10, 11, 7, 11, 10, 8, 8}
+// ResourceRows gives complex attributes as they are printed: each has all of the columns that any has.
+func ResourceRows(resources []*pb.Object) []*pb.Object {
+	columns := resourceColumns(resources)
+	return render.Map(resources, func(object *pb.Object) *pb.Object {
+		return &pb.Object{Kind: object.Kind, Name: object.Name, Settings: render.Map(columns, func(a config.Attribute) *pb.Setting {
+			return cmp.Or(config.Find(object, a.Name), &pb.Setting{Name: a.Name, Value: a.Default})
+		})}
+	})
+}
+
+func resourceColumns(resources []*pb.Object) []config.Attribute {
+	count := rowLengths[0] - 1
 	for _, object := range resources {
-		values := render.Map(table, func(a config.Attribute) string { return config.Find(object, a.Name).GetValue() })
-		row := append([]string{object.Name}, values...)
+		count = max(count, len(object.Settings))
+	}
+	return config.Attributes(pb.Kind_KIND_RESOURCE)[:count]
+}
+
+func FormatResources(resources []*pb.Object) string {
+	rows := [][]string{append([]string{"#name"}, render.Map(resourceColumns(resources), func(a config.Attribute) string { return a.Name })...)}
+	widths := []int{19, 10, 11, 7, 11, 10, 8, 8, 5, 8, 9, 9}
+	for _, object := range ResourceRows(resources) {
+		row := append([]string{object.Name}, render.Map(object.Settings, (*pb.Setting).GetValue)...)
 		for i, cell := range row {
 			widths[i] = max(widths[i], len(cell))
 		}
