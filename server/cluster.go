@@ -2,14 +2,9 @@ package server
 
 import (
 	"context"
-	"errors"
-	"io"
-
-	"google.golang.org/protobuf/proto"
 
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
-	"gridiron/proto/wire"
 	"gridiron/server/auth"
 	"gridiron/server/core"
 	"gridiron/server/query"
@@ -20,6 +15,7 @@ type clusterService struct {
 	rpc.UnsafeClusterServer
 	submitService
 	commandService
+	importService
 	statusService
 	runService
 	keyService
@@ -63,30 +59,6 @@ func (s commandService) CancelReservations(ctx context.Context, request *pb.Canc
 	return change(ctx, s.users, request, func(c *core.Core, caller auth.Caller) (*pb.CancelReservationsResponse, error) {
 		return c.Reservations.Cancel(caller, request)
 	})
-}
-
-func (s commandService) Import(stream rpc.Cluster_ImportServer) error {
-	// The caller is checked first, so that only a manager can fill the server's memory.
-	if _, err := ask(stream.Context(), s.users, managersOnly); err != nil {
-		return err
-	}
-	whole := new(pb.ImportRequest)
-	for part, err := stream.Recv(); !errors.Is(err, io.EOF); part, err = stream.Recv() {
-		if err != nil {
-			return err
-		}
-		proto.Merge(whole, part)
-		if len(whole.Records) > wire.MaxImport {
-			return wire.PastLimit("an import may bring at most %d accounting records", wire.MaxImport)
-		}
-	}
-	response, err := change(stream.Context(), s.users, whole, func(c *core.Core, caller auth.Caller) (*pb.ImportResponse, error) {
-		return c.Configuration.Import(caller, whole)
-	})
-	if err != nil {
-		return err
-	}
-	return stream.SendAndClose(response)
 }
 
 func (s commandService) Revoke(ctx context.Context, request *pb.RevokeRequest) (*pb.RevokeResponse, error) {

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"log/slog"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -159,6 +160,7 @@ func assemble(ctx context.Context, config Config, disk *storage.Storage, keyring
 		cluster: clusterService{
 			submitService:  submit,
 			commandService: commandService{users},
+			importService:  importService{users, disk.Ledger, new(sync.Mutex)},
 			statusService:  statusService{users, disk, keyring.Identity, watchers},
 			runService:     runService{users, hosts, disk.Ledger, watchers, &filetransfer.Service{Permit: local.permit}},
 			keyService:     keyService{users, keys, servers, hosts},

@@ -157,9 +157,10 @@ func usageOf(record *pb.AccountingRecord) (entries []string) {
 	}
 	r := accounting.RecordOf(record)
 	for name, value := range map[string]float64{
-		"submission_time": float64(r.Submitted), "start_time": float64(r.Started), "end_time": float64(r.Ended),
+		"submission_time": float64(r.Submitted.Unix()), "start_time": float64(r.Started.Unix()), "end_time": float64(r.Ended.Unix()),
 		"exit_status": float64(r.ExitStatus), "signal": float64(record.Verdict.GetSignal()), "priority": float64(r.Priority),
 		"cpu": r.CPU, "mem": r.Memory, "io": r.IO, "iow": r.IOWait, "vmem": float64(record.Usage.GetMemoryBytes()), "maxvmem": r.PeakMemory,
+		"wallclock": r.Elapsed, "slots": float64(r.Slots), // as Univa gives them, and Galaxy reads them
 		"acct_cpu": r.CPU, "acct_mem": r.Memory, "acct_io": r.IO, "acct_iow": r.IOWait, "acct_maxvmem": r.PeakMemory,
 		"ru_wallclock": float64(r.Wallclock), "ru_utime": r.UserTime, "ru_stime": r.SystemTime, "ru_maxrss": r.MaxRSS,
 		"ru_ixrss": float64(r.SharedText), "ru_ismrss": float64(r.SharedMemory), "ru_idrss": float64(r.UnsharedData), "ru_isrss": float64(r.Stack),

@@ -18,17 +18,14 @@ const StandardInput = "STDIN"
 
 // InDialect picks what goes with the cluster's dialect, or with the one that the user has set.
 func InDialect[T any](gridEngine, torque T) (none T, _ error) {
-	dialect := os.Getenv(hostfs.DialectVariable)
-	if dialect == "" {
-		dialect = hostfs.Dialect()
-	}
-	switch strings.ToLower(dialect) {
-	case "", "sge":
+	dialect := hostfs.ChosenDialect()
+	switch dialect {
+	case "", "sge", "univa":
 		return gridEngine, nil
 	case "torque":
 		return torque, nil
 	}
-	return none, fmt.Errorf("%s=%s: write sge or torque", hostfs.DialectVariable, dialect)
+	return none, fmt.Errorf("%s=%s: write sge or torque, or univa for sge with its layout", hostfs.DialectVariable, dialect)
 }
 
 // Read reads the script at a path, or for "-" the one on standard input.

@@ -51,7 +51,7 @@ func parallel(environment string, slots uint32) *pb.Parallelism {
 	return &pb.Parallelism{Environment: environment, Slots: []*pb.Range{{First: slots, Last: slots, Step: 1}}}
 }
 
-// ReadAccounting adds the runs in a classic accounting file.
+// ReadAccounting adds the runs in an accounting file.
 func (w *Workload) ReadAccounting(path string) error {
 	return cli.EachLine(path, func(line string) error {
 		record, err := accounting.ParseLine(line)
@@ -88,6 +88,11 @@ func readCategory(category string) (spec *pb.JobSpec, environment string, err er
 	request, words := spec.Hard, strings.Fields(category)
 	for i := 0; i+1 < len(words) && err == nil; i++ {
 		switch value := words[i+1]; words[i] {
+		case "-scope":
+			// Open Cluster Scheduler lists what only the master or the slaves ask for last.
+			if value != "global" {
+				request = &pb.ResourceRequest{}
+			}
 		case "-soft":
 			request = spec.Soft
 		case "-l":

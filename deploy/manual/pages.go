@@ -36,7 +36,7 @@ func classicPage(command string, forms []form) *page {
 	p.heading("Description")
 	if shared {
 		p.paragraph("Grid Engine and Torque both have this command, with different options. It follows the cluster's dialect, " +
-			"unless GRIDIRON_DIALECT is set to sge or torque.")
+			"unless GRIDIRON_DIALECT is set to sge, univa or torque.")
 	} else {
 		p.paragraph("This is " + forms[0].dialect.name + "'s command. It works whatever the cluster's dialect is.")
 	}

@@ -71,21 +71,52 @@ func (i Import) GridEngine(ctx context.Context, cluster *client.Client, out io.W
 	if err != nil {
 		return err
 	}
-	imported := append(dump.Contents(), counted("accounting", len(history.Records)), counted("last job number", history.LastJob))
+	imported := append(dump.Contents(), counted("accounting", response.Records), counted("last job number", history.LastJob))
 	omitted := []string{
 		"pending and running jobs, and advance reservations: a dump has none",
 		"the load_values and processors of hosts: their daemons report them afresh",
 		"which queues were disabled or suspended, and the usage that the share tree had counted",
 	}
-	if history.Older > 0 {
-		omitted = append(omitted, fmt.Sprintf("accounting records from before %s: %d", i.Since.Format(time.DateOnly), history.Older))
-	}
 	if len(plan.AdminHosts) > 0 {
 		plan.Notes = append(plan.Notes, "besides the head, these are admin hosts: "+strings.Join(plan.AdminHosts, " "),
 			"root on an admin host is a manager, and such a host joins only with `gridiron token --host NAME`; `qconf -dh NAME` makes it an ordinary one")
 	}
-	i.report(out, imported, slices.Concat(omitted, plan.Omitted, response.Warnings), plan.Notes)
+	skipped, notes := i.aboutRecords(history, response)
+	i.report(out, imported, slices.Concat(omitted, skipped, plan.Omitted, response.Warnings), append(plan.Notes, notes...))
 	return nil
+}
+
+// Accounting adds the records in one of Grid Engine's accounting files, and leaves the configuration alone.
+func (i Import) Accounting(ctx context.Context, cluster *client.Client, out io.Writer, path string) error {
+	history := new(sitedump.History)
+	if err := history.Read(path, i.Since, wire.MaxImport); err != nil {
+		return err
+	}
+	response, err := cluster.Import(ctx, &pb.ImportRequest{Records: history.Records, LastJob: history.LastJob, DryRun: i.DryRun})
+	if err != nil {
+		return err
+	}
+	skipped, notes := i.aboutRecords(history, response)
+	i.report(out, []string{counted("accounting", response.Records)}, skipped, notes)
+	return nil
+}
+
+// aboutRecords says which accounting records were left out, and what else there is to know of them.
+func (i Import) aboutRecords(history *sitedump.History, response *pb.ImportResponse) (skipped, notes []string) {
+	if history.Older > 0 {
+		skipped = append(skipped, fmt.Sprintf("accounting records from before %s: %d", i.Since.Format(time.DateOnly), history.Older))
+	}
+	if response.Expired > 0 {
+		skipped = append(skipped, fmt.Sprintf("accounting records that are older than KEEP_HISTORY_DAYS: %d", response.Expired))
+	}
+	if known := uint64(len(history.Records)) - response.Records - response.Expired; known > 0 {
+		notes = append(notes, fmt.Sprintf("accounting records that the cluster has already: %d", known))
+	}
+	if response.Namesakes > 0 {
+		notes = append(notes, fmt.Sprintf("accounting records with the number of another job here: %d; qacct lists both jobs, "+
+			"and to all other commands the number means the job that had it here first", response.Namesakes))
+	}
+	return skipped, notes
 }
 
 // Torque imports the output of qmgr and pbsnodes.

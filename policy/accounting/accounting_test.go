@@ -1,6 +1,7 @@
 package accounting
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -131,6 +132,8 @@ func TestMatcher(t *testing.T) {
 		{&pb.AccountingRequest{Owners: []string{"bob"}}, run, false},
 		{&pb.AccountingRequest{Since: second(10), Until: second(10)}, run, true},
 		{&pb.AccountingRequest{Until: second(19), ByEnd: true}, run, false},
+		{&pb.AccountingRequest{Job: 7}, &pb.AccountingRecord{Job: 7, Namesake: true}, false},
+		{&pb.AccountingRequest{Job: 7, Namesakes: true}, &pb.AccountingRecord{Job: 7, Namesake: true}, true},
 		{&pb.AccountingRequest{Job: 7}, deleted, false},
 		{&pb.AccountingRequest{Unstarted: true, Tasks: tasks(5, 6, 1)}, deleted, true},
 		{&pb.AccountingRequest{Unstarted: true, Tasks: tasks(5, 9, 2)}, deleted, false},
@@ -144,5 +147,40 @@ func TestMatcher(t *testing.T) {
 func TestAFailedStageInIsAFailureOfFiles(t *testing.T) {
 	if got := FailureOf(&pb.AccountingRecord{Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: pb.Step_STEP_STAGE_IN}}); got != 26 {
 		t.Errorf("got %d", got)
+	}
+}
+
+func TestEveryFormTellsOfTheSameRun(t *testing.T) {
+	const (
+		usage  = ":44:137:120.400:200.000:10.000:4096:0:0:0:0:100:0:0:0:8:0:0:0:6:1:NONE:lab:smp:2:3:210.000:0.500000:0.250000:-l a=b:c -pe smp 2:1.500000:NONE:2048:0:0"
+		start  = "all.q:n1:lab:ann:fit:57:sge:0:"
+		millis = start + "1623750000125:1623750010250:1623750130650" + usage
+		later  = ":big.default:ann@head:4096:4000:head:/home/ann:qsub -l h_rt=0\xff2\xff0 fit.sh:120.900000:350:0,1"
+		object = `{"job_number":57,"task_number":3,"start_time":1623750010250000,"end_time":1623750130650000,"owner":"ann","group":"lab","account":"sge",` +
+			`"qname":"all.q","hostname":"n1","department":"lab","slots":2,"granted_pe":"smp","job_name":"fit","submission_time":1623750000125000,"arid":null,` +
+			`"category":"-l a=b:c -pe smp 2","failed":44,"exit_status":137,"usage":{"site":{"note":"x"},` +
+			`"rusage":{"ru_wallclock":120,"ru_utime":200,"ru_stime":10,"ru_maxrss":4096,"ru_minflt":100,"ru_oublock":8,"ru_nvcsw":6,"ru_nivcsw":1},` +
+			`"eusage":{"cpu":210.0,"mem":0.5,"io":0.25,"iow":1.5,"maxvmem":2048.0}}}`
+	)
+	stock := start + "1623750000:1623750010:1623750130" + usage
+	want := string(parse(t, stock).AppendLine(nil))
+	for _, line := range []string{stock, stock + ":NONE", millis, millis + later, millis + later + ":1,x:NONE:0:0.0", object, strings.Replace(object, "eusage", "usage", 1)} {
+		// An import stores the record, and the text file is written from that.
+		if got := string(RecordOf(parse(t, line).Proto()).AppendLine(nil)); got != want {
+			t.Errorf("%s\ngot  %swant %s", line, got, want)
+		}
+	}
+	r := RecordOf(parse(t, millis+later).Proto())
+	if got := fmt.Sprintln(r.Class, r.DeletedBy, r.SubmitHost, r.Directory, r.SubmitCommand, r.BoundCores, r.Elapsed, r.RunTime(), r.PeakPSS, r.IOOperations); got !=
+		"big.default ann@head head /home/ann qsub -l h_rt=0:2:0 fit.sh 0,1 120.9 120.4 4000 350\n" {
+		t.Error(got)
+	}
+	if r := parse(t, `{"job_number":1,"pe_task_id":"1.n2"}`); r.Launch != "1.n2" {
+		t.Errorf("a launch: %+v", r)
+	}
+	for _, bad := range []string{object[:200], "{}", `{"job_number":"x"}`, `{"job_number":1,"owner":7}`, `{"job_number":1,"end_time":-1}`, stock[:len(stock)-30] + stock} {
+		if _, err := ParseLine(bad); err == nil {
+			t.Errorf("accepted %q", bad)
+		}
 	}
 }

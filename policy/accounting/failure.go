@@ -22,6 +22,9 @@ const (
 	ErrorState  Failure = 30
 	OverLimit   Failure = 37
 	Killed      Failure = 100
+	// Univa has these in place of OverLimit.
+	OverRunTime Failure = 44
+	OverMemory  Failure = 52
 )
 
 // stepFailures has the code of each step. Where two steps share one, the code is read back as the first.
@@ -72,12 +75,15 @@ var failureWords = [...]string{
 	29: "AFS setup",
 	36: "checking configured daemons",
 	38: "adding supplementary group",
+	46: "execd enforced h_vmem limit",
 
 	HostLost:    "in recognizing job",
 	Rescheduled: "rescheduling",
 	ErrorState:  "application error returned",
 	OverLimit:   "qmaster enforced h_rt, h_cpu, or h_vmem limit",
 	Killed:      "assumedly after job",
+	OverRunTime: "execd enforced h_rt limit",
+	OverMemory:  "cgroups enforced memory limit",
 }
 
 // String gives the words that follow the code in listings and in mail.
@@ -89,6 +95,9 @@ func (f Failure) String() string {
 }
 
 func FailureOf(e *pb.AccountingRecord) Failure {
+	if line := e.GetLine(); line != nil {
+		return Failure(line.Failed)
+	}
 	switch verdict := e.GetVerdict(); verdict.GetCause() {
 	case pb.Cause_CAUSE_STEP_FAILED:
 		if step := int(verdict.Step); step >= 0 && step < len(stepFailures) && stepFailures[step] != NoFailure {

@@ -19,7 +19,7 @@ func Matcher(r *pb.AccountingRequest) func(*pb.AccountingRecord) bool {
 	account, queue := anyOf(pattern.Glob, r.Account), anyOf(pattern.Glob, r.Queue)
 	environment := anyOf(pattern.Glob, r.ParallelEnvironment)
 	return func(e *pb.AccountingRecord) bool {
-		return (r.Job == 0 || e.Job == r.Job) &&
+		return (r.Job == 0 || e.Job == r.Job && (r.Namesakes || !e.Namesake)) &&
 			(r.After == 0 || e.Sequence > r.After) &&
 			(r.Unstarted || len(e.Unstarted) == 0) &&
 			(r.Slots == 0 || e.Slots == r.Slots) &&

@@ -5,12 +5,8 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -35,8 +31,8 @@ type Record struct {
 	Project, Department, ParallelEnvironment, Launch   string
 
 	Job, Task, Slots, Priority int64
-	// Seconds since 1970, or 0 for never.
-	Submitted, Started, Ended int64
+
+	Submitted, Started, Ended Time
 
 	Failed     Failure
 	ExitStatus int64
@@ -48,12 +44,46 @@ type Record struct {
 	Memory, IO, PeakMemory float64
 
 	// The rest of getrusage(2). MaxRSS is in kilobytes.
-	MaxRSS, BlocksIn                                  float64
-	SharedText, SharedMemory, UnsharedData, Stack     int64
-	MinorFaults, MajorFaults, Swaps, BlocksOut        int64
-	MessagesSent, MessagesReceived, Signals           int64
-	VoluntarySwitches, InvoluntarySwitches            int64
-	AdvanceReservation, AdvanceReservationSubmittedAt int64
+	MaxRSS, BlocksIn                              float64
+	SharedText, SharedMemory, UnsharedData, Stack int64
+	MinorFaults, MajorFaults, Swaps, BlocksOut    int64
+	MessagesSent, MessagesReceived, Signals       int64
+	VoluntarySwitches, InvoluntarySwitches        int64
+
+	AdvanceReservation          int64
+	AdvanceReservationSubmitted Time
+
+	// Only the lines of Univa and Open Cluster Scheduler have the rest. Elapsed is in seconds, and the two peaks are in bytes.
+	Class, DeletedBy, SubmitHost, Directory, SubmitCommand, BoundCores string
+	Elapsed, PeakRSS, PeakPSS                                          float64
+	IOOperations                                                       int64
+}
+
+// Time is a moment in a record. The zero Time stands for never.
+type Time struct{ micros int64 }
+
+func timeOf(t *timestamppb.Timestamp) Time { return Time{t.AsTime().UnixMicro()} }
+
+func (t Time) IsZero() bool { return t.micros == 0 }
+
+// Unix gives whole seconds since 1970, or 0 for never.
+func (t Time) Unix() int64 { return t.micros / 1e6 }
+
+func (t Time) Local() time.Time { return time.UnixMicro(t.micros) }
+
+func (t Time) proto() *timestamppb.Timestamp {
+	if t.IsZero() {
+		return nil
+	}
+	return timestamppb.New(t.Local())
+}
+
+// RunTime is the seconds from the start to the end, with their fraction.
+func (r *Record) RunTime() float64 {
+	if r.Started.IsZero() {
+		return 0
+	}
+	return max(0, r.Ended.Local().Sub(r.Started.Local()).Seconds())
 }
 
 func RecordOf(e *pb.AccountingRecord) *Record {
@@ -64,7 +94,7 @@ func RecordOf(e *pb.AccountingRecord) *Record {
 		ParallelEnvironment: cmp.Or(e.ParallelEnvironment, None), Launch: cmp.Or(e.Launch, None),
 
 		Job: int64(e.Job), Task: int64(e.Task), Slots: int64(e.Slots), Priority: int64(e.Priority),
-		Submitted: e.Submitted.GetSeconds(), Started: e.Started.GetSeconds(), Ended: e.Ended.GetSeconds(),
+		Submitted: timeOf(e.Submitted), Started: timeOf(e.Started), Ended: timeOf(e.Ended),
 		AdvanceReservation: int64(e.Reservation), Failed: FailureOf(e), ExitStatus: int64(e.Verdict.GetExitStatus()),
 
 		UserTime: usage.GetUserTime().AsDuration().Seconds(), SystemTime: usage.GetSystemTime().AsDuration().Seconds(),
@@ -75,10 +105,19 @@ func RecordOf(e *pb.AccountingRecord) *Record {
 		MinorFaults: int64(usage.GetMinorFaults()), MajorFaults: int64(usage.GetMajorFaults()),
 		BlocksIn: float64(usage.GetBlocksIn()), BlocksOut: int64(usage.GetBlocksOut()),
 		VoluntarySwitches: int64(usage.GetVoluntarySwitches()), InvoluntarySwitches: int64(usage.GetInvoluntarySwitches()),
+
+		Class: e.Class, SubmitHost: e.SubmitHost, Directory: string(e.Directory), BoundCores: e.BoundCores, PeakRSS: float64(usage.GetPeakMemoryBytes()),
 	}
-	r.CPU = r.UserTime + r.SystemTime
-	if r.Started != 0 {
-		r.Wallclock = max(0, r.Ended-r.Started)
+	r.CPU, r.Elapsed, r.PeakPSS = r.UserTime+r.SystemTime, r.RunTime(), r.PeakRSS
+	if !r.Started.IsZero() {
+		r.Wallclock = max(0, r.Ended.Unix()-r.Started.Unix())
+	}
+	if e.Verdict.GetCause() == pb.Cause_CAUSE_DELETED {
+		r.DeletedBy = e.Verdict.Requester
+	}
+	if line := e.Line; line != nil {
+		r.Wallclock, r.Elapsed, r.SubmitCommand = line.Wallclock, cmp.Or(line.Elapsed, r.Elapsed), string(line.SubmitCommand)
+		r.IO, r.IOWait, r.IOOperations, r.PeakRSS, r.PeakPSS = line.Io, line.IoWait, line.IoOperations, line.PeakRss, line.PeakPss
 	}
 	return r
 }
@@ -86,15 +125,23 @@ func RecordOf(e *pb.AccountingRecord) *Record {
 // Proto is the reverse of RecordOf, as far as a line has the facts.
 func (r *Record) Proto() *pb.AccountingRecord {
 	verdict, disposition := r.Failed.verdict(uint32(r.ExitStatus))
+	if deleter := unlessNone(r.DeletedBy); deleter != "" {
+		verdict.Cause, verdict.Requester, verdict.Detail = pb.Cause_CAUSE_DELETED, deleter, "deleted by "+deleter
+	}
 	return &pb.AccountingRecord{
 		Queue: r.Queue, Host: r.Host, Group: r.Group, Owner: r.Owner, Name: []byte(r.Name), Account: r.Account,
 		Category: unlessNone(r.Category), Project: unlessNone(r.Project), Department: unlessNone(r.Department),
 		ParallelEnvironment: unlessNone(r.ParallelEnvironment), Launch: unlessNone(r.Launch),
 
 		Job: uint64(r.Job), Task: uint32(r.Task), Slots: uint32(r.Slots), Priority: int32(r.Priority),
-		Submitted: timestampOf(r.Submitted), Started: timestampOf(r.Started), Ended: timestampOf(r.Ended),
+		Submitted: r.Submitted.proto(), Started: r.Started.proto(), Ended: r.Ended.proto(),
 		Verdict: verdict, Disposition: disposition, Reservation: uint64(r.AdvanceReservation),
+		Class: unlessNone(r.Class), SubmitHost: unlessNone(r.SubmitHost), Directory: []byte(unlessNone(r.Directory)), BoundCores: unlessNone(r.BoundCores),
 
+		Line: &pb.AccountingLine{
+			Failed: int64(r.Failed), Wallclock: r.Wallclock, Elapsed: r.Elapsed, SubmitCommand: []byte(unlessNone(r.SubmitCommand)),
+			Io: r.IO, IoWait: r.IOWait, IoOperations: r.IOOperations, PeakRss: r.PeakRSS, PeakPss: r.PeakPSS,
+		},
 		Usage: &pb.Usage{
 			UserTime: durationOf(r.UserTime), SystemTime: durationOf(r.SystemTime),
 			MemoryByteSeconds: r.Memory * Gigabyte, PeakMemoryBytes: uint64(r.PeakMemory), MaxRssBytes: uint64(r.MaxRSS * kilobyte),
@@ -112,130 +159,15 @@ func unlessNone(text string) string {
 	return text
 }
 
-func timestampOf(seconds int64) *timestamppb.Timestamp {
-	if seconds == 0 {
-		return nil
-	}
-	return &timestamppb.Timestamp{Seconds: seconds}
-}
-
 func durationOf(seconds float64) *durationpb.Duration {
 	return durationpb.New(time.Duration(seconds * float64(time.Second)).Round(time.Microsecond))
 }
 
-// Header begins the accounting file. Some tools skip exactly four lines.
-const Header = "# Version: 8.1.9\n# \n# Gridiron adds a line here for every run that ends.\n# \n"
-
-const (
-	fieldCount    = 45
-	categoryField = 39
-)
-
-type field interface {
-	appendTo(line []byte) []byte
-	read(word string) (ok bool)
-}
-
-// fields lists the record's members in the order of a line.
-func (r *Record) fields() [fieldCount]field {
-	return [...]field{
-		(*text)(&r.Queue), (*text)(&r.Host), (*text)(&r.Group), (*text)(&r.Owner), (*text)(&r.Name),
-		(*whole)(&r.Job), (*text)(&r.Account), (*whole)(&r.Priority), (*whole)(&r.Submitted), (*whole)(&r.Started),
-		(*whole)(&r.Ended), (*whole)(&r.Failed), (*whole)(&r.ExitStatus), (*whole)(&r.Wallclock), (*decimal)(&r.UserTime),
-		(*decimal)(&r.SystemTime), (*decimal)(&r.MaxRSS), (*whole)(&r.SharedText), (*whole)(&r.SharedMemory), (*whole)(&r.UnsharedData),
-		(*whole)(&r.Stack), (*whole)(&r.MinorFaults), (*whole)(&r.MajorFaults), (*whole)(&r.Swaps), (*decimal)(&r.BlocksIn),
-		(*whole)(&r.BlocksOut), (*whole)(&r.MessagesSent), (*whole)(&r.MessagesReceived), (*whole)(&r.Signals), (*whole)(&r.VoluntarySwitches),
-		(*whole)(&r.InvoluntarySwitches), (*text)(&r.Project), (*text)(&r.Department), (*text)(&r.ParallelEnvironment), (*whole)(&r.Slots),
-		(*whole)(&r.Task), (*decimal)(&r.CPU), (*decimal)(&r.Memory), (*decimal)(&r.IO), (*text)(&r.Category),
-		(*decimal)(&r.IOWait), (*text)(&r.Launch), (*decimal)(&r.PeakMemory), (*whole)(&r.AdvanceReservation), (*whole)(&r.AdvanceReservationSubmittedAt),
+// Cores writes the cores that a run has on a host, each as SOCKET,CORE.
+func Cores(d *pb.Devices) string {
+	perSocket, cores := cmp.Or(d.CoresPerSocket, math.MaxUint32), make([]string, len(d.Cores))
+	for i, core := range d.Cores {
+		cores[i] = fmt.Sprint(core/perSocket, ",", core%perSocket)
 	}
-}
-
-// AppendLine adds the record's line, with its newline.
-func (r *Record) AppendLine(lines []byte) []byte {
-	for _, f := range r.fields() {
-		lines = append(f.appendTo(lines), ':')
-	}
-	lines[len(lines)-1] = '\n'
-	return lines
-}
-
-// ParseLine reads a line of the accounting file. A comment or a blank line gives no record.
-func ParseLine(line string) (*Record, error) {
-	line = strings.TrimSpace(line)
-	if line == "" || line[0] == '#' {
-		return nil, nil
-	}
-	words := strings.Split(line, ":")
-	// Grid Engine writes the colons in a category as they are.
-	if extra := len(words) - fieldCount; extra > 0 {
-		end := categoryField + extra + 1
-		words = slices.Replace(words, categoryField, end, strings.Join(words[categoryField:end], ":"))
-	}
-	// Releases before 6.2 lack the two fields about advance reservations.
-	if len(words) != fieldCount && len(words) != fieldCount-2 {
-		return nil, fmt.Errorf("an accounting record has %d fields, and this line has %d", fieldCount, len(words))
-	}
-	record := new(Record)
-	fields := record.fields()
-	for i, word := range words {
-		if !fields[i].read(word) {
-			return nil, fmt.Errorf("field %d is %.40q, which is not a number", i+1, word)
-		}
-	}
-	return record, nil
-}
-
-// text is a field that is written with \xNN for whatever would break the line, upset a terminal or look like such an escape.
-type text string
-
-func (t *text) appendTo(line []byte) []byte {
-	for rest := string(*t); rest != ""; {
-		r, size := utf8.DecodeRuneInString(rest)
-		if r != ':' && r != utf8.RuneError && unicode.IsPrint(r) && !strings.HasPrefix(rest, `\x`) {
-			line = append(line, rest[:size]...)
-		} else {
-			for i := range size {
-				line = fmt.Appendf(line, `\x%02x`, rest[i])
-			}
-		}
-		rest = rest[size:]
-	}
-	return line
-}
-
-func (t *text) read(word string) bool {
-	pieces := strings.Split(word, `\x`)
-	for i, piece := range pieces[1:] {
-		pieces[i+1] = `\x` + piece
-		if code, err := strconv.ParseUint(piece[:min(2, len(piece))], 16, 8); err == nil && len(piece) >= 2 {
-			pieces[i+1] = string([]byte{byte(code)}) + piece[2:]
-		}
-	}
-	*t = text(strings.Join(pieces, ""))
-	return true
-}
-
-type whole int64
-
-func (w *whole) appendTo(line []byte) []byte { return strconv.AppendInt(line, int64(*w), 10) }
-
-// read takes a fraction too, since some releases of Grid Engine write one where others write a whole number.
-func (w *whole) read(word string) bool {
-	var number decimal
-	ok := number.read(word)
-	*w = whole(number)
-	return ok
-}
-
-type decimal float64
-
-func (d *decimal) appendTo(line []byte) []byte {
-	return strconv.AppendFloat(line, float64(*d), 'f', 6, 64)
-}
-
-func (d *decimal) read(word string) bool {
-	number, err := strconv.ParseFloat(word, 64)
-	*d = decimal(number)
-	return err == nil && !math.IsNaN(number) && !math.IsInf(number, 0)
+	return strings.Join(cores, ":")
 }

@@ -121,7 +121,7 @@ const (
 
 // serverAttributes are in the order in which Torque prints them.
 func serverAttributes(s *Server) []Attribute {
-	dialects, shared := []string{"sge", "torque"}, s.attributes("2", "300")
+	dialects, shared := []string{"sge", "univa", "torque"}, s.attributes("2", "300")
 	return slices.Concat([]Attribute{
 		{"scheduling", "True", torqueBool(&s.Scheduling), "Whether the scheduler starts jobs."},
 	}, shared("max_running", "max_user_run", "max_group_run"), ignoredFlags("acl_host_enable", "False"), []Attribute{
@@ -171,7 +171,7 @@ func serverAttributes(s *Server) []Attribute {
 			"legacy_vmem", "False", "cgroup_per_task", "False", "ghost_array_recovery", "True", "user_kill_delay", "False"),
 		declare(names(nil).ignored(), "acl_users_hosts", None, "acl_groups_hosts", None, "node_submit_exceptions", None),
 		ignoredTexts("default_gpu_mode", "sendmail_path"),
-		[]Attribute{{Dialect, dialects[0], choice(func(i int) { s.Dialect = dialects[i] }, dialects...), "Whose options and output qsub, qstat and the other shared commands use: sge or torque."}})
+		[]Attribute{{Dialect, dialects[0], choice(func(i int) { s.Dialect = dialects[i] }, dialects...), "Whose options and output qsub, qstat and the other shared commands use: sge or torque. With univa, which is otherwise sge, qstat and qacct print Univa's layout."}})
 }
 
 // OperatorMayChange reports whether an operator, and not only a manager, may change an attribute.

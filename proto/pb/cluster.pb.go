@@ -13,13 +13,14 @@
 package pb
 
 import (
+	reflect "reflect"
+	sync "sync"
+	unsafe "unsafe"
+
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
-	reflect "reflect"
-	sync "sync"
-	unsafe "unsafe"
 )
 
 const (
@@ -1452,7 +1453,9 @@ type AccountingRequest struct {
 	// Only records with a higher sequence number.
 	After uint64 `protobuf:"varint,17,opt,name=after,proto3" json:"after,omitempty"`
 	// Only this many of the newest records; 0 for all.
-	Newest        uint32 `protobuf:"varint,18,opt,name=newest,proto3" json:"newest,omitempty"`
+	Newest uint32 `protobuf:"varint,18,opt,name=newest,proto3" json:"newest,omitempty"`
+	// With job, include the imported records of other jobs that had the same number.
+	Namesakes     bool `protobuf:"varint,19,opt,name=namesakes,proto3" json:"namesakes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1611,6 +1614,13 @@ func (x *AccountingRequest) GetNewest() uint32 {
 		return x.Newest
 	}
 	return 0
+}
+
+func (x *AccountingRequest) GetNamesakes() bool {
+	if x != nil {
+		return x.Namesakes
+	}
+	return false
 }
 
 type AccountingResponse struct {
@@ -2735,7 +2745,7 @@ type ImportRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// As in ConfigureRequest.
 	Changes []*Change `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
-	// The other system's accounting, oldest first. Only a cluster that has had no job accepts records.
+	// The other system's accounting, oldest first. The records that the cluster has already are left out.
 	Records []*AccountingRecord `protobuf:"bytes,2,rep,name=records,proto3" json:"records,omitempty"`
 	// Job numbers go on from here, if that is higher than the cluster's own last.
 	LastJob uint64 `protobuf:"varint,3,opt,name=last_job,json=lastJob,proto3" json:"last_job,omitempty"`
@@ -2804,8 +2814,13 @@ func (x *ImportRequest) GetDryRun() bool {
 }
 
 type ImportResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Warnings      []string               `protobuf:"bytes,1,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Warnings []string               `protobuf:"bytes,1,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// How many accounting records were new, and how many of those bear the number of another job.
+	Records   uint64 `protobuf:"varint,10,opt,name=records,proto3" json:"records,omitempty"`
+	Namesakes uint64 `protobuf:"varint,11,opt,name=namesakes,proto3" json:"namesakes,omitempty"`
+	// How many were left out because KEEP_HISTORY_DAYS would delete them.
+	Expired       uint64 `protobuf:"varint,12,opt,name=expired,proto3" json:"expired,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2845,6 +2860,27 @@ func (x *ImportResponse) GetWarnings() []string {
 		return x.Warnings
 	}
 	return nil
+}
+
+func (x *ImportResponse) GetRecords() uint64 {
+	if x != nil {
+		return x.Records
+	}
+	return 0
+}
+
+func (x *ImportResponse) GetNamesakes() uint64 {
+	if x != nil {
+		return x.Namesakes
+	}
+	return 0
+}
+
+func (x *ImportResponse) GetExpired() uint64 {
+	if x != nil {
+		return x.Expired
+	}
+	return 0
 }
 
 var File_gridiron_v1_cluster_proto protoreflect.FileDescriptor
@@ -2987,7 +3023,7 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\x05_task\"O\n" +
 	"\rRetryResponse\x12(\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\x12\x14\n" +
-	"\x05array\x18\x02 \x01(\bR\x05array\"\x9f\x04\n" +
+	"\x05array\x18\x02 \x01(\bR\x05array\"\xbd\x04\n" +
 	"\x11AccountingRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12(\n" +
@@ -3009,7 +3045,8 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\x06by_end\x18\x0f \x01(\bR\x05byEnd\x12\x1c\n" +
 	"\tunstarted\x18\x10 \x01(\bR\tunstarted\x12\x14\n" +
 	"\x05after\x18\x11 \x01(\x04R\x05after\x12\x16\n" +
-	"\x06newest\x18\x12 \x01(\rR\x06newest\"M\n" +
+	"\x06newest\x18\x12 \x01(\rR\x06newest\x12\x1c\n" +
+	"\tnamesakes\x18\x13 \x01(\bR\tnamesakes\"M\n" +
 	"\x12AccountingResponse\x127\n" +
 	"\arecords\x18\x01 \x03(\v2\x1d.gridiron.v1.AccountingRecordR\arecords\";\n" +
 	"\x10GetConfigRequest\x12'\n" +
@@ -3094,9 +3131,13 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\achanges\x18\x01 \x03(\v2\x13.gridiron.v1.ChangeR\achanges\x127\n" +
 	"\arecords\x18\x02 \x03(\v2\x1d.gridiron.v1.AccountingRecordR\arecords\x12\x19\n" +
 	"\blast_job\x18\x03 \x01(\x04R\alastJob\x12\x17\n" +
-	"\adry_run\x18\x04 \x01(\bR\x06dryRun\",\n" +
+	"\adry_run\x18\x04 \x01(\bR\x06dryRun\"~\n" +
 	"\x0eImportResponse\x12\x1a\n" +
-	"\bwarnings\x18\x01 \x03(\tR\bwarningsB\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\bwarnings\x18\x01 \x03(\tR\bwarnings\x12\x18\n" +
+	"\arecords\x18\n" +
+	" \x01(\x04R\arecords\x12\x1c\n" +
+	"\tnamesakes\x18\v \x01(\x04R\tnamesakes\x12\x18\n" +
+	"\aexpired\x18\f \x01(\x04R\aexpiredB\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_cluster_proto_rawDescOnce sync.Once

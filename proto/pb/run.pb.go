@@ -9,13 +9,14 @@
 package pb
 
 import (
+	reflect "reflect"
+	sync "sync"
+	unsafe "unsafe"
+
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
-	reflect "reflect"
-	sync "sync"
-	unsafe "unsafe"
 )
 
 const (
@@ -314,7 +315,7 @@ func (x Output_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Output_Kind.Descriptor instead.
 func (Output_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{8, 0}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{9, 0}
 }
 
 // The slots, resources and devices that the scheduler has given to a run.
@@ -1073,7 +1074,16 @@ type AccountingRecord struct {
 	// The job's hard request.
 	Asked []*Resource `protobuf:"bytes,42,rep,name=asked,proto3" json:"asked,omitempty"`
 	// Set on the job's last record.
-	Counts        *TaskCounts `protobuf:"bytes,43,opt,name=counts,proto3" json:"counts,omitempty"`
+	Counts *TaskCounts `protobuf:"bytes,43,opt,name=counts,proto3" json:"counts,omitempty"`
+	Class  string      `protobuf:"bytes,50,opt,name=class,proto3" json:"class,omitempty"`
+	// The working folder, if the job has named one.
+	Directory []byte `protobuf:"bytes,51,opt,name=directory,proto3" json:"directory,omitempty"`
+	// The cores that the run had on its first host, each as SOCKET,CORE, with colons between.
+	BoundCores string `protobuf:"bytes,52,opt,name=bound_cores,json=boundCores,proto3" json:"bound_cores,omitempty"`
+	// Present if the record was made from a line of an accounting file.
+	Line *AccountingLine `protobuf:"bytes,53,opt,name=line,proto3" json:"line,omitempty"`
+	// The record was imported, and its number belongs to another job here. It says nothing about that job.
+	Namesake      bool `protobuf:"varint,54,opt,name=namesake,proto3" json:"namesake,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1367,6 +1377,153 @@ func (x *AccountingRecord) GetCounts() *TaskCounts {
 	return nil
 }
 
+func (x *AccountingRecord) GetClass() string {
+	if x != nil {
+		return x.Class
+	}
+	return ""
+}
+
+func (x *AccountingRecord) GetDirectory() []byte {
+	if x != nil {
+		return x.Directory
+	}
+	return nil
+}
+
+func (x *AccountingRecord) GetBoundCores() string {
+	if x != nil {
+		return x.BoundCores
+	}
+	return ""
+}
+
+func (x *AccountingRecord) GetLine() *AccountingLine {
+	if x != nil {
+		return x.Line
+	}
+	return nil
+}
+
+func (x *AccountingRecord) GetNamesake() bool {
+	if x != nil {
+		return x.Namesake
+	}
+	return false
+}
+
+// What a line of an accounting file has said, and the rest of a record cannot hold.
+type AccountingLine struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Failed int64                  `protobuf:"varint,1,opt,name=failed,proto3" json:"failed,omitempty"`
+	// In seconds: ru_wallclock, wallclock and iow.
+	Wallclock int64   `protobuf:"varint,2,opt,name=wallclock,proto3" json:"wallclock,omitempty"`
+	Elapsed   float64 `protobuf:"fixed64,3,opt,name=elapsed,proto3" json:"elapsed,omitempty"`
+	IoWait    float64 `protobuf:"fixed64,4,opt,name=io_wait,json=ioWait,proto3" json:"io_wait,omitempty"`
+	// In gigabytes.
+	Io           float64 `protobuf:"fixed64,5,opt,name=io,proto3" json:"io,omitempty"`
+	IoOperations int64   `protobuf:"varint,6,opt,name=io_operations,json=ioOperations,proto3" json:"io_operations,omitempty"`
+	// In bytes.
+	PeakRss       float64 `protobuf:"fixed64,7,opt,name=peak_rss,json=peakRss,proto3" json:"peak_rss,omitempty"`
+	PeakPss       float64 `protobuf:"fixed64,8,opt,name=peak_pss,json=peakPss,proto3" json:"peak_pss,omitempty"`
+	SubmitCommand []byte  `protobuf:"bytes,9,opt,name=submit_command,json=submitCommand,proto3" json:"submit_command,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AccountingLine) Reset() {
+	*x = AccountingLine{}
+	mi := &file_gridiron_v1_run_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AccountingLine) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AccountingLine) ProtoMessage() {}
+
+func (x *AccountingLine) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_run_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AccountingLine.ProtoReflect.Descriptor instead.
+func (*AccountingLine) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *AccountingLine) GetFailed() int64 {
+	if x != nil {
+		return x.Failed
+	}
+	return 0
+}
+
+func (x *AccountingLine) GetWallclock() int64 {
+	if x != nil {
+		return x.Wallclock
+	}
+	return 0
+}
+
+func (x *AccountingLine) GetElapsed() float64 {
+	if x != nil {
+		return x.Elapsed
+	}
+	return 0
+}
+
+func (x *AccountingLine) GetIoWait() float64 {
+	if x != nil {
+		return x.IoWait
+	}
+	return 0
+}
+
+func (x *AccountingLine) GetIo() float64 {
+	if x != nil {
+		return x.Io
+	}
+	return 0
+}
+
+func (x *AccountingLine) GetIoOperations() int64 {
+	if x != nil {
+		return x.IoOperations
+	}
+	return 0
+}
+
+func (x *AccountingLine) GetPeakRss() float64 {
+	if x != nil {
+		return x.PeakRss
+	}
+	return 0
+}
+
+func (x *AccountingLine) GetPeakPss() float64 {
+	if x != nil {
+		return x.PeakPss
+	}
+	return 0
+}
+
+func (x *AccountingLine) GetSubmitCommand() []byte {
+	if x != nil {
+		return x.SubmitCommand
+	}
+	return nil
+}
+
 // A file that a run has written.
 type Output struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1386,7 +1543,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[8]
+	mi := &file_gridiron_v1_run_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1398,7 +1555,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[8]
+	mi := &file_gridiron_v1_run_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1411,7 +1568,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{8}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Output) GetKind() Output_Kind {
@@ -1485,7 +1642,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[9]
+	mi := &file_gridiron_v1_run_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1497,7 +1654,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[9]
+	mi := &file_gridiron_v1_run_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1510,7 +1667,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{9}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Delivery) GetRun() uint64 {
@@ -1584,7 +1741,7 @@ type TaskCounts struct {
 
 func (x *TaskCounts) Reset() {
 	*x = TaskCounts{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[10]
+	mi := &file_gridiron_v1_run_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1596,7 +1753,7 @@ func (x *TaskCounts) String() string {
 func (*TaskCounts) ProtoMessage() {}
 
 func (x *TaskCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[10]
+	mi := &file_gridiron_v1_run_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1609,7 +1766,7 @@ func (x *TaskCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskCounts.ProtoReflect.Descriptor instead.
 func (*TaskCounts) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{10}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TaskCounts) GetRan() uint32 {
@@ -1663,7 +1820,7 @@ type Crash struct {
 
 func (x *Crash) Reset() {
 	*x = Crash{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[11]
+	mi := &file_gridiron_v1_run_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1675,7 +1832,7 @@ func (x *Crash) String() string {
 func (*Crash) ProtoMessage() {}
 
 func (x *Crash) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[11]
+	mi := &file_gridiron_v1_run_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1688,7 +1845,7 @@ func (x *Crash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Crash.ProtoReflect.Descriptor instead.
 func (*Crash) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{11}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Crash) GetHost() string {
@@ -1771,7 +1928,7 @@ type Stack struct {
 
 func (x *Stack) Reset() {
 	*x = Stack{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[12]
+	mi := &file_gridiron_v1_run_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1783,7 +1940,7 @@ func (x *Stack) String() string {
 func (*Stack) ProtoMessage() {}
 
 func (x *Stack) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[12]
+	mi := &file_gridiron_v1_run_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1796,7 +1953,7 @@ func (x *Stack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stack.ProtoReflect.Descriptor instead.
 func (*Stack) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{12}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Stack) GetFrames() []*Frame {
@@ -1820,7 +1977,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[13]
+	mi := &file_gridiron_v1_run_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1832,7 +1989,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[13]
+	mi := &file_gridiron_v1_run_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1845,7 +2002,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{13}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Frame) GetFunction() string {
@@ -1888,7 +2045,7 @@ type RunHealth struct {
 
 func (x *RunHealth) Reset() {
 	*x = RunHealth{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[14]
+	mi := &file_gridiron_v1_run_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1900,7 +2057,7 @@ func (x *RunHealth) String() string {
 func (*RunHealth) ProtoMessage() {}
 
 func (x *RunHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[14]
+	mi := &file_gridiron_v1_run_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1913,7 +2070,7 @@ func (x *RunHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunHealth.ProtoReflect.Descriptor instead.
 func (*RunHealth) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{14}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RunHealth) GetHost() string {
@@ -2038,8 +2195,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"kill_delay\x18\f \x01(\v2\x19.google.protobuf.DurationR\tkillDelay\x12\x14\n" +
 	"\x05unfit\x18\x14 \x01(\bR\x05unfit\x12&\n" +
 	"\x0eunacknowledged\x18\x1e \x01(\bR\x0eunacknowledged\x12\x18\n" +
-	"\adropped\x18\x1f \x01(\bR\adropped\"\x8d\n" +
-	"\n" +
+	"\adropped\x18\x1f \x01(\bR\adropped\"\xaf\v\n" +
 	"\x10AccountingRecord\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
@@ -2084,7 +2240,23 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\acrashes\x18( \x03(\v2\x12.gridiron.v1.CrashR\acrashes\x12!\n" +
 	"\funused_hosts\x18) \x03(\tR\vunusedHosts\x12+\n" +
 	"\x05asked\x18* \x03(\v2\x15.gridiron.v1.ResourceR\x05asked\x12/\n" +
-	"\x06counts\x18+ \x01(\v2\x17.gridiron.v1.TaskCountsR\x06countsJ\x04\b\x1d\x10\x1e\"\xa0\x02\n" +
+	"\x06counts\x18+ \x01(\v2\x17.gridiron.v1.TaskCountsR\x06counts\x12\x14\n" +
+	"\x05class\x182 \x01(\tR\x05class\x12\x1c\n" +
+	"\tdirectory\x183 \x01(\fR\tdirectory\x12\x1f\n" +
+	"\vbound_cores\x184 \x01(\tR\n" +
+	"boundCores\x12/\n" +
+	"\x04line\x185 \x01(\v2\x1b.gridiron.v1.AccountingLineR\x04line\x12\x1a\n" +
+	"\bnamesake\x186 \x01(\bR\bnamesakeJ\x04\b\x1d\x10\x1e\"\x8b\x02\n" +
+	"\x0eAccountingLine\x12\x16\n" +
+	"\x06failed\x18\x01 \x01(\x03R\x06failed\x12\x1c\n" +
+	"\twallclock\x18\x02 \x01(\x03R\twallclock\x12\x18\n" +
+	"\aelapsed\x18\x03 \x01(\x01R\aelapsed\x12\x17\n" +
+	"\aio_wait\x18\x04 \x01(\x01R\x06ioWait\x12\x0e\n" +
+	"\x02io\x18\x05 \x01(\x01R\x02io\x12#\n" +
+	"\rio_operations\x18\x06 \x01(\x03R\fioOperations\x12\x19\n" +
+	"\bpeak_rss\x18\a \x01(\x01R\apeakRss\x12\x19\n" +
+	"\bpeak_pss\x18\b \x01(\x01R\apeakPss\x12%\n" +
+	"\x0esubmit_command\x18\t \x01(\fR\rsubmitCommand\"\xa0\x02\n" +
 	"\x06Output\x12,\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x18.gridiron.v1.Output.KindR\x04kind\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
@@ -2196,7 +2368,7 @@ func file_gridiron_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_gridiron_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_gridiron_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_gridiron_v1_run_proto_goTypes = []any{
 	(Cause)(0),                    // 0: gridiron.v1.Cause
 	(Step)(0),                     // 1: gridiron.v1.Step
@@ -2210,20 +2382,21 @@ var file_gridiron_v1_run_proto_goTypes = []any{
 	(*Usage)(nil),                 // 9: gridiron.v1.Usage
 	(*Verdict)(nil),               // 10: gridiron.v1.Verdict
 	(*AccountingRecord)(nil),      // 11: gridiron.v1.AccountingRecord
-	(*Output)(nil),                // 12: gridiron.v1.Output
-	(*Delivery)(nil),              // 13: gridiron.v1.Delivery
-	(*TaskCounts)(nil),            // 14: gridiron.v1.TaskCounts
-	(*Crash)(nil),                 // 15: gridiron.v1.Crash
-	(*Stack)(nil),                 // 16: gridiron.v1.Stack
-	(*Frame)(nil),                 // 17: gridiron.v1.Frame
-	(*RunHealth)(nil),             // 18: gridiron.v1.RunHealth
-	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
-	(*Limit)(nil),                 // 20: gridiron.v1.Limit
-	(*Dependency)(nil),            // 21: gridiron.v1.Dependency
-	(*Range)(nil),                 // 22: gridiron.v1.Range
-	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
-	(*Resource)(nil),              // 24: gridiron.v1.Resource
-	(*User)(nil),                  // 25: gridiron.v1.User
+	(*AccountingLine)(nil),        // 12: gridiron.v1.AccountingLine
+	(*Output)(nil),                // 13: gridiron.v1.Output
+	(*Delivery)(nil),              // 14: gridiron.v1.Delivery
+	(*TaskCounts)(nil),            // 15: gridiron.v1.TaskCounts
+	(*Crash)(nil),                 // 16: gridiron.v1.Crash
+	(*Stack)(nil),                 // 17: gridiron.v1.Stack
+	(*Frame)(nil),                 // 18: gridiron.v1.Frame
+	(*RunHealth)(nil),             // 19: gridiron.v1.RunHealth
+	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
+	(*Limit)(nil),                 // 21: gridiron.v1.Limit
+	(*Dependency)(nil),            // 22: gridiron.v1.Dependency
+	(*Range)(nil),                 // 23: gridiron.v1.Range
+	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*Resource)(nil),              // 25: gridiron.v1.Resource
+	(*User)(nil),                  // 26: gridiron.v1.User
 }
 var file_gridiron_v1_run_proto_depIdxs = []int32{
 	7,  // 0: gridiron.v1.Allocation.shares:type_name -> gridiron.v1.Share
@@ -2231,39 +2404,40 @@ var file_gridiron_v1_run_proto_depIdxs = []int32{
 	5,  // 2: gridiron.v1.Allocation.devices:type_name -> gridiron.v1.Devices
 	6,  // 3: gridiron.v1.Devices.maps:type_name -> gridiron.v1.Ids
 	8,  // 4: gridiron.v1.Share.demands:type_name -> gridiron.v1.Demand
-	19, // 5: gridiron.v1.Usage.user_time:type_name -> google.protobuf.Duration
-	19, // 6: gridiron.v1.Usage.system_time:type_name -> google.protobuf.Duration
-	19, // 7: gridiron.v1.Usage.gpu_time:type_name -> google.protobuf.Duration
+	20, // 5: gridiron.v1.Usage.user_time:type_name -> google.protobuf.Duration
+	20, // 6: gridiron.v1.Usage.system_time:type_name -> google.protobuf.Duration
+	20, // 7: gridiron.v1.Usage.gpu_time:type_name -> google.protobuf.Duration
 	0,  // 8: gridiron.v1.Verdict.cause:type_name -> gridiron.v1.Cause
 	1,  // 9: gridiron.v1.Verdict.step:type_name -> gridiron.v1.Step
-	20, // 10: gridiron.v1.Verdict.limit:type_name -> gridiron.v1.Limit
-	21, // 11: gridiron.v1.Verdict.dependency:type_name -> gridiron.v1.Dependency
-	19, // 12: gridiron.v1.Verdict.kill_delay:type_name -> google.protobuf.Duration
-	22, // 13: gridiron.v1.AccountingRecord.unstarted:type_name -> gridiron.v1.Range
-	23, // 14: gridiron.v1.AccountingRecord.submitted:type_name -> google.protobuf.Timestamp
-	23, // 15: gridiron.v1.AccountingRecord.started:type_name -> google.protobuf.Timestamp
-	23, // 16: gridiron.v1.AccountingRecord.ended:type_name -> google.protobuf.Timestamp
+	21, // 10: gridiron.v1.Verdict.limit:type_name -> gridiron.v1.Limit
+	22, // 11: gridiron.v1.Verdict.dependency:type_name -> gridiron.v1.Dependency
+	20, // 12: gridiron.v1.Verdict.kill_delay:type_name -> google.protobuf.Duration
+	23, // 13: gridiron.v1.AccountingRecord.unstarted:type_name -> gridiron.v1.Range
+	24, // 14: gridiron.v1.AccountingRecord.submitted:type_name -> google.protobuf.Timestamp
+	24, // 15: gridiron.v1.AccountingRecord.started:type_name -> google.protobuf.Timestamp
+	24, // 16: gridiron.v1.AccountingRecord.ended:type_name -> google.protobuf.Timestamp
 	10, // 17: gridiron.v1.AccountingRecord.verdict:type_name -> gridiron.v1.Verdict
 	2,  // 18: gridiron.v1.AccountingRecord.disposition:type_name -> gridiron.v1.Disposition
 	9,  // 19: gridiron.v1.AccountingRecord.usage:type_name -> gridiron.v1.Usage
 	4,  // 20: gridiron.v1.AccountingRecord.allocation:type_name -> gridiron.v1.Allocation
-	12, // 21: gridiron.v1.AccountingRecord.outputs:type_name -> gridiron.v1.Output
-	15, // 22: gridiron.v1.AccountingRecord.crashes:type_name -> gridiron.v1.Crash
-	24, // 23: gridiron.v1.AccountingRecord.asked:type_name -> gridiron.v1.Resource
-	14, // 24: gridiron.v1.AccountingRecord.counts:type_name -> gridiron.v1.TaskCounts
-	3,  // 25: gridiron.v1.Output.kind:type_name -> gridiron.v1.Output.Kind
-	25, // 26: gridiron.v1.Delivery.owner:type_name -> gridiron.v1.User
-	12, // 27: gridiron.v1.Delivery.outputs:type_name -> gridiron.v1.Output
-	23, // 28: gridiron.v1.Crash.time:type_name -> google.protobuf.Timestamp
-	16, // 29: gridiron.v1.Crash.backtrace:type_name -> gridiron.v1.Stack
-	17, // 30: gridiron.v1.Stack.frames:type_name -> gridiron.v1.Frame
-	19, // 31: gridiron.v1.RunHealth.idle:type_name -> google.protobuf.Duration
-	15, // 32: gridiron.v1.RunHealth.crashes:type_name -> gridiron.v1.Crash
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	13, // 21: gridiron.v1.AccountingRecord.outputs:type_name -> gridiron.v1.Output
+	16, // 22: gridiron.v1.AccountingRecord.crashes:type_name -> gridiron.v1.Crash
+	25, // 23: gridiron.v1.AccountingRecord.asked:type_name -> gridiron.v1.Resource
+	15, // 24: gridiron.v1.AccountingRecord.counts:type_name -> gridiron.v1.TaskCounts
+	12, // 25: gridiron.v1.AccountingRecord.line:type_name -> gridiron.v1.AccountingLine
+	3,  // 26: gridiron.v1.Output.kind:type_name -> gridiron.v1.Output.Kind
+	26, // 27: gridiron.v1.Delivery.owner:type_name -> gridiron.v1.User
+	13, // 28: gridiron.v1.Delivery.outputs:type_name -> gridiron.v1.Output
+	24, // 29: gridiron.v1.Crash.time:type_name -> google.protobuf.Timestamp
+	17, // 30: gridiron.v1.Crash.backtrace:type_name -> gridiron.v1.Stack
+	18, // 31: gridiron.v1.Stack.frames:type_name -> gridiron.v1.Frame
+	20, // 32: gridiron.v1.RunHealth.idle:type_name -> google.protobuf.Duration
+	16, // 33: gridiron.v1.RunHealth.crashes:type_name -> gridiron.v1.Crash
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_run_proto_init() }
@@ -2272,14 +2446,14 @@ func file_gridiron_v1_run_proto_init() {
 		return
 	}
 	file_gridiron_v1_job_proto_init()
-	file_gridiron_v1_run_proto_msgTypes[11].OneofWrappers = []any{}
+	file_gridiron_v1_run_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_run_proto_rawDesc), len(file_gridiron_v1_run_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -9,12 +9,13 @@
 package pb
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 )
 
 const (
@@ -718,6 +719,7 @@ type JobStatus struct {
 	Slots      uint32 `protobuf:"varint,7,opt,name=slots,proto3" json:"slots,omitempty"`
 	Project    string `protobuf:"bytes,8,opt,name=project,proto3" json:"project,omitempty"`
 	Department string `protobuf:"bytes,9,opt,name=department,proto3" json:"department,omitempty"`
+	Class      string `protobuf:"bytes,60,opt,name=class,proto3" json:"class,omitempty"`
 	// By task number.
 	Runs []*RunStatus `protobuf:"bytes,10,rep,name=runs,proto3" json:"runs,omitempty"`
 	// The waiting tasks, grouped by why they wait.
@@ -850,6 +852,13 @@ func (x *JobStatus) GetProject() string {
 func (x *JobStatus) GetDepartment() string {
 	if x != nil {
 		return x.Department
+	}
+	return ""
+}
+
+func (x *JobStatus) GetClass() string {
+	if x != nil {
+		return x.Class
 	}
 	return ""
 }
@@ -2519,7 +2528,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"deliveries\x12\x1a\n" +
 	"\boperator\x18\r \x01(\bR\boperator\x12,\n" +
 	"\x03now\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x12C\n" +
-	"\x0fcertified_until\x18\x1f \x01(\v2\x1a.google.protobuf.TimestampR\x0ecertifiedUntil\"\x87\n" +
+	"\x0fcertified_until\x18\x1f \x01(\v2\x1a.google.protobuf.TimestampR\x0ecertifiedUntil\"\x9d\n" +
 	"\n" +
 	"\tJobStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
@@ -2532,7 +2541,8 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\aproject\x18\b \x01(\tR\aproject\x12\x1e\n" +
 	"\n" +
 	"department\x18\t \x01(\tR\n" +
-	"department\x12*\n" +
+	"department\x12\x14\n" +
+	"\x05class\x18< \x01(\tR\x05class\x12*\n" +
 	"\x04runs\x18\n" +
 	" \x03(\v2\x16.gridiron.v1.RunStatusR\x04runs\x123\n" +
 	"\awaiting\x18\v \x03(\v2\x19.gridiron.v1.WaitingTasksR\awaiting\x12(\n" +

@@ -49,30 +49,42 @@ func (c *Configuration) Import(caller auth.Caller, request *pb.ImportRequest) (*
 	if err := caller.Manages(); err != nil {
 		return nil, err
 	}
-	if len(request.Records) > 0 && c.State.LastJob > 0 {
-		return nil, wire.Invalid("this cluster has had jobs or an import already, and job numbers would be mixed up; leave the accounting out of the dump")
-	}
 	changes, warnings, err := c.revise(caller, request.Changes)
-	if err != nil || request.DryRun {
-		return &pb.ImportResponse{Warnings: warnings}, err
+	if err != nil {
+		return nil, err
 	}
+	response := &pb.ImportResponse{Warnings: warnings}
 	numbers := &pb.Counters{Job: max(uint64(c.State.LastJob), request.LastJob), Sequence: c.State.LastSequence}
+	var records []*pb.AccountingRecord
+	horizon := c.KeepSince()
 	for _, record := range request.Records {
-		numbers.Job, numbers.Sequence = max(numbers.Job, record.Job), numbers.Sequence+1
-		record.Sequence = numbers.Sequence
+		numbers.Job = max(numbers.Job, record.Job)
+		// The ledger would soon forget such a record, and the next import would bring it again.
+		if horizon != nil && record.Ended.GetSeconds() < horizon.Seconds {
+			response.Expired++
+			continue
+		}
+		if record.Namesake {
+			response.Namesakes++
+		}
+		numbers.Sequence++
+		record.Sequence, records = numbers.Sequence, append(records, record)
 	}
+	response.Records = uint64(len(records))
 	if numbers.Job > math.MaxInt64/2 {
 		return nil, wire.Invalid("%d cannot be a job's number", numbers.Job)
 	}
+	if request.DryRun {
+		return response, nil
+	}
 	// The records come first, as changing the configuration can lead to more.
 	c.record(&pb.Record{Decision: &pb.Record_Imported{Imported: numbers}})
-	c.out.Accounting = append(c.out.Accounting, request.Records...)
-	if len(changes) == 0 {
-		return &pb.ImportResponse{}, nil
+	c.out.Accounting = append(c.out.Accounting, records...)
+	if len(changes) > 0 {
+		c.reconfigure(changes)
+		c.recountGPUs()
 	}
-	c.reconfigure(changes)
-	c.recountGPUs()
-	return &pb.ImportResponse{Warnings: warnings}, nil
+	return response, nil
 }
 
 // revise checks what an administrator asks for, and gives the changes that it comes to.

@@ -53,7 +53,7 @@ func (l *Ledger) reconcile(stored Stored) error {
 		}
 		path, line = rotated.path, lastLine(rotated.path)
 	}
-	if line == nil || line.Ended > time.Now().Unix() {
+	if line == nil || line.Ended.Unix() > time.Now().Unix() {
 		return nil
 	}
 	sequence, err := l.sequenceOf(line)
@@ -65,7 +65,7 @@ func (l *Ledger) reconcile(stored Stored) error {
 		if err != nil {
 			return err
 		}
-		l.TextAhead = line.Ended >= max(latest, l.text.access.Created)
+		l.TextAhead = line.Ended.Unix() >= max(latest, l.text.access.Created)
 	}
 	if l.TextAhead || sequence > l.indexed {
 		l.textEnd = line
@@ -79,7 +79,7 @@ func (l *Ledger) reconcile(stored Stored) error {
 
 // sequenceOf finds the record that a line was made from. It returns 0 if there is none.
 func (h *history) sequenceOf(line *accounting.Record) (uint64, error) {
-	request := &pb.AccountingRequest{Job: uint64(line.Job)}
+	request := &pb.AccountingRequest{Job: uint64(line.Job), Namesakes: true}
 	if task := uint32(line.Task); task > 0 {
 		request.Tasks = []*pb.Range{taskset.Single(task)}
 	}
@@ -112,7 +112,7 @@ func countUpTo(textEnd *accounting.Record, batch []*pb.AccountingRecord) int {
 	found := slices.IndexFunc(batch, sourceOf(textEnd)) + 1
 	if found == 0 {
 		found = slices.IndexFunc(batch, func(e *pb.AccountingRecord) bool {
-			return len(e.Unstarted) == 0 && e.Ended.GetSeconds() >= textEnd.Ended
+			return len(e.Unstarted) == 0 && e.Ended.GetSeconds() >= textEnd.Ended.Unix()
 		})
 	}
 	if found < 0 {

@@ -192,9 +192,9 @@ func appendDurably(file *os.File, data []byte) error {
 // expire rotates the text file once its first line is old. By the next rotation, every line of the file that is then overwritten is old too.
 func (w *textWriter) expire(before time.Time) error {
 	for line := range readLines(string(w.path), 0) {
-		if line.Ended >= before.Unix() {
+		if line.Ended.Unix() >= before.Unix() {
 			break
-		} else if line.Ended > 0 {
+		} else if !line.Ended.IsZero() {
 			return w.rotate()
 		}
 	}
@@ -271,12 +271,12 @@ func lastLine(path string) (last *accounting.Record) {
 
 // A recordKey tells records apart. It is the same for a record, for its line, and for the record that is rebuilt from that line.
 type recordKey struct {
-	job, task, started, ended int64
-	host, launch              string
+	job, task, submitted, started, ended, minorFaults int64
+	owner, name, queue, host, launch                  string
 }
 
 func keyOf(r *accounting.Record) recordKey {
-	return recordKey{r.Job, r.Task, r.Started, r.Ended, r.Host, r.Launch}
+	return recordKey{r.Job, r.Task, r.Submitted.Unix(), r.Started.Unix(), r.Ended.Unix(), r.MinorFaults, r.Owner, r.Name, r.Queue, r.Host, r.Launch}
 }
 
 // sourceOf returns a test for the record that a line was made from.

@@ -124,8 +124,8 @@ func (n Notice) undelivered() (lines []string) {
 
 func (n Notice) rows() (rows []row, width int) {
 	r, clock := accounting.RecordOf(n.Record), resource.Time.Format
-	user, host, start := row{"User", r.Owner}, row{"Host", r.Host}, row{"Start Time", date(r.Started)}
-	queue, end := row{"Queue", r.Queue + "@" + r.Host}, row{"End Time", date(r.Ended)}
+	user, host, start := row{"User", r.Owner}, row{"Host", r.Host}, row{"Start Time", date(r.Started.Unix())}
+	queue, end := row{"Queue", r.Queue + "@" + r.Host}, row{"End Time", date(r.Ended.Unix())}
 	cpu, memory := row{"CPU", clock(r.CPU)}, row{"Max vmem", "NA"}
 	if r.PeakMemory > 0 {
 		memory.value = resource.Memory.Format(r.PeakMemory)

@@ -24,7 +24,7 @@ func jobStatus(c *core.Core, job *state.Job, place *place, detail pb.StatusReque
 	status := &pb.JobStatus{
 		Id: uint64(job.ID), Name: job.Name, Owner: job.Owner.Name, Submitted: timestamppb.New(job.Submitted), Array: job.Array(),
 		Priority: spec.Priority, Slots: uint32(reslist.FewestSlots(spec.Parallelism)), Project: spec.Project, Department: c.State.Config().Department(job.Owner),
-		Counts: job.Counts, Left: job.LastRecord.GetEnded(), LastRecord: job.LastRecord,
+		Class: spec.Class, Counts: job.Counts, Left: job.LastRecord.GetEnded(), LastRecord: job.LastRecord,
 	}
 	if spec.SingleQueue {
 		status.Queue = spec.Queue

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/policy/accounting"
 	"gridiron/policy/sched"
 	"gridiron/proto/pb"
 )
@@ -24,7 +25,7 @@ func (s *State) describeJob(job *Job) *pb.AccountingRecord {
 		Project: spec.Project, Department: s.Config().Department(job.Owner), Account: spec.Account,
 		Category: spec.Category, Priority: spec.Priority, Submitted: timestamppb.New(job.Submitted),
 		Array: job.Array(), SubmitHost: job.Host, FirstQueue: spec.FirstQueue, Starts: job.Counts.GetStarts(),
-		Asked: spec.Hard.GetResources(),
+		Asked: spec.Hard.GetResources(), Class: spec.Class, Directory: spec.Files.GetDirectory(),
 	}
 	if spec.SingleQueue {
 		record.EnteredQueue = spec.Queue
@@ -46,6 +47,11 @@ func (s *State) Describe(run *Run) *pb.AccountingRecord {
 	if run.Job.SchedSpec.Parallelism != nil {
 		e.Allocation = run.Allocation
 	}
+	for _, devices := range run.Allocation.Devices {
+		if devices.Host == e.Host {
+			e.BoundCores = accounting.Cores(devices)
+		}
+	}
 	if e.Started == nil && !run.NeverBegan() {
 		e.Started = run.Dispatched
 	}
@@ -62,7 +68,7 @@ func (s *State) accountLaunches(run *Run, host string, launches []*pb.LaunchResu
 			}
 		}
 		e.Run, e.Outputs, e.Pid, e.Allocation, e.Asked, e.Crashes, e.UnusedHosts, e.EnteredQueue, e.FirstQueue = 0, nil, 0, nil, nil, nil, nil, "", ""
-		e.Launch, e.Disposition = fmt.Sprintf("%d.%s", i+1, host), pb.Disposition_DISPOSITION_DONE
+		e.Launch, e.Disposition, e.BoundCores = fmt.Sprintf("%d.%s", i+1, host), pb.Disposition_DISPOSITION_DONE, ""
 		e.Started, e.Ended, e.Usage = launch.Started, launch.Ended, launch.Usage
 		e.Verdict = &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: launch.ExitStatus, Signal: launch.Signal, Host: host}
 		s.account(e)

@@ -1,6 +1,7 @@
 package qacct
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -9,67 +10,96 @@ import (
 	"strings"
 	"syscall"
 	"text/tabwriter"
-	"time"
 
 	"gridiron/client/cli"
 	"gridiron/client/jsonview"
 	"gridiron/client/render"
+	"gridiron/client/sge/layout"
+	"gridiron/client/sge/status/detail"
 	"gridiron/policy/accounting"
 	"gridiron/proto/pb"
 )
 
 const undefined = "undefined"
 
-// writeRecord keeps the classic order, and the trailing blanks that some fields have.
-func writeRecord(out io.Writer, r *accounting.Record, array bool) {
+// writeRecord prints the fields that a layout has. Some have trailing blanks, as in Grid Engine.
+func writeRecord(out io.Writer, l *layout.Layout, e entry) {
 	fmt.Fprintln(out, strings.Repeat("=", 62))
-	for _, row := range [...]struct{ key, value string }{
-		{"qname", text(r.Queue)},
-		{"hostname", text(r.Host)},
-		{"group", text(r.Group)},
-		{"owner", text(r.Owner)},
-		{"project", text(r.Project)},
-		{"department", text(r.Department)},
-		{"jobname", text(r.Name)},
-		{"jobnumber", integer(r.Job)},
-		{"taskid", render.IfElse(array || r.Task != 0, integer(r.Task), undefined)},
-		{"account", text(r.Account)},
-		{"priority", integer(r.Priority)},
-		{"qsub_time", render.IfElse(r.Submitted != 0, date(r.Submitted), "-/-")},
-		{"start_time", render.IfElse(r.Started != 0, date(r.Started), "-/-")},
-		{"end_time", render.IfElse(r.Ended != 0, date(r.Ended), "-/-")},
-		{"granted_pe", text(r.ParallelEnvironment)},
-		{"slots", integer(r.Slots)},
-		{"failed", render.IfElse(r.Failed == accounting.NoFailure, "0    ", fmt.Sprintf("%-3d : %s", r.Failed, r.Failed))},
-		{"exit_status", exitStatus(r.ExitStatus)},
-		{"ru_wallclock", fmt.Sprintf("%ds", r.Wallclock)},
-		{"ru_utime", seconds(r.UserTime)},
-		{"ru_stime", seconds(r.SystemTime)},
-		{"ru_maxrss", size(r.MaxRSS * 1024)},
-		{"ru_ixrss", size(float64(r.SharedText))},
-		{"ru_ismrss", size(float64(r.SharedMemory))},
-		{"ru_idrss", size(float64(r.UnsharedData))},
-		{"ru_isrss", size(float64(r.Stack))},
-		{"ru_minflt", integer(r.MinorFaults)},
-		{"ru_majflt", integer(r.MajorFaults)},
-		{"ru_nswap", integer(r.Swaps)},
-		{"ru_inblock", integer(int64(r.BlocksIn))},
-		{"ru_oublock", integer(r.BlocksOut)},
-		{"ru_msgsnd", integer(r.MessagesSent)},
-		{"ru_msgrcv", integer(r.MessagesReceived)},
-		{"ru_nsignals", integer(r.Signals)},
-		{"ru_nvcsw", integer(r.VoluntarySwitches)},
-		{"ru_nivcsw", integer(r.InvoluntarySwitches)},
-		{"cpu", seconds(r.CPU)},
-		{"mem", size(r.Memory*accounting.Gigabyte) + "s"},
-		{"io", size(r.IO * accounting.Gigabyte)},
-		{"iow", seconds(r.IOWait)},
-		{"maxvmem", size(r.PeakMemory)},
-		{"arid", render.IfElse(r.AdvanceReservation != 0, integer(r.AdvanceReservation), undefined)},
-		{"ar_sub_time", render.IfElse(r.AdvanceReservationSubmittedAt != 0, date(r.AdvanceReservationSubmittedAt), undefined)},
-		{"category", cli.Printable(r.Category)},
-	} {
-		writeField(out, row.key, row.value)
+	values := fieldsOf(l, e)
+	for _, label := range l.Record {
+		writeField(out, label, values[label])
+	}
+}
+
+// fieldsOf has the fields of every layout, by their labels.
+func fieldsOf(l *layout.Layout, e entry) map[string]string {
+	r := e.record
+	date := func(t accounting.Time, never string) string {
+		return render.IfElse(t.IsZero(), never, t.Local().Format(l.Time))
+	}
+	named := func(value string) string { return cli.Printable(cmp.Or(value, accounting.None)) }
+	// either picks between a figure with its unit and a bare one.
+	either := func(withUnit, bare string) string { return render.IfElse(l.Bare, bare, withUnit) }
+	span := func(number float64) string { return either(seconds(number), decimal(number)) }
+	memory := func(bytes float64) string { return either(size(bytes), detail.Size(bytes, 3)) }
+	pages := func(number int64) string { return either(size(float64(number)), integer(number)) }
+	failed := cmp.Or(l.Failures[e.message.Verdict.GetCause()], r.Failed)
+	return map[string]string{
+		"qname":        text(r.Queue),
+		"hostname":     text(r.Host),
+		"group":        text(r.Group),
+		"owner":        text(r.Owner),
+		"project":      text(r.Project),
+		"department":   text(r.Department),
+		"jobname":      text(r.Name),
+		"jobnumber":    integer(r.Job),
+		"taskid":       render.IfElse(e.message.Array || r.Task != 0, integer(r.Task), undefined),
+		"pe_taskid":    text(r.Launch),
+		"account":      text(r.Account),
+		"priority":     integer(r.Priority),
+		"cwd":          named(r.Directory),
+		"submit_host":  named(r.SubmitHost),
+		"submit_cmd":   named(r.SubmitCommand),
+		"qsub_time":    date(r.Submitted, "-/-"),
+		"start_time":   date(r.Started, "-/-"),
+		"end_time":     date(r.Ended, "-/-"),
+		"granted_pe":   text(r.ParallelEnvironment),
+		"slots":        integer(r.Slots),
+		"failed":       render.IfElse(failed == accounting.NoFailure, "0    ", fmt.Sprintf("%-3d : %s", failed, failed)),
+		"deleted_by":   named(r.DeletedBy),
+		"exit_status":  either(exitStatus(r.ExitStatus), integer(r.ExitStatus)),
+		"ru_wallclock": either(fmt.Sprintf("%ds", r.Wallclock), decimal(r.RunTime())),
+		"ru_utime":     span(r.UserTime),
+		"ru_stime":     span(r.SystemTime),
+		"ru_maxrss":    either(size(r.MaxRSS*1024), integer(int64(r.MaxRSS))),
+		"ru_ixrss":     pages(r.SharedText),
+		"ru_ismrss":    pages(r.SharedMemory),
+		"ru_idrss":     pages(r.UnsharedData),
+		"ru_isrss":     pages(r.Stack),
+		"ru_minflt":    integer(r.MinorFaults),
+		"ru_majflt":    integer(r.MajorFaults),
+		"ru_nswap":     integer(r.Swaps),
+		"ru_inblock":   integer(int64(r.BlocksIn)),
+		"ru_oublock":   integer(r.BlocksOut),
+		"ru_msgsnd":    integer(r.MessagesSent),
+		"ru_msgrcv":    integer(r.MessagesReceived),
+		"ru_nsignals":  integer(r.Signals),
+		"ru_nvcsw":     integer(r.VoluntarySwitches),
+		"ru_nivcsw":    integer(r.InvoluntarySwitches),
+		"wallclock":    span(cmp.Or(r.Elapsed, r.RunTime())),
+		"cpu":          span(r.CPU),
+		"mem":          either(size(r.Memory*accounting.Gigabyte)+"s", decimal(r.Memory)),
+		"io":           either(size(r.IO*accounting.Gigabyte), decimal(r.IO)),
+		"iow":          span(r.IOWait),
+		"ioops":        integer(r.IOOperations),
+		"maxvmem":      memory(r.PeakMemory),
+		"maxrss":       memory(r.PeakRSS),
+		"maxpss":       memory(r.PeakPSS),
+		"arid":         render.IfElse(r.AdvanceReservation != 0, integer(r.AdvanceReservation), undefined),
+		"ar_sub_time":  date(r.AdvanceReservationSubmitted, undefined),
+		"category":     cli.Printable(r.Category),
+		"jc_name":      named(r.Class),
+		"bound_cores":  named(r.BoundCores),
 	}
 }
 
@@ -89,9 +119,9 @@ func text(value string) string { return fmt.Sprintf("%-20s", cli.Printable(value
 
 func integer(number int64) string { return text(strconv.FormatInt(number, 10)) }
 
-func seconds(number float64) string { return fmt.Sprintf("%.3fs", number) }
+func decimal(number float64) string { return strconv.FormatFloat(number, 'f', 3, 64) }
 
-func date(unix int64) string { return time.Unix(unix, 0).Format(time.ANSIC) }
+func seconds(number float64) string { return decimal(number) + "s" }
 
 func size(bytes float64) string {
 	units := []string{"B", "KB", "MB", "GB", "TB"}

@@ -17,6 +17,7 @@ import (
 	"gridiron/client/render"
 	"gridiron/client/sge"
 	"gridiron/client/sge/flags"
+	"gridiron/client/sge/layout"
 	"gridiron/policy/accounting"
 	"gridiron/policy/options"
 	"gridiron/proto/pb"
@@ -51,10 +52,10 @@ func (q *query) print(call *remote.Call) error {
 		})
 		return cmp.Or(err, source.badLinesError(), q.notFoundError(source.found))
 	}
-	sums := totals{q.columns(), map[key]*record{}}
+	sums, chosen := totals{q.columns(), map[key]*record{}}, layout.Chosen()
 	err := source.each(call, func(e entry) error {
 		if q.listing {
-			writeRecord(call.Out, e.record, e.message.Array)
+			writeRecord(call.Out, chosen, e)
 			writeGPUs(call.Out, e.message.Usage)
 		}
 		sums.add(e.record)

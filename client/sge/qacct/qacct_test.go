@@ -11,6 +11,7 @@ import (
 
 	"gridiron/client/cli"
 	"gridiron/client/jsonview"
+	"gridiron/execd/host/hostfs"
 )
 
 // Grid Engine 8.1.9 wrote this file.
@@ -139,6 +140,26 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		out, complaint, status := qacct(file, "-j")
 		if out != c.out || !strings.Contains(complaint, c.complaint) || (status == 0) != (c.complaint == "") {
 			t.Errorf("%.20q: jobs %q, status %d, %s", c.content, jobsIn(out), status, complaint)
+		}
+	}
+}
+
+func TestUnivasLayout(t *testing.T) {
+	t.Setenv(hostfs.DialectVariable, "univa")
+	path := filepath.Join(t.TempDir(), "accounting")
+	line := "all.q:n1:lab:ann:fit:57:sge:0:1623750000125:1623750010250:1623750130650:44:137:120.400:200.000:10.000:4096:0:0:0:0:100:0:0:0:8:0:0:0:6:1:" +
+		"NONE:lab:smp:2:0:210.000:0.500000:0.250000:-pe smp 2:1.500000:NONE:1610612736:0:0:big:NONE:4096:0:head:/home/ann:qsub fit.sh:120.900000:350:NONE\n"
+	if err := os.WriteFile(path, []byte(line), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	out, _, _ := qacct(path, "-j 57")
+	for _, want := range []string{
+		"submit_cmd qsub fit.sh qsub_time " + time.UnixMilli(1623750000125).Format("01/02/2006 15:04:05") + ".125 ",
+		"failed 44 : execd enforced h_rt limit deleted_by NONE exit_status 137 ru_wallclock 120.400 ru_utime 200.000 ru_stime 10.000 ru_maxrss 4096 ru_ixrss 0 ",
+		"wallclock 120.900 cpu 210.000 mem 0.500 io 0.250 iow 1.500 ioops 350 maxvmem 1.500G maxrss 4.000K maxpss 0.000 arid undefined jc_name big bound_cores NONE",
+	} {
+		if !strings.Contains(strings.Join(strings.Fields(out), " "), want) {
+			t.Errorf("no %q in\n%s", want, out)
 		}
 	}
 }

@@ -37,7 +37,7 @@ type query struct {
 }
 
 func newQuery(now time.Time) *query {
-	return &query{now: now, request: new(pb.AccountingRequest), place: new(pb.Place)}
+	return &query{now: now, request: &pb.AccountingRequest{Namesakes: true}, place: new(pb.Place)}
 }
 
 func Synopsis() cli.Synopsis { return newQuery(time.Time{}).command().Synopsis() }

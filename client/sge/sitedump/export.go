@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"gridiron/client"
@@ -193,7 +194,11 @@ func exportGridiron(ctx context.Context, path string) (warnings []string, err er
 
 // copyHistory copies the files that only the master host is sure to have.
 func (s *Source) copyHistory(dir string) (warnings []string, err error) {
-	originals := []string{sge.CommonFile(s.root, accountingFile)}
+	originals := render.Map(accountingFiles, func(name string) string { return sge.CommonFile(s.root, name) })
+	originals = slices.DeleteFunc(originals, absent)
+	if len(originals) == 0 {
+		originals = []string{sge.CommonFile(s.root, accountingFile)} // for the warning
+	}
 	err = cli.EachLine(sge.CommonFile(s.root, "bootstrap"), func(line string) error {
 		if spool, found := strings.CutPrefix(line, "qmaster_spool_dir"); found {
 			originals = append(originals, filepath.Join(strings.TrimSpace(spool), lastJobFile))

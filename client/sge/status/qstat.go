@@ -18,6 +18,7 @@ import (
 	"gridiron/client/render"
 	"gridiron/client/sge"
 	"gridiron/client/sge/flags"
+	"gridiron/client/sge/layout"
 	"gridiron/client/sge/status/detail"
 	"gridiron/client/sge/status/listing"
 	"gridiron/client/why"
@@ -79,6 +80,7 @@ func (q *qstat) addJobs(list string) error {
 }
 
 func (q *qstat) list(call *remote.Call) error {
+	q.Layout = layout.Chosen()
 	if q.describes {
 		return q.describe(call)
 	}
@@ -199,8 +201,11 @@ func (q *qstat) describe(call *remote.Call) error {
 		}
 		err = jsonview.Write(call.Out, document)
 	default:
+		if q.Layout.Shows(detail.GrantedLabel) {
+			q.Definitions, err = definitions(call)
+		}
 		for _, job := range status.Jobs {
-			detail.Text(call.Out, job, !q.NoBinding, answer.Remarks()...)
+			detail.Text(call.Out, q.Layout, job, q.Definitions, !q.NoBinding, answer.Remarks()...)
 		}
 	}
 	if len(status.UnknownJobs) > 0 {

@@ -93,6 +93,14 @@ func Dialect() string {
 	return string(dialect)
 }
 
+// ChosenDialect gives the dialect that the user has set, or else the cluster's.
+func ChosenDialect() string {
+	if dialect := os.Getenv(DialectVariable); dialect != "" {
+		return strings.ToLower(dialect)
+	}
+	return Dialect()
+}
+
 // Exists reports whether anything can be seen at the path.
 func Exists(path string) bool {
 	_, err := os.Stat(path)

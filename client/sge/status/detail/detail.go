@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"gridiron/client/jsonview"
@@ -12,6 +13,7 @@ import (
 	"gridiron/policy/accounting"
 	"gridiron/policy/config"
 	"gridiron/policy/pattern"
+	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
 
@@ -129,9 +131,29 @@ func devices(run *pb.RunStatus, list func(*pb.Devices) string) (items []string) 
 	return items
 }
 
-func cores(d *pb.Devices) string {
-	perSocket := cmp.Or(d.CoresPerSocket, math.MaxUint32)
-	return strings.Join(render.Map(d.Cores, func(core uint32) string { return fmt.Sprint(core/perSocket, ",", core%perSocket) }), ":")
+// RunState gives the letters of a run's state.
+func RunState(run *pb.RunStatus) string {
+	return render.If(run.Deleted, "d") + render.If(len(run.Holds) > 0, "h") + render.If(run.Restarted, "R") +
+		cmp.Or(render.If(run.Suspended, "s"), render.If(run.QueueSuspended, "S"), render.If(run.ThresholdSuspended, "T"), "r")
+}
+
+// hostSlots writes HOST:SLOTS for each of a run's hosts.
+func hostSlots(run *pb.RunStatus) string {
+	var hosts []string
+	slots := map[string]uint32{}
+	for _, share := range run.Allocation.GetShares() {
+		hosts = append(hosts, share.Host)
+		slots[share.Host] += share.Slots
+	}
+	return strings.Join(render.Map(slices.Compact(hosts), func(host string) string { return fmt.Sprint(host, ":", slots[host]) }), ", ")
+}
+
+// grantedRequests writes what a run takes of each consumable.
+func grantedRequests(run *pb.RunStatus, definitions Definitions) string {
+	return strings.Join(render.Map(run.Allocation.GetDemands(), func(d *pb.Demand) string {
+		isMemory := definitions.attribute(&pb.Resource{Name: d.Resource}, "type") == "MEMORY"
+		return d.Resource + "=" + render.IfElse(isMemory, Size(d.Amount, 3), resource.Double.Format(d.Amount))
+	}), ", ")
 }
 
 func gpus(d *pb.Devices) string {

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/client/render"
+	"gridiron/client/sge/layout"
 	"gridiron/proto/pb"
 )
 
@@ -47,7 +48,7 @@ func TestGrantedDevices(t *testing.T) {
 		Devices: []*pb.Devices{{Host: "n1", Gpus: []uint32{0, 2}, Cores: []uint32{3, 4}, CoresPerSocket: 4}, {Host: "n2", Gpus: []uint32{1}}},
 	}}}}
 	const want = "binding       1:            n1=0,3:1,0\ngpus          1:            n1=0,2 n2=1\n"
-	if got := printed(func(out *bufio.Writer) { Text(out, job, true) }); !strings.HasSuffix(got, want) {
+	if got := printed(func(out *bufio.Writer) { Text(out, layout.Stock(), job, nil, true) }); !strings.HasSuffix(got, want) {
 		t.Errorf("got\n%s", got)
 	}
 }

@@ -4,12 +4,15 @@ import (
 	"bufio"
 	"cmp"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
 	"gridiron/client/cli"
 	"gridiron/client/jobinfo"
 	"gridiron/client/render"
+	"gridiron/client/sge/layout"
+	"gridiron/policy/accounting"
 	"gridiron/policy/options"
 	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
@@ -18,11 +21,46 @@ import (
 
 const labelWidth = 27
 
+// GrantedLabel begins the only lines of Text that need definitions.
+const GrantedLabel = "granted_req."
+
 // fieldWriter writes labelled values, which all begin in one column.
 type fieldWriter struct {
 	out    *bufio.Writer
 	margin string
 	width  int
+}
+
+// jobWriter writes the lines of qstat -j that a layout has.
+type jobWriter struct {
+	fieldWriter
+	layout *layout.Layout
+}
+
+func newJobWriter(out *bufio.Writer, l *layout.Layout) jobWriter {
+	return jobWriter{fieldWriter{out, "", labelWidth}, l}
+}
+
+// optional writes a line that not every layout has.
+func (s jobWriter) optional(label, value string) {
+	s.field(label+":", render.If(s.layout.Shows(label), value))
+}
+
+// eachRun writes a line for each run. Its label holds the task's number, and has the given width unless the layout has one for all.
+func (s jobWriter) eachRun(job *pb.JobStatus, label string, width int, value func(*pb.RunStatus) string) {
+	for _, run := range render.If(s.layout.Shows(label), job.Runs) {
+		s.field(fmt.Sprintf("%s %*d:", label, cmp.Or(s.layout.TaskWidth, width)-len(label)-len(" :"), run.Task), value(run))
+	}
+}
+
+func (s jobWriter) usage(run *pb.RunStatus) string {
+	u := UsageOf(run.Usage)
+	size := func(bytes float64) string { return render.IfElse(bytes == 0, "N/A", Size(bytes, 3)) }
+	figures := map[string]string{
+		"wallclock": Clock(max(0, time.Since(run.Started.AsTime()).Seconds())), "cpu": Clock(u.CPU),
+		"mem": fmt.Sprintf("%.5f", u.Memory), "io": fmt.Sprintf("%.5f", u.IO), "vmem": size(u.Resident), "maxvmem": size(u.Peak),
+	}
+	return os.Expand(s.layout.Usage, func(name string) string { return figures[name] })
 }
 
 // field writes each value on a line of its own, and the label before the first. It skips empty values.
@@ -36,29 +74,29 @@ func (s fieldWriter) field(label string, values ...string) {
 }
 
 // Text writes what qstat -j prints for a job. The remarks follow the job's reasons for waiting.
-func Text(out *bufio.Writer, job *pb.JobStatus, binding bool, remarks ...string) {
-	s := fieldWriter{out, "", labelWidth}
+func Text(out *bufio.Writer, l *layout.Layout, job *pb.JobStatus, definitions Definitions, binding bool, remarks ...string) {
+	s := newJobWriter(out, l)
 	fmt.Fprintln(out, strings.Repeat("=", 62))
 	s.field("job_number:", fmt.Sprint(job.Id))
+	s.optional("jclass", cmp.Or(job.Class, "NONE"))
 	s.field("exec_file:", execFile(job))
-	s.field("submission_time:", render.Time(job.Submitted, time.ANSIC))
-	s.field("deadline:", render.Time(job.Spec.Deadline, time.ANSIC))
+	s.field("submission_time:", render.Time(job.Submitted, s.layout.Time))
+	s.field("deadline:", render.Time(job.Spec.Deadline, s.layout.Time))
 	s.field("owner:", job.Owner)
 	s.field("uid:", fmt.Sprint(job.User.GetUid()))
 	s.field("group:", job.User.GetGroup())
 	s.field("gid:", fmt.Sprint(job.User.GetGid()))
 	s.settings(job, extras{binding: binding})
-	for _, run := range job.Runs {
-		u := UsageOf(run.Usage)
-		size := func(bytes float64) string { return render.IfElse(bytes == 0, "N/A", Size(bytes, 3)) }
-		s.field(fmt.Sprintf("usage %9d:", run.Task), fmt.Sprintf("cpu=%s, mem=%.5f GB s, io=%.5f GB, vmem=%s, maxvmem=%s",
-			Clock(u.CPU), u.Memory, u.IO, size(u.Resident), size(u.Peak)))
-	}
-	for _, run := range job.Runs {
-		s.field(fmt.Sprintf("binding %7d:", run.Task), render.If(binding, cmp.Or(strings.Join(devices(run, cores), " "), "NONE")))
-		s.field(fmt.Sprintf("gpus %10d:", run.Task), strings.Join(devices(run, gpus), " "))
-		s.field(fmt.Sprintf("resource map %10d:", run.Task), resourceMaps(run))
-	}
+	s.eachRun(job, "start_time", 0, func(run *pb.RunStatus) string { return render.Time(run.Started, l.Time) })
+	s.eachRun(job, "job_state", 0, RunState)
+	s.eachRun(job, "exec_host_list", 0, hostSlots)
+	s.eachRun(job, GrantedLabel, 0, func(run *pb.RunStatus) string { return grantedRequests(run, definitions) })
+	s.eachRun(job, "usage", 16, s.usage)
+	s.eachRun(job, "binding", 16, func(run *pb.RunStatus) string {
+		return render.If(binding, cmp.Or(strings.Join(devices(run, accounting.Cores), " "), "NONE"))
+	})
+	s.eachRun(job, "gpus", 16, func(run *pb.RunStatus) string { return strings.Join(devices(run, gpus), " ") })
+	s.eachRun(job, "resource map", 24, resourceMaps)
 	for _, e := range job.Errors {
 		s.field(fmt.Sprintf("error reason %10d:     ", e.Task), errorReason(job, e))
 	}
@@ -67,9 +105,9 @@ func Text(out *bufio.Writer, job *pb.JobStatus, binding bool, remarks ...string)
 
 // Draft writes what -verify prints for a job. A new job has no number yet.
 func Draft(out *bufio.Writer, job *pb.JobStatus, script []byte) {
-	s := fieldWriter{out, "", labelWidth}
+	s := newJobWriter(out, layout.Chosen())
 	s.field("job_number:", render.IfElse(job.Id == 0, "unassigned", fmt.Sprint(job.Id)))
-	s.field("deadline:", render.Time(job.Spec.Deadline, time.ANSIC))
+	s.field("deadline:", render.Time(job.Spec.Deadline, s.layout.Time))
 	s.field("owner:", job.Owner)
 	s.settings(job, extras{draft: true, script: script})
 }
@@ -81,7 +119,7 @@ type extras struct {
 }
 
 // settings writes the lines that a job has even before it is submitted.
-func (s fieldWriter) settings(job *pb.JobStatus, extra extras) {
+func (s jobWriter) settings(job *pb.JobStatus, extra extras) {
 	for _, o := range submitVariables(job) {
 		s.field(o.label+":", o.value)
 	}
@@ -89,7 +127,7 @@ func (s fieldWriter) settings(job *pb.JobStatus, extra extras) {
 	mail, _ := mailOptions(spec.Mail)
 	c := spec.Checkpointing
 	letters, _ := occasions(c)
-	s.field("execution_time:", render.Time(spec.NotBefore, time.ANSIC))
+	s.field("execution_time:", render.Time(spec.NotBefore, s.layout.Time))
 	s.field("account:", spec.Account)
 	s.field("checkpoint_object:", c.GetEnvironment())
 	s.field("checkpoint_attr:", strings.Join(letters, ""))
@@ -123,7 +161,7 @@ func (s fieldWriter) settings(job *pb.JobStatus, extra extras) {
 		fmt.Fprintf(s.out, "%-23s\n%s\n", "script_ptr:", cli.PrintableLines(extra.script))
 	}
 	if p := spec.Parallelism; p.GetEnvironment() != "" {
-		fieldWriter{s.out, "", 22}.field("parallel environment:", p.Environment+" range: "+slotRanges(p.Slots))
+		fieldWriter{s.out, "", s.layout.EnvironmentWidth}.field("parallel environment:", p.Environment+" range: "+slotRanges(p.Slots))
 	}
 	s.field("jid_predecessor_list (req):", commas(wire.NamedJobs(spec, false)))
 	s.field("jid_predecessor_list:", commas(numbers(jobinfo.Predecessors(job))))
@@ -138,8 +176,9 @@ func (s fieldWriter) settings(job *pb.JobStatus, extra extras) {
 	s.field("maximum concurrency:", render.If(spec.TaskConcurrency > 0, fmt.Sprint(spec.TaskConcurrency)))
 	s.field("context:", assignments(spec.Context))
 	types, _ := jobType(spec)
+	s.optional("department", job.Department)
 	s.field("binding:", render.If(extra.binding || spec.CoreBinding != nil && extra.draft, options.FormatBinding(spec.CoreBinding)))
-	s.field("job_type:", cmp.Or(commas(types), "NONE"))
+	s.optional("job_type", cmp.Or(commas(types), "NONE"))
 }
 
 func paths(list []*pb.HostPath, separator string) string {

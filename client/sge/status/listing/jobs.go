@@ -27,7 +27,7 @@ type column struct {
 // jobColumns describe the job. A line that continues another leaves them blank.
 func (opt Options) jobColumns() []column {
 	return []column{
-		{true, "job-ID ", -7, func(r *row) string { return number(r.job.Id) }},
+		{true, "job-ID ", -opt.Layout.JobWidth, func(r *row) string { return number(r.job.Id) }},
 		{true, "prior  ", -7, priorityColumn((*pb.JobPriority).GetScore, 5)},
 		{opt.Priorities || opt.Urgency, "nurg   ", -7, priorityColumn((*pb.JobPriority).GetRelativeUrgency, 5)},
 		{opt.Priorities, "npprior", -7, priorityColumn((*pb.JobPriority).GetRelativePriority, 5)},
@@ -87,10 +87,13 @@ func (t *jobTable) placeColumns() []column {
 		{t.Tickets, "stckt", -5, priorityColumn((*pb.JobPriority).GetShareTreeTickets, 0)},
 		{t.Tickets, "share", 5, func(r *row) string { return decimal(t.share(r), 2) }},
 		{!t.ByQueue, "queue", t.QueueWidth, func(r *row) string { return r.queue }},
+		{t.showsClass(), "jclass", t.Layout.ClassWidth, func(r *row) string { return r.job.Class }},
 		{!t.EachSlot, "slots", -5, func(r *row) string { return number(r.slots) }},
 		{t.EachSlot, "master", 6, func(r *row) string { return r.role }},
 	}
 }
+
+func (opt Options) showsClass() bool { return !opt.ByQueue && opt.Layout.ClassWidth > 0 }
 
 // jobTable writes rows in the columns that the options choose.
 type jobTable struct {
@@ -123,7 +126,7 @@ func (t *jobTable) heading() {
 
 // ruleLength is as long as the plain heading, and grows by about as much as the heading does.
 func (opt Options) ruleLength() int {
-	return 83 + opt.QueueWidth + render.If(opt.EachSlot, 1) + render.If(opt.SlotUsage, 53) + render.If(opt.Tickets, 79) + render.If(opt.Urgency, 64) + render.If(opt.Priorities, 35)
+	return 83 + opt.QueueWidth + render.If(opt.showsClass(), opt.Layout.ClassWidth+1) + render.If(opt.EachSlot, 1) + render.If(opt.SlotUsage, 53) + render.If(opt.Tickets, 79) + render.If(opt.Urgency, 64) + render.If(opt.Priorities, 35)
 }
 
 func (t *jobTable) rows(margin string, rows []row) {
@@ -283,8 +286,8 @@ func (t *jobTable) rowXML(w render.XML, r *row) {
 		w.Optional("JB_project", r.job.Project) // Open OnDemand looks for it here
 	}
 	w.Text("state", r.state)
-	w.Text(render.IfElse(r.run != nil, "JAT_start_time", "JB_submission_time"), r.time().AsTime().Local().Format(detail.XMLTimeLayout))
-	w.Optional("JB_deadline", render.If(t.Urgency, render.Time(r.job.Spec.GetDeadline(), detail.XMLTimeLayout)))
+	w.Text(render.IfElse(r.run != nil, "JAT_start_time", "JB_submission_time"), r.time().AsTime().Local().Format(t.Layout.XMLTime))
+	w.Optional("JB_deadline", render.If(t.Urgency, render.Time(r.job.Spec.GetDeadline(), t.Layout.XMLTime)))
 	if t.Tickets {
 		if u, known := r.usage(); known {
 			w.Text("cpu_usage", decimal(u.CPU, 5))
@@ -301,6 +304,9 @@ func (t *jobTable) rowXML(w render.XML, r *row) {
 	}
 	if !t.ByQueue {
 		w.Text("queue_name", r.queue)
+	}
+	if t.Layout.ClassWidth > 0 {
+		w.Text("jclass_name", r.job.Class)
 	}
 	w.Optional("master", r.role)
 	w.Text("slots", number(r.slots))

@@ -2,6 +2,7 @@ package listing
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/xml"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/client/sge/layout"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
@@ -22,6 +24,7 @@ func scene(form Options) Hosts {
 		return &pb.QueueStatus{Queue: "all.q", Host: host, Batch: true, Interactive: true, Parallel: true, Slots: 4, Used: used,
 			Arch: "lx-amd64", Load: new(0.56), LoadPerProcessor: new(0.28), Disabled: host == "node1"}
 	}
+	form.Layout = cmp.Or(form.Layout, layout.Stock())
 	l := Hosts{Options: form, Queues: []*pb.QueueStatus{queue("node1", 3), queue("node2", 1)}, Hosts: []*pb.HostStatus{
 		{Name: "global"},
 		{Name: "node2", Offers: []*pb.Offer{
@@ -73,6 +76,10 @@ job-ID  prior   name       user         state submit/start at     queue         
       2 0.50000 arr        alice        r     12/31/2026 11:05:24 all.q@node1                        1 1|
       2 0.50000 arr        alice        Eqw   12/31/2026 11:05:24                                    1 2|
       2 0.00000 arr        alice        hqw   12/31/2026 11:05:24                                    1 3-5:1|`},
+		"univa": {jobsOf(scene(Options{Layout: layout.Univa()})).Text, `
+job-ID     prior   name       user         state submit/start at     queue                          jclass                         slots ja-task-ID |
+------------------------------------------------------------------------------------------------------------------------------------------------|
+         1 0.50000 a_rather_l alice        r     12/31/2026 11:05:24 all.q@node2                                                       3        |`},
 		"-t": {jobsOf(scene(Options{EachSlot: true, SlotUsage: true})).Text, `
 job-ID  prior   name       user         state submit/start at     queue                          master ja-task-ID task-ID state cpu        mem     io      stat failed |
 ` + dashes(167) + `

@@ -12,6 +12,7 @@ import (
 
 	"gridiron/client/jobinfo"
 	"gridiron/client/render"
+	"gridiron/client/sge/layout"
 	"gridiron/client/sge/status/detail"
 	"gridiron/policy/options"
 	"gridiron/policy/taskset"
@@ -20,6 +21,7 @@ import (
 
 // Options is the choice of lines and columns.
 type Options struct {
+	Layout *layout.Layout
 	// ByQueue groups running jobs below their queue instances, and SkipIdle leaves out those where nothing runs.
 	ByQueue, SkipIdle bool
 	// EachTask unfolds arrays, and EachSlot parallel jobs. SlotUsage adds usage to the latter.
@@ -89,9 +91,7 @@ func runRows(jobs []*pb.JobStatus) []row {
 	var rows []row
 	for _, job := range jobs {
 		for _, run := range job.Runs {
-			state := render.If(run.Deleted, "d") + render.If(len(run.Holds) > 0, "h") + render.If(run.Restarted, "R") +
-				cmp.Or(render.If(run.Suspended, "s"), render.If(run.QueueSuspended, "S"), render.If(run.ThresholdSuspended, "T"), "r")
-			r := row{job: job, run: run, state: state, priority: job.Priorities, slots: jobinfo.Slots(run.Allocation), queue: jobinfo.Instance(run.Allocation.Shares[0])}
+			r := row{job: job, run: run, state: detail.RunState(run), priority: job.Priorities, slots: jobinfo.Slots(run.Allocation), queue: jobinfo.Instance(run.Allocation.Shares[0])}
 			if job.Array {
 				r.tasks = []*pb.Range{taskset.Single(run.Task)}
 			}
@@ -166,7 +166,7 @@ func finishedRows(records []*pb.AccountingRecord) []row {
 		if !seen {
 			i, index[e.Job] = len(rows), len(rows)
 			rows = append(rows, row{state: "z", slots: max(e.Slots, 1), job: &pb.JobStatus{
-				Id: e.Job, Name: e.Name, Owner: e.Owner, Submitted: e.Submitted, Priority: e.Priority, Project: e.Project, Department: e.Department,
+				Id: e.Job, Name: e.Name, Owner: e.Owner, Submitted: e.Submitted, Priority: e.Priority, Project: e.Project, Department: e.Department, Class: e.Class,
 			}})
 		}
 		if e.Unstarted == nil && (e.Array || e.Task > 0) {
