@@ -9,14 +9,13 @@
 package pb
 
 import (
-	reflect "reflect"
-	sync "sync"
-	unsafe "unsafe"
-
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
+	reflect "reflect"
+	sync "sync"
+	unsafe "unsafe"
 )
 
 const (
@@ -138,6 +137,14 @@ const (
 	// The owner's programs, from Command.prologue and Command.epilogue.
 	Step_STEP_OWN_PROLOGUE Step = 16
 	Step_STEP_OWN_EPILOGUE Step = 17
+	// These two run around each launch, on its host.
+	Step_STEP_LAUNCH_PROLOG Step = 18
+	Step_STEP_LAUNCH_EPILOG Step = 19
+	// A checkpoint environment's commands. STEP_RESTART runs in the command's place.
+	Step_STEP_CHECKPOINT Step = 20
+	Step_STEP_MIGRATE    Step = 21
+	Step_STEP_RESTART    Step = 22
+	Step_STEP_CLEAN      Step = 23
 )
 
 // Enum value maps for Step.
@@ -161,6 +168,12 @@ var (
 		15: "STEP_STAGE_IN",
 		16: "STEP_OWN_PROLOGUE",
 		17: "STEP_OWN_EPILOGUE",
+		18: "STEP_LAUNCH_PROLOG",
+		19: "STEP_LAUNCH_EPILOG",
+		20: "STEP_CHECKPOINT",
+		21: "STEP_MIGRATE",
+		22: "STEP_RESTART",
+		23: "STEP_CLEAN",
 	}
 	Step_value = map[string]int32{
 		"STEP_UNSPECIFIED":    0,
@@ -181,6 +194,12 @@ var (
 		"STEP_STAGE_IN":       15,
 		"STEP_OWN_PROLOGUE":   16,
 		"STEP_OWN_EPILOGUE":   17,
+		"STEP_LAUNCH_PROLOG":  18,
+		"STEP_LAUNCH_EPILOG":  19,
+		"STEP_CHECKPOINT":     20,
+		"STEP_MIGRATE":        21,
+		"STEP_RESTART":        22,
+		"STEP_CLEAN":          23,
 	}
 )
 
@@ -879,7 +898,11 @@ type Verdict struct {
 	// With CAUSE_DELETED: the submitter went away before the answer. The same request may come again, and then makes a new job.
 	Unacknowledged bool `protobuf:"varint,30,opt,name=unacknowledged,proto3" json:"unacknowledged,omitempty"`
 	// With CAUSE_DELETED: the job was to start at once, and could not.
-	Dropped       bool `protobuf:"varint,31,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	Dropped bool `protobuf:"varint,31,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	// With CAUSE_RESCHEDULED: the run was suspended, and its checkpoint environment moves it.
+	Migrates bool `protobuf:"varint,50,opt,name=migrates,proto3" json:"migrates,omitempty"`
+	// The task has a checkpoint that one of its environment's commands has made.
+	Checkpointed  bool `protobuf:"varint,51,opt,name=checkpointed,proto3" json:"checkpointed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1015,6 +1038,20 @@ func (x *Verdict) GetUnacknowledged() bool {
 func (x *Verdict) GetDropped() bool {
 	if x != nil {
 		return x.Dropped
+	}
+	return false
+}
+
+func (x *Verdict) GetMigrates() bool {
+	if x != nil {
+		return x.Migrates
+	}
+	return false
+}
+
+func (x *Verdict) GetCheckpointed() bool {
+	if x != nil {
+		return x.Checkpointed
 	}
 	return false
 }
@@ -2173,7 +2210,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x14involuntary_switches\x18\f \x01(\x04R\x13involuntarySwitches\x124\n" +
 	"\bgpu_time\x18\r \x01(\v2\x19.google.protobuf.DurationR\agpuTime\x121\n" +
 	"\x15peak_gpu_memory_bytes\x18\x0e \x01(\x04R\x12peakGpuMemoryBytes\x12,\n" +
-	"\x12peak_scratch_bytes\x18\x0f \x01(\x04R\x10peakScratchBytes\"\x87\x04\n" +
+	"\x12peak_scratch_bytes\x18\x0f \x01(\x04R\x10peakScratchBytes\"\xc7\x04\n" +
 	"\aVerdict\x12(\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x12.gridiron.v1.CauseR\x05cause\x12%\n" +
 	"\x04step\x18\x02 \x01(\x0e2\x11.gridiron.v1.StepR\x04step\x12\x1f\n" +
@@ -2195,7 +2232,9 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"kill_delay\x18\f \x01(\v2\x19.google.protobuf.DurationR\tkillDelay\x12\x14\n" +
 	"\x05unfit\x18\x14 \x01(\bR\x05unfit\x12&\n" +
 	"\x0eunacknowledged\x18\x1e \x01(\bR\x0eunacknowledged\x12\x18\n" +
-	"\adropped\x18\x1f \x01(\bR\adropped\"\xaf\v\n" +
+	"\adropped\x18\x1f \x01(\bR\adropped\x12\x1a\n" +
+	"\bmigrates\x182 \x01(\bR\bmigrates\x12\"\n" +
+	"\fcheckpointed\x183 \x01(\bR\fcheckpointed\"\xaf\v\n" +
 	"\x10AccountingRecord\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
@@ -2327,7 +2366,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x17CAUSE_DEPENDENCY_FAILED\x10\n" +
 	"\x12\x16\n" +
 	"\x12CAUSE_SPOOL_FAILED\x10\v\x12\x17\n" +
-	"\x13CAUSE_SCRATCH_LIMIT\x10\f*\xdb\x02\n" +
+	"\x13CAUSE_SCRATCH_LIMIT\x10\f*\xd4\x03\n" +
 	"\x04Step\x12\x14\n" +
 	"\x10STEP_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tSTEP_HOST\x10\x01\x12\r\n" +
@@ -2348,7 +2387,14 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x0eSTEP_TERMINATE\x10\x0e\x12\x11\n" +
 	"\rSTEP_STAGE_IN\x10\x0f\x12\x15\n" +
 	"\x11STEP_OWN_PROLOGUE\x10\x10\x12\x15\n" +
-	"\x11STEP_OWN_EPILOGUE\x10\x11*r\n" +
+	"\x11STEP_OWN_EPILOGUE\x10\x11\x12\x16\n" +
+	"\x12STEP_LAUNCH_PROLOG\x10\x12\x12\x16\n" +
+	"\x12STEP_LAUNCH_EPILOG\x10\x13\x12\x13\n" +
+	"\x0fSTEP_CHECKPOINT\x10\x14\x12\x10\n" +
+	"\fSTEP_MIGRATE\x10\x15\x12\x10\n" +
+	"\fSTEP_RESTART\x10\x16\x12\x0e\n" +
+	"\n" +
+	"STEP_CLEAN\x10\x17*r\n" +
 	"\vDisposition\x12\x1b\n" +
 	"\x17DISPOSITION_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10DISPOSITION_DONE\x10\x01\x12\x18\n" +
