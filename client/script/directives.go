@@ -115,7 +115,11 @@ func (f *File) lines(options func(line []byte) []byte) ([]Line, error) {
 	place := Place{File: f.Name}
 	for text := range bytes.Lines(f.text) {
 		place.Line++
-		words, cut, err := split(string(options(text)))
+		line := string(options(text))
+		words, cut, err := split(line)
+		if quote, unclosed := errors.AsType[unclosedQuote](err); unclosed {
+			words, cut, err = split(quote.close(line))
+		}
 		if err != nil {
 			return nil, place.Blame(err)
 		}
@@ -124,6 +128,17 @@ func (f *File) lines(options func(line []byte) []byte) ([]Line, error) {
 		}
 	}
 	return lines, nil
+}
+
+type unclosedQuote rune
+
+func (q unclosedQuote) Error() string { return fmt.Sprintf("the quote %c is never closed", rune(q)) }
+
+// close ends the quote where the line's words end. Grid Engine takes such a line, as in -N bob's.
+func (q unclosedQuote) close(line string) string {
+	start := strings.LastIndexByte(line, byte(q))
+	rest, _, _ := strings.Cut(line[start:], "#")
+	return line[:start] + strings.TrimRight(rest, blanks) + string(q)
 }
 
 const blanks = " \t\r\n\f\v"
@@ -156,7 +171,7 @@ func firstWord(line string) (Word, error) {
 		case r == '"' || r == '\'':
 			quoted, after, closed := strings.Cut(rest[1:], rest[:1])
 			if !closed {
-				return Word{}, fmt.Errorf("the quote %c is never closed", r)
+				return Word{}, unclosedQuote(r)
 			}
 			text.WriteString(quoted)
 			rest = after

@@ -100,7 +100,7 @@ func TestMistakesNameFileAndLine(t *testing.T) {
 	for line, cause := range map[string]string{
 		"#$ –N a": "long dash", "#$—N a": "long dash", "#$ −N a": "long dash", "#$ \x96N a": "long dash",
 		"#$\u00A0-N a": "no-break space", "#$ -N\xa0a": "no-break space", "#$ -N a\u200B": "invisible",
-		"#$ -N “a”": "curly quote", "#$ -N \x93a\x94": "curly quote", `#$ -N "a`: "never closed",
+		"#$ -N “a”": "curly quote", "#$ -N \x93a\x94": "curly quote",
 	} {
 		_, err := read(t, "#!/bin/sh\n"+line).Directives("#$")
 		if err == nil || !strings.HasPrefix(err.Error(), "job.sh:2: ") || !strings.Contains(err.Error(), cause) {
@@ -136,4 +136,16 @@ func TestPayloadIsUntouched(t *testing.T) {
 			t.Fatalf("got %q", got)
 		}
 	})
+}
+
+func TestAnOpenQuoteEndsWithTheLine(t *testing.T) {
+	for line, want := range map[string]string{"#$ -N bob's": "bobs", `#$ -N "a b  # remark`: "a b", `#$ -N a"`: "a"} {
+		file, err := Read("job.sh", strings.NewReader(line), 100)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if lines, err := file.Directives("#$"); err != nil || len(lines[0].Words) != 2 || lines[0].Words[1].Text != want {
+			t.Errorf("%s: got %v, %v", line, lines, err)
+		}
+	}
 }

@@ -180,12 +180,13 @@ func parseJobs(value string) ([]string, error) {
 	return slices.DeleteFunc(pattern.List(value), func(job string) bool { return strings.EqualFold(job, "NONE") }), nil
 }
 
+// parseCount takes a number in any form that a program may print.
 func parseCount(value string) (uint32, error) {
-	count, err := strconv.ParseUint(value, 10, 31)
-	if err != nil {
+	count, err := resource.Int.ParseLoosely(value)
+	if err != nil || count.Number < 0 || count.Number > math.MaxInt32 {
 		return 0, fmt.Errorf("write a whole number from 0 to %d", math.MaxInt32)
 	}
-	return uint32(count), nil
+	return uint32(count.Number), nil
 }
 
 func parsePriority(value string) (int32, error) {
@@ -209,7 +210,7 @@ func cutHost(piece string) (host, path string, found bool) {
 // so a comma between two pieces without a host is part of that path.
 func parsePaths(value string) ([]*pb.HostPath, error) {
 	var paths []*pb.HostPath
-	for piece := range strings.SplitSeq(value, ",") {
+	for piece := range strings.SplitSeq(strings.TrimSuffix(value, ","), ",") {
 		host, path, found := cutHost(piece)
 		if n := len(paths); n > 0 && !found && paths[n-1].Host == "" {
 			paths[n-1].Path = append(paths[n-1].Path, ","+piece...)

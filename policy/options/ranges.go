@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
+	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
 
@@ -47,15 +49,27 @@ func ParseTasks(text string) ([]*pb.Range, error) {
 	return ranges, nil
 }
 
-// parseArray also takes FIRST:LAST, which Kaldi writes.
+// parseArray also takes what Grid Engine lets pass: FIRST:LAST, which Kaldi writes, a range that runs backwards, and a last comma.
+// A list whose tasks are evenly spaced becomes one range, which gives the job its $SGE_TASK_STEPSIZE.
 func parseArray(value string) ([]*pb.Range, error) {
-	pieces := strings.Split(value, ",")
+	pieces := strings.Split(strings.TrimSuffix(value, ","), ",")
 	for i, piece := range pieces {
 		if !strings.Contains(piece, "-") {
-			pieces[i] = strings.Replace(piece, ":", "-", 1)
+			piece = strings.Replace(piece, ":", "-", 1)
+		}
+		pieces[i] = piece
+		var first, last uint32
+		if _, err := fmt.Sscanf(piece, "%d-%d", &first, &last); err == nil && last < first {
+			pieces[i] = strings.Replace(piece, fmt.Sprint(first, "-", last), fmt.Sprint(last, "-", first), 1)
 		}
 	}
-	return ParseTasks(strings.Join(pieces, ","))
+	ranges, err := ParseTasks(strings.Join(pieces, ","))
+	if len(ranges) > 1 {
+		if tasks, err := taskset.New(ranges); err == nil && tasks.Pieces() == 1 {
+			return tasks.Ranges(), nil
+		}
+	}
+	return ranges, err
 }
 
 // FormatArray writes an array as it was submitted: every range in full, as in 7-7:1.
@@ -135,19 +149,40 @@ func parseParallelism(value string) (*pb.Parallelism, error) {
 	}
 	name, err := parseText(name)
 	parallelism := &pb.Parallelism{Environment: name}
-	for piece := range strings.SplitSeq(slots, ",") {
-		low, high, spans := strings.Cut(strings.TrimSpace(piece), "-")
-		if !spans {
-			high = low
-		}
-		first, lowErr := parseCount(cmp.Or(low, "1"))
-		last, highErr := parseCount(cmp.Or(high, strconv.Itoa(math.MaxInt32)))
-		if lowErr != nil || highErr != nil || low+high == "" || first == 0 || last < first {
+	for piece := range strings.SplitSeq(strings.TrimSuffix(slots, ","), ",") {
+		bounds, ok := parseSlots(strings.TrimSpace(piece))
+		if !ok {
 			return nil, fmt.Errorf("%q is not a slot range: write N, N-M, N- or -M, counting up from 1", piece)
 		}
-		parallelism.Slots = append(parallelism.Slots, &pb.Range{First: first, Last: last, Step: 1})
+		parallelism.Slots = append(parallelism.Slots, bounds)
 	}
+	slices.SortStableFunc(parallelism.Slots, func(a, b *pb.Range) int { return cmp.Compare(a.First, b.First) })
 	return parallelism, err
+}
+
+// parseSlots takes the bounds in either order, and a colon between them too, as Grid Engine does.
+func parseSlots(text string) (*pb.Range, bool) {
+	low, high, spans := strings.Cut(strings.Replace(text, ":", "-", 1), "-")
+	if !spans {
+		high = low
+	}
+	a, lowErr := strconv.ParseInt(cmp.Or(low, "1"), 10, 32)
+	b, highErr := strconv.ParseInt(cmp.Or(high, strconv.Itoa(math.MaxInt32)), 10, 32)
+	return &pb.Range{First: uint32(min(a, b)), Last: uint32(max(a, b)), Step: 1}, lowErr == nil && highErr == nil && text != "" && min(a, b) > 0
+}
+
+// FormatSlots writes slot ranges as listings and the accounting do.
+func FormatSlots(ranges []*pb.Range) string {
+	return joinWith(ranges, func(r *pb.Range) string {
+		switch last := min(r.Last, Unbounded); {
+		case last <= r.First:
+			return fmt.Sprint(r.First)
+		case last == r.First+1:
+			return fmt.Sprintf("%d,%d", r.First, last)
+		default:
+			return fmt.Sprintf("%d-%d", r.First, last) + when(r.Step > 1, fmt.Sprint(":", r.Step))
+		}
+	})
 }
 
 func formatParallelism(p *pb.Parallelism) string {
@@ -161,8 +196,8 @@ func formatParallelism(p *pb.Parallelism) string {
 
 var parallelGroup = &Parameter{[]string{"pe_name", "pe_min", "pe_max"}, tellParallelism, correctParallelism}
 
-// unbounded is the pe_max of a range that has no upper end.
-const unbounded = 9999999
+// Unbounded is how Grid Engine writes the open end of a slot range.
+const Unbounded = 9999999
 
 func tellParallelism(r *Request, tell func(name, value string)) {
 	p := r.Spec.Parallelism
@@ -172,7 +207,7 @@ func tellParallelism(r *Request, tell func(name, value string)) {
 	}
 	tell("pe_name", p.GetEnvironment())
 	tell("pe_min", formatNumber(low))
-	tell("pe_max", formatNumber(min(max(low, high), unbounded)))
+	tell("pe_max", formatNumber(min(max(low, high), Unbounded)))
 }
 
 func correctParallelism(r *Request, v Values) error {
@@ -189,7 +224,7 @@ func correctParallelism(r *Request, v Values) error {
 	if c.err != nil || low == 0 || high < low {
 		return cmp.Or(c.err, fmt.Errorf("%d-%d is not a range of slots", low, high))
 	}
-	if high >= unbounded {
+	if high >= Unbounded {
 		high = math.MaxInt32
 	}
 	// A list such as 4,8,16 keeps its gaps if its ends stay.

@@ -3,6 +3,7 @@ package resource
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	"gridiron/policy/pattern"
@@ -87,9 +88,12 @@ func (d *Definition) Request(text string) (Request, error) {
 	if i := strings.Index(text, "("); i >= 0 && d.HasIDs {
 		amount, ids = text[:i], text[i:]
 	}
-	value, err := d.Type.Parse(amount)
+	value, err := d.Type.ParseLoosely(amount)
 	if malformed := (*FormError)(nil); errors.As(err, &malformed) {
 		return Request{}, fmt.Errorf("attribute %q is not %s: %q", d.Name, malformed.Wanted(), text)
+	}
+	if d.HasIDs && value.Number > 0 {
+		value.Number = math.Ceil(value.Number) // an id cannot be split
 	}
 	request := Request{Definition: d, Value: value}
 	switch {

@@ -78,3 +78,27 @@ func FuzzRequest(f *testing.F) {
 		}
 	})
 }
+
+// Grid Engine 8.1.9 reads these requests so.
+func TestAJobMayWriteAnyFormOfNumber(t *testing.T) {
+	for kind, values := range map[resource.Type]map[string]float64{
+		resource.Time:   {"3600.7": 3601, "1e+05": 1e5, "1.5:00:00": 5400, "1:30:00.000": 5400, "::": 0, "30m": 3e7, "true": 1},
+		resource.Memory: {"1e+09": 1e9, "4.0G": 4 << 30, "4G/core": 4 << 30, "1e+16": 1 << 53, "inf": math.Inf(1)},
+		resource.Int:    {"TRUE": 1, "false": 0, "2.5": 2.5, "0x10": 16, "0:0:5": 5},
+		resource.Bool:   {"1.0": 1},
+	} {
+		for text, want := range values {
+			if got, err := (&resource.Definition{Type: kind}).Request(text); err != nil || got.Number != want {
+				t.Errorf("%s = %v, %v; want %v", text, got.Number, err, want)
+			}
+		}
+	}
+	for _, text := range []string{"", "1:30", "24h", "4GB", "-5", "NaN", "1e400", "yes", "1:x:0"} {
+		if got, err := resource.Time.ParseLoosely(text); err == nil {
+			t.Errorf("%q was read as %v", text, got.Number)
+		}
+	}
+	if got, _ := (&resource.Definition{HasIDs: true}).Request("0.5"); got.Number != 1 {
+		t.Errorf("half an id was read as %v", got.Number)
+	}
+}

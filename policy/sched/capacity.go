@@ -30,7 +30,7 @@ func (o Offer) String() string {
 func (o Offer) Message() *pb.Offer {
 	m := &pb.Offer{Name: o.Name, Shortcut: o.Shortcut, Level: o.Level, Source: o.Source}
 	switch {
-	case o.Type == resource.Int && !math.IsInf(o.Number, 0):
+	case o.Type == resource.Int && math.Mod(o.Number, 1) == 0:
 		m.Value = &pb.Offer_Integer{Integer: int64(o.Number)}
 	case o.Type == resource.Time:
 		m.Value = &pb.Offer_Seconds{Seconds: o.Number}

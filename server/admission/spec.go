@@ -2,6 +2,7 @@ package admission
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 	"unicode"
@@ -9,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/policy/reslist"
+	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 	"gridiron/server/mail"
@@ -34,7 +36,39 @@ func (c *Candidate) checkSpec() error {
 	if group := c.spec.Group; group != "" && !slices.Contains(c.job.Owner.Groups, group) {
 		return wire.Refuse(pb.Problem_KIND_DENIED, "user %s is not a member of group %.100s", c.job.Owner.Name, group).Under(pb.Problem_RULE_GROUP, group)
 	}
-	return checkPaths(c.spec)
+	c.warnOfOddValues()
+	return cmp.Or(c.checkRecipients(), checkPaths(c.spec))
+}
+
+// checkRecipients lets a job run even if its address is a template's blank, such as [netid]@site. The sender never uses such an address.
+// It refuses one that a mailer would take for an option, a file or a pipe.
+func (c *Candidate) checkRecipients() error {
+	for _, written := range c.spec.GetMail().GetRecipients() {
+		_, err := mail.Resolve(written, c.job.Owner.Name)
+		switch {
+		case err == nil:
+		case written == "" || len(written) > maxName || strings.ContainsAny(written[:1], "-/|") || strings.ContainsFunc(written, unicode.IsControl):
+			return wire.Invalid("%v", err)
+		default:
+			c.warn("%v, so no mail goes there", err)
+		}
+	}
+	return nil
+}
+
+// warnOfOddValues tells how a request is read, where its author has most likely meant something else.
+func (c *Candidate) warnOfOddValues() {
+	for _, asked := range reslist.Of(c.spec).Plain() {
+		definition := c.state.Config().Resource(asked.Name)
+		if definition == nil {
+			continue
+		}
+		unit := map[resource.Type]string{resource.Time: "seconds", resource.Memory: "bytes"}[definition.Type]
+		odd := strings.EqualFold(asked.Value, "true") || definition.Type == resource.Time && strings.ContainsAny(asked.Value, "kKmMgG")
+		if value, err := definition.Request(asked.Value); odd && unit != "" && err == nil {
+			c.warn("%s=%s is read as %.0f, in %s", asked.Name, asked.Value, value.Number, unit)
+		}
+	}
 }
 
 func checkOptions(spec *pb.JobSpec) error {
@@ -65,11 +99,6 @@ func checkOptions(spec *pb.JobSpec) error {
 		return wire.PastLimit("a job may have at most %d mail addresses", maxRecipients)
 	case len(spec.Hard.GetQueues())+len(spec.Soft.GetQueues())+len(spec.MasterQueues) > maxListed:
 		return wire.PastLimit("a job may name at most %d queues", maxListed)
-	}
-	for _, address := range spec.GetMail().GetRecipients() {
-		if err := mail.CheckAddress(address); err != nil {
-			return wire.Invalid("%v", err)
-		}
 	}
 	return CheckName(spec.Name)
 }

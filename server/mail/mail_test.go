@@ -215,3 +215,11 @@ func TestBothLayoutsNameTheCrash(t *testing.T) {
 		}
 	}
 }
+
+func TestAddressesAsTemplatesWriteThem(t *testing.T) {
+	for written, want := range map[string]string{"$USER@site": "ann@site", "${USER}": "ann", "$LOGNAME@site": "ann@site", "<bea@site>": "bea@site", "$OTHER@site": ""} {
+		if got, err := Resolve(written, "ann"); err == nil != (want != "") || err == nil && got != want {
+			t.Errorf("%s: got %q, %v; want %q", written, got, err, want)
+		}
+	}
+}

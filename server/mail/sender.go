@@ -29,6 +29,15 @@ const (
 // quotedAddress is how a user's name with a blank or a backslash is written.
 var quotedAddress = pattern.LazyRegexp(`^"([^"]+)"(@.+)$`)
 
+// Resolve gives the address that a job's owner means, and checks it. Sites' templates have $USER in it, which nothing else expands.
+func Resolve(written, owner string) (string, error) {
+	address := strings.NewReplacer("$USER", owner, "${USER}", owner, "$LOGNAME", owner, "${LOGNAME}", owner).Replace(written)
+	if strings.HasPrefix(address, "<") && strings.HasSuffix(address, ">") {
+		address = address[1 : len(address)-1]
+	}
+	return address, CheckAddress(address)
+}
+
 // CheckAddress refuses whatever a mailer could take for an option, a file, a
 // pipe or more than one address.
 func CheckAddress(address string) error {
@@ -104,7 +113,12 @@ func (s *Sender) distribute(ctx context.Context, notice Notice) {
 		}
 		return err != nil
 	}
-	recipients := slices.DeleteFunc(slices.Clone(notice.Recipients), func(to string) bool { return failed(CheckAddress(to), to) })
+	var recipients []string
+	for _, written := range notice.Recipients {
+		if address, err := Resolve(written, notice.Record.Owner); !failed(err, written) {
+			recipients = append(recipients, address)
+		}
+	}
 	together := 1
 	if notice.hasAttributes() {
 		together = max(len(recipients), 1)

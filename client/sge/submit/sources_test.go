@@ -121,7 +121,7 @@ func TestRefusals(t *testing.T) {
 	for directive, cause := range map[string]string{
 		"-bogus": `invalid option argument "-bogus"`, "-N": "-N option must have argument", "-N a (b)": `"(b)" is not an option`,
 		"-l a=1, b=2": `"b=2" is not an option`, "-j maybe": `"-j maybe"`, "-m x": "-m option", "-p 1025": "invalid priority",
-		"-t 5-3": "backwards", "-pe m 4-2": "slot range", "-pe m 0": "slot range", "-pe m -": "slot range", "-tc -1": "whole number",
+		"-t 5-x": "task range", "-pe m 2.0": "slot range", "-pe m 0": "slot range", "-tc -1": "whole number",
 		"-a 99": "date/time", "-w x": "write e", "-v =1": "no name", "-o ''": "empty", "-o :a,:b": "same host", "-A \xe9": "UTF-8",
 		"-ar x": "unsigned integer", "-c q": "write n", "-c 0": "write n", "-binding linear:0": "from 1", "-binding explicit:0,1:0,1": "twice", "-js -1": "whole number",
 		"-binding pe tight": "write linear", "-binding pe": "must have argument", "-@ /no/such": "No such file",

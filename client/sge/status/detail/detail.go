@@ -12,6 +12,7 @@ import (
 	"gridiron/client/render"
 	"gridiron/policy/accounting"
 	"gridiron/policy/config"
+	"gridiron/policy/options"
 	"gridiron/policy/pattern"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
@@ -22,9 +23,6 @@ const (
 	TimeLayout    = "01/02/2006 15:04:05"
 	XMLTimeLayout = "2006-01-02T15:04:05"
 )
-
-// maxSlots is how Grid Engine writes the open end of a slot range.
-const maxSlots = 9999999
 
 // Usage is a run's usage in Grid Engine's units: seconds, gigabyte seconds, gigabytes and bytes.
 type Usage struct{ CPU, Memory, IO, Resident, Peak float64 }
@@ -59,18 +57,7 @@ func numbers(jobs []uint64) []string {
 	return render.Map(jobs, func(job uint64) string { return fmt.Sprint(job) })
 }
 
-func slotRanges(ranges []*pb.Range) string {
-	return render.Commas(ranges, func(r *pb.Range) string {
-		switch last := min(r.Last, maxSlots); {
-		case last <= r.First:
-			return fmt.Sprint(r.First)
-		case last == r.First+1:
-			return fmt.Sprintf("%d,%d", r.First, last)
-		default:
-			return fmt.Sprintf("%d-%d", r.First, last) + render.If(r.Step > 1, fmt.Sprint(":", r.Step))
-		}
-	})
-}
+func slotRanges(ranges []*pb.Range) string { return options.FormatSlots(ranges) }
 
 // submitVariable is one of the SGE_O_ variables, which describe where a job was submitted.
 type submitVariable struct{ label, variable, value string }

@@ -32,7 +32,7 @@ func RequestsText(out *bufio.Writer, job *pb.JobStatus, granted *pb.Allocation, 
 		s.field("Master Queue:", jobinfo.Instance(shares[0]))
 	}
 	if p := spec.GetParallelism(); p.GetEnvironment() != "" {
-		s.field("Requested PE:", p.Environment+" "+slotRanges(p.Slots))
+		s.field("Requested PE:", p.Environment+" "+options.FormatSlots(p.Slots))
 	}
 	if granted.GetParallelEnvironment() != "" {
 		s.field("Granted PE:", fmt.Sprint(granted.ParallelEnvironment, " ", jobinfo.Slots(granted)))
@@ -49,7 +49,7 @@ func RequestsText(out *bufio.Writer, job *pb.JobStatus, granted *pb.Allocation, 
 func RequestsXML(w render.XML, job *pb.JobStatus, granted *pb.Allocation, definitions Definitions, binding bool) {
 	w.Text("full_job_name", string(job.Name))
 	if p := job.Spec.GetParallelism(); p.GetEnvironment() != "" {
-		w.Text("requested_pe", slotRanges(p.Slots), "name", p.Environment)
+		w.Text("requested_pe", options.FormatSlots(p.Slots), "name", p.Environment)
 	}
 	if granted.GetParallelEnvironment() != "" {
 		w.Text("granted_pe", fmt.Sprint(jobinfo.Slots(granted)), "name", granted.ParallelEnvironment)
@@ -111,7 +111,7 @@ func (d Definitions) typed(r *pb.Resource) (kind int, amount float64) {
 	name := d.attribute(r, "type")
 	kind = slices.IndexFunc(valueTypes, func(t valueType) bool { return t.name == name })
 	if kind >= 0 {
-		value, _ := valueTypes[kind].Parse(r.Value)
+		value, _ := valueTypes[kind].ParseLoosely(r.Value)
 		amount = min(value.Number, math.MaxFloat64)
 	}
 	return kind, amount

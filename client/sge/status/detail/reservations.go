@@ -9,6 +9,7 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/jobinfo"
 	"gridiron/client/render"
+	"gridiron/policy/options"
 	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
@@ -75,7 +76,7 @@ func (rs Reservations) fullText(out *bufio.Writer, status *pb.ReservationStatus)
 	s.field("resource_list", strings.Join(render.Map(r.Spec.GetHard().GetResources(), func(r *pb.Resource) string { return r.Name + "=" + r.Value }), ", "))
 	s.field("granted_slots_list", render.Commas(r.Allocation.GetShares(), func(s *pb.Share) string { return fmt.Sprint(jobinfo.Instance(s), "=", s.Slots) }))
 	if environment := r.Allocation.GetParallelEnvironment(); environment != "" {
-		s.field("granted_parallel_environment", environment+" slots "+slotRanges(r.Spec.GetParallelism().GetSlots()))
+		s.field("granted_parallel_environment", environment+" slots "+options.FormatSlots(r.Spec.GetParallelism().GetSlots()))
 	}
 	s.field("master hard queue_list", commas(r.Spec.GetMasterQueues()))
 	s.field("acl_list", commas(r.Users))
@@ -114,7 +115,7 @@ func grantXML(w render.XML, r *pb.Reservation) {
 	if environment := r.Allocation.GetParallelEnvironment(); environment != "" {
 		w.Element("granted_parallel_environment", func(w render.XML) {
 			w.Text("parallel_environment", environment)
-			w.Text("slots", slotRanges(r.Spec.GetParallelism().GetSlots()))
+			w.Text("slots", options.FormatSlots(r.Spec.GetParallelism().GetSlots()))
 		})
 	}
 	w.Optional("master_hard_queue_list", commas(r.Spec.GetMasterQueues()))

@@ -128,7 +128,7 @@ func schedulingXML(w render.XML, job *pb.JobStatus, binding bool) {
 	w.Zeros("JB_script_size")
 	w.Optional("JB_pe", spec.Parallelism.GetEnvironment())
 	render.List(w, "JB_pe_range", "ranges", spec.Parallelism.GetSlots(), func(w render.XML, r *pb.Range) {
-		rangeXML(w, &pb.Range{First: r.First, Last: min(r.Last, maxSlots), Step: r.Step})
+		rangeXML(w, &pb.Range{First: r.First, Last: min(r.Last, options.Unbounded), Step: r.Step})
 	})
 	w.Zeros("JB_verify_suitable_queues", "JB_soft_wallclock_gmt", "JB_hard_wallclock_gmt")
 	w.Text("JB_override_tickets", fmt.Sprint(spec.OverrideTickets))
