@@ -120,7 +120,14 @@ func (c *Client) Import(ctx context.Context, request *pb.ImportRequest) (respons
 			return err
 		}
 		// CloseAndRecv tells why, if sending fails.
-		_ = stream.Send(&pb.ImportRequest{Changes: request.Changes, LastJob: request.LastJob, DryRun: request.DryRun})
+		first := &pb.ImportRequest{Changes: request.Changes, LastJob: request.LastJob, DryRun: request.DryRun}
+		if work := request.Work; work != nil {
+			first.Work = &pb.ImportedWork{Reservations: work.Reservations, Queues: work.Queues, Usage: work.Usage}
+		}
+		_ = stream.Send(first)
+		for job := range slices.Chunk(request.Work.GetJobs(), 1) { // one script may fill a message
+			_ = stream.Send(&pb.ImportRequest{Work: &pb.ImportedWork{Jobs: job}})
+		}
 		for records := range slices.Chunk(request.Records, recordsPerMessage) {
 			_ = stream.Send(&pb.ImportRequest{Records: records})
 		}

@@ -31,12 +31,16 @@ func (s importService) Import(stream rpc.Cluster_ImportServer) error {
 	if _, err := ask(stream.Context(), s.users, managersOnly); err != nil {
 		return err
 	}
-	whole := new(pb.ImportRequest)
+	whole, work := new(pb.ImportRequest), 0
 	for part, err := stream.Recv(); !errors.Is(err, io.EOF); part, err = stream.Recv() {
 		if err != nil {
 			return err
 		}
 		proto.Merge(whole, part)
+		work += proto.Size(part.Work)
+		if work > wire.MaxImportedWork {
+			return wire.PastLimit("the jobs of one import, with their scripts and variables, may take at most %d GiB", wire.MaxImportedWork>>30)
+		}
 		if len(whole.Records) > wire.MaxImport {
 			return wire.PastLimit("an import may bring at most %d accounting records", wire.MaxImport)
 		}
@@ -74,6 +78,6 @@ func (s importService) take(ctx context.Context, request *pb.ImportRequest) (*pb
 			intake.SeeJob(uint64(number), "", time.Time{})
 		}
 		intake.MarkNamesakes()
-		return c.Configuration.Import(caller, request)
+		return c.Import(caller, request)
 	})
 }

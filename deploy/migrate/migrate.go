@@ -29,15 +29,18 @@ func warn(warnings []string) {
 }
 
 // Export writes a running Grid Engine's configuration and accounting into a new folder. With no qconf, it looks for one.
-func Export(ctx context.Context, out io.Writer, qconf, dir string) error {
+func Export(ctx context.Context, out io.Writer, qconf, dir string, takeJobs bool) error {
 	source, err := sitedump.FindSource(qconf)
 	if err != nil {
 		return err
 	}
-	warnings, err := source.Export(ctx, dir)
+	warnings, err := source.Export(ctx, dir, takeJobs)
 	warn(warnings)
 	if err == nil {
 		cli.Say(out, "%s holds the %s site that %s shows.", dir, render.IfElse(source.Gridiron, "Gridiron", "Grid Engine"), source.Qconf)
+	}
+	if err == nil && takeJobs {
+		cli.Say(out, "Grid Engine now holds the waiting jobs, which an import of this dump takes over.")
 	}
 	return err
 }
@@ -47,6 +50,8 @@ type Import struct {
 	// Since leaves out the accounting records of runs that ended earlier.
 	Since  time.Time
 	DryRun bool
+	// KeepConfig takes only a dump's jobs, advance reservations and accounting.
+	KeepConfig bool
 }
 
 // GridEngine imports a dump that Export has written.
@@ -63,26 +68,30 @@ func (i Import) GridEngine(ctx context.Context, cluster *client.Client, out io.W
 	if err != nil {
 		return err
 	}
-	plan, err := dump.Plan(current.Config, current.Head, current.Caller.GetUser().GetName())
+	plan, contents := &sitedump.Plan{Config: current.Config}, []string(nil)
+	if !i.KeepConfig {
+		if plan, err = dump.Plan(current.Config, current.Head, current.Caller.GetUser().GetName()); err != nil {
+			return err
+		}
+		contents, plan.Omitted = dump.Contents(), append(plan.Omitted, "the load_values and processors of hosts: their daemons report them afresh")
+	}
+	work, err := readWork(ctx, dir, plan.Config)
 	if err != nil {
 		return err
 	}
-	response, err := cluster.Import(ctx, &pb.ImportRequest{Changes: plan.Changes, Records: history.Records, LastJob: history.LastJob, DryRun: i.DryRun})
+	request := &pb.ImportRequest{Changes: plan.Changes, Records: history.Records, LastJob: history.LastJob, DryRun: i.DryRun}
+	response, err := i.send(ctx, cluster, request, work)
 	if err != nil {
 		return err
 	}
-	imported := append(dump.Contents(), counted("accounting", response.Records), counted("last job number", history.LastJob))
-	omitted := []string{
-		"pending and running jobs, and advance reservations: a dump has none",
-		"the load_values and processors of hosts: their daemons report them afresh",
-		"which queues were disabled or suspended, and the usage that the share tree had counted",
-	}
+	moved, omitted, workNotes := aboutWork(work, response)
+	imported := append(slices.Concat(contents, moved), counted("accounting", response.Records), counted("last job number", request.LastJob))
 	if len(plan.AdminHosts) > 0 {
 		plan.Notes = append(plan.Notes, "besides the head, these are admin hosts: "+strings.Join(plan.AdminHosts, " "),
 			"root on an admin host is a manager, and such a host joins only with `gridiron token --host NAME`; `qconf -dh NAME` makes it an ordinary one")
 	}
 	skipped, notes := i.aboutRecords(history, response)
-	i.report(out, imported, slices.Concat(omitted, skipped, plan.Omitted, response.Warnings), append(plan.Notes, notes...))
+	i.report(out, imported, slices.Concat(omitted, skipped, plan.Omitted, response.Warnings), slices.Concat(plan.Notes, notes, workNotes))
 	return nil
 }
 
@@ -121,8 +130,8 @@ func (i Import) aboutRecords(history *sitedump.History, response *pb.ImportRespo
 
 // Torque imports the output of qmgr and pbsnodes.
 func (i Import) Torque(ctx context.Context, cluster *client.Client, out io.Writer, dir string) error {
-	if !i.Since.IsZero() {
-		return errors.New("--since picks accounting records, and a Torque dump has none")
+	if !i.Since.IsZero() || i.KeepConfig {
+		return errors.New("--since and --keep-config pick among accounting records and jobs, and a Torque dump has none")
 	}
 	current, err := objects.Read(ctx, cluster)
 	if err != nil {

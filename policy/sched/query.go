@@ -114,6 +114,13 @@ func (q *Query) PlaceReservation(start, end time.Time) (*pb.Allocation, []*pb.Ob
 	return nil, s.explain(sc)
 }
 
+// ReservationOn gives what an advance reservation holds on slots that another system has picked for it.
+func (q *Query) ReservationOn(slots *pb.Allocation) *pb.Allocation {
+	r := *q.request
+	r.reserving = true
+	return r.charge(&pb.Allocation{ParallelEnvironment: slots.ParallelEnvironment, Shares: slots.Shares})
+}
+
 // Explainer says in one word why each of many jobs waits. It searches once for each class or, where it does not matter who asks, for each shape.
 // It is meant for one listing: it does not notice that the cluster changes.
 type Explainer struct {

@@ -2749,7 +2749,8 @@ type ImportRequest struct {
 	// Job numbers go on from here, if that is higher than the cluster's own last.
 	LastJob uint64 `protobuf:"varint,3,opt,name=last_job,json=lastJob,proto3" json:"last_job,omitempty"`
 	// Change nothing.
-	DryRun        bool `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	DryRun        bool          `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	Work          *ImportedWork `protobuf:"bytes,8,opt,name=work,proto3" json:"work,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2812,6 +2813,13 @@ func (x *ImportRequest) GetDryRun() bool {
 	return false
 }
 
+func (x *ImportRequest) GetWork() *ImportedWork {
+	if x != nil {
+		return x.Work
+	}
+	return nil
+}
+
 type ImportResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Warnings []string               `protobuf:"bytes,1,rep,name=warnings,proto3" json:"warnings,omitempty"`
@@ -2819,9 +2827,17 @@ type ImportResponse struct {
 	Records   uint64 `protobuf:"varint,10,opt,name=records,proto3" json:"records,omitempty"`
 	Namesakes uint64 `protobuf:"varint,11,opt,name=namesakes,proto3" json:"namesakes,omitempty"`
 	// How many were left out because KEEP_HISTORY_DAYS would delete them.
-	Expired       uint64 `protobuf:"varint,12,opt,name=expired,proto3" json:"expired,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Expired uint64 `protobuf:"varint,12,opt,name=expired,proto3" json:"expired,omitempty"`
+	// If there are any, nothing has changed.
+	Problems []*ImportProblem `protobuf:"bytes,20,rep,name=problems,proto3" json:"problems,omitempty"`
+	// How many jobs and advance reservations are new, and how many jobs of an earlier import have had blocked tasks released.
+	Jobs         uint32 `protobuf:"varint,21,opt,name=jobs,proto3" json:"jobs,omitempty"`
+	Reservations uint32 `protobuf:"varint,22,opt,name=reservations,proto3" json:"reservations,omitempty"`
+	Released     uint32 `protobuf:"varint,23,opt,name=released,proto3" json:"released,omitempty"`
+	// The reservations that are left out since this cluster has had, and ended, one with that number or a higher.
+	SpentReservations []uint64 `protobuf:"varint,24,rep,packed,name=spent_reservations,json=spentReservations,proto3" json:"spent_reservations,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *ImportResponse) Reset() {
@@ -2882,11 +2898,46 @@ func (x *ImportResponse) GetExpired() uint64 {
 	return 0
 }
 
+func (x *ImportResponse) GetProblems() []*ImportProblem {
+	if x != nil {
+		return x.Problems
+	}
+	return nil
+}
+
+func (x *ImportResponse) GetJobs() uint32 {
+	if x != nil {
+		return x.Jobs
+	}
+	return 0
+}
+
+func (x *ImportResponse) GetReservations() uint32 {
+	if x != nil {
+		return x.Reservations
+	}
+	return 0
+}
+
+func (x *ImportResponse) GetReleased() uint32 {
+	if x != nil {
+		return x.Released
+	}
+	return 0
+}
+
+func (x *ImportResponse) GetSpentReservations() []uint64 {
+	if x != nil {
+		return x.SpentReservations
+	}
+	return nil
+}
+
 var File_gridiron_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x19gridiron/v1/cluster.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18gridiron/v1/config.proto\x1a\x15gridiron/v1/job.proto\x1a\x15gridiron/v1/run.proto\x1a\x18gridiron/v1/status.proto\"\xf4\x06\n" +
+	"\x19gridiron/v1/cluster.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18gridiron/v1/config.proto\x1a\x18gridiron/v1/import.proto\x1a\x15gridiron/v1/job.proto\x1a\x15gridiron/v1/run.proto\x1a\x18gridiron/v1/status.proto\"\xf4\x06\n" +
 	"\aProblem\x12-\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x19.gridiron.v1.Problem.KindR\x04kind\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x123\n" +
@@ -3125,18 +3176,24 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\x05users\x18\x02 \x03(\tR\x05users\"{\n" +
 	"\x1aCancelReservationsResponse\x12+\n" +
 	"\x06caller\x18\x01 \x01(\v2\x13.gridiron.v1.CallerR\x06caller\x120\n" +
-	"\boutcomes\x18\x02 \x03(\v2\x14.gridiron.v1.OutcomeR\boutcomes\"\xab\x01\n" +
+	"\boutcomes\x18\x02 \x03(\v2\x14.gridiron.v1.OutcomeR\boutcomes\"\xda\x01\n" +
 	"\rImportRequest\x12-\n" +
 	"\achanges\x18\x01 \x03(\v2\x13.gridiron.v1.ChangeR\achanges\x127\n" +
 	"\arecords\x18\x02 \x03(\v2\x1d.gridiron.v1.AccountingRecordR\arecords\x12\x19\n" +
 	"\blast_job\x18\x03 \x01(\x04R\alastJob\x12\x17\n" +
-	"\adry_run\x18\x04 \x01(\bR\x06dryRun\"~\n" +
+	"\adry_run\x18\x04 \x01(\bR\x06dryRun\x12-\n" +
+	"\x04work\x18\b \x01(\v2\x19.gridiron.v1.ImportedWorkR\x04work\"\xb9\x02\n" +
 	"\x0eImportResponse\x12\x1a\n" +
 	"\bwarnings\x18\x01 \x03(\tR\bwarnings\x12\x18\n" +
 	"\arecords\x18\n" +
 	" \x01(\x04R\arecords\x12\x1c\n" +
 	"\tnamesakes\x18\v \x01(\x04R\tnamesakes\x12\x18\n" +
-	"\aexpired\x18\f \x01(\x04R\aexpiredB\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\aexpired\x18\f \x01(\x04R\aexpired\x126\n" +
+	"\bproblems\x18\x14 \x03(\v2\x1a.gridiron.v1.ImportProblemR\bproblems\x12\x12\n" +
+	"\x04jobs\x18\x15 \x01(\rR\x04jobs\x12\"\n" +
+	"\freservations\x18\x16 \x01(\rR\freservations\x12\x1a\n" +
+	"\breleased\x18\x17 \x01(\rR\breleased\x12-\n" +
+	"\x12spent_reservations\x18\x18 \x03(\x04R\x11spentReservationsB\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_cluster_proto_rawDescOnce sync.Once
@@ -3211,6 +3268,8 @@ var file_gridiron_v1_cluster_proto_goTypes = []any{
 	(*Object)(nil),                     // 55: gridiron.v1.Object
 	(*Change)(nil),                     // 56: gridiron.v1.Change
 	(*Reservation)(nil),                // 57: gridiron.v1.Reservation
+	(*ImportedWork)(nil),               // 58: gridiron.v1.ImportedWork
+	(*ImportProblem)(nil),              // 59: gridiron.v1.ImportProblem
 }
 var file_gridiron_v1_cluster_proto_depIdxs = []int32{
 	0,  // 0: gridiron.v1.Problem.kind:type_name -> gridiron.v1.Problem.Kind
@@ -3257,11 +3316,13 @@ var file_gridiron_v1_cluster_proto_depIdxs = []int32{
 	14, // 41: gridiron.v1.CancelReservationsResponse.outcomes:type_name -> gridiron.v1.Outcome
 	56, // 42: gridiron.v1.ImportRequest.changes:type_name -> gridiron.v1.Change
 	45, // 43: gridiron.v1.ImportRequest.records:type_name -> gridiron.v1.AccountingRecord
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	58, // 44: gridiron.v1.ImportRequest.work:type_name -> gridiron.v1.ImportedWork
+	59, // 45: gridiron.v1.ImportResponse.problems:type_name -> gridiron.v1.ImportProblem
+	46, // [46:46] is the sub-list for method output_type
+	46, // [46:46] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_cluster_proto_init() }
@@ -3270,6 +3331,7 @@ func file_gridiron_v1_cluster_proto_init() {
 		return
 	}
 	file_gridiron_v1_config_proto_init()
+	file_gridiron_v1_import_proto_init()
 	file_gridiron_v1_job_proto_init()
 	file_gridiron_v1_run_proto_init()
 	file_gridiron_v1_status_proto_init()

@@ -148,6 +148,8 @@ type Record struct {
 	//	*Record_Retried
 	//	*Record_Named
 	//	*Record_Restored
+	//	*Record_UsageImported
+	//	*Record_AdoptionChanged
 	Decision      isRecord_Decision `protobuf_oneof:"decision"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -431,6 +433,24 @@ func (x *Record) GetRestored() *Counters {
 	return nil
 }
 
+func (x *Record) GetUsageImported() *Consumption {
+	if x != nil {
+		if x, ok := x.Decision.(*Record_UsageImported); ok {
+			return x.UsageImported
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetAdoptionChanged() *Adoption {
+	if x != nil {
+		if x, ok := x.Decision.(*Record_AdoptionChanged); ok {
+			return x.AdoptionChanged
+		}
+	}
+	return nil
+}
+
 type isRecord_Decision interface {
 	isRecord_Decision()
 }
@@ -546,6 +566,14 @@ type Record_Restored struct {
 	Restored *Counters `protobuf:"bytes,27,opt,name=restored,proto3,oneof"`
 }
 
+type Record_UsageImported struct {
+	UsageImported *Consumption `protobuf:"bytes,28,opt,name=usage_imported,json=usageImported,proto3,oneof"`
+}
+
+type Record_AdoptionChanged struct {
+	AdoptionChanged *Adoption `protobuf:"bytes,29,opt,name=adoption_changed,json=adoptionChanged,proto3,oneof"`
+}
+
 func (*Record_Submitted) isRecord_Decision() {}
 
 func (*Record_Altered) isRecord_Decision() {}
@@ -598,16 +626,22 @@ func (*Record_Named) isRecord_Decision() {}
 
 func (*Record_Restored) isRecord_Decision() {}
 
+func (*Record_UsageImported) isRecord_Decision() {}
+
+func (*Record_AdoptionChanged) isRecord_Decision() {}
+
 // A job was accepted.
 type Submitted struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Job           uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
-	RequestId     []byte                 `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	Owner         *User                  `protobuf:"bytes,3,opt,name=owner,proto3" json:"owner,omitempty"`
-	Host          string                 `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
-	Script        []byte                 `protobuf:"bytes,5,opt,name=script,proto3" json:"script,omitempty"`
-	Definition    *JobDefinition         `protobuf:"bytes,6,opt,name=definition,proto3" json:"definition,omitempty"`
-	Holds         []Hold                 `protobuf:"varint,7,rep,packed,name=holds,proto3,enum=gridiron.v1.Hold" json:"holds,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Job        uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
+	RequestId  []byte                 `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Owner      *User                  `protobuf:"bytes,3,opt,name=owner,proto3" json:"owner,omitempty"`
+	Host       string                 `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
+	Script     []byte                 `protobuf:"bytes,5,opt,name=script,proto3" json:"script,omitempty"`
+	Definition *JobDefinition         `protobuf:"bytes,6,opt,name=definition,proto3" json:"definition,omitempty"`
+	Holds      []Hold                 `protobuf:"varint,7,rep,packed,name=holds,proto3,enum=gridiron.v1.Hold" json:"holds,omitempty"`
+	// Present if the job comes from another system. It then has no request id.
+	Inheritance   *Inheritance `protobuf:"bytes,8,opt,name=inheritance,proto3" json:"inheritance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -691,6 +725,216 @@ func (x *Submitted) GetHolds() []Hold {
 	return nil
 }
 
+func (x *Submitted) GetInheritance() *Inheritance {
+	if x != nil {
+		return x.Inheritance
+	}
+	return nil
+}
+
+// How far a job had come in the system that it is imported from.
+type Inheritance struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Submitted *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=submitted,proto3" json:"submitted,omitempty"`
+	// The job's other tasks have ended there, or go on there. The lists below pick among the waiting ones.
+	Waiting []*Range `protobuf:"bytes,2,rep,name=waiting,proto3" json:"waiting,omitempty"`
+	// These wait in the error state.
+	Failed    []*Range     `protobuf:"bytes,3,rep,name=failed,proto3" json:"failed,omitempty"`
+	Errors    []*TaskError `protobuf:"bytes,4,rep,name=errors,proto3" json:"errors,omitempty"`
+	Restarted []*Range     `protobuf:"bytes,5,rep,name=restarted,proto3" json:"restarted,omitempty"`
+	// These wait for work that goes on in the other system. They get a system hold, until an import no longer lists them.
+	Blocked       []*Range `protobuf:"bytes,6,rep,name=blocked,proto3" json:"blocked,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Inheritance) Reset() {
+	*x = Inheritance{}
+	mi := &file_gridiron_v1_record_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inheritance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inheritance) ProtoMessage() {}
+
+func (x *Inheritance) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_record_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inheritance.ProtoReflect.Descriptor instead.
+func (*Inheritance) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Inheritance) GetSubmitted() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Submitted
+	}
+	return nil
+}
+
+func (x *Inheritance) GetWaiting() []*Range {
+	if x != nil {
+		return x.Waiting
+	}
+	return nil
+}
+
+func (x *Inheritance) GetFailed() []*Range {
+	if x != nil {
+		return x.Failed
+	}
+	return nil
+}
+
+func (x *Inheritance) GetErrors() []*TaskError {
+	if x != nil {
+		return x.Errors
+	}
+	return nil
+}
+
+func (x *Inheritance) GetRestarted() []*Range {
+	if x != nil {
+		return x.Restarted
+	}
+	return nil
+}
+
+func (x *Inheritance) GetBlocked() []*Range {
+	if x != nil {
+		return x.Blocked
+	}
+	return nil
+}
+
+// The note that a job has been imported. It outlasts the job.
+type Adoption struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
+	// These two are as in Inheritance.
+	Submitted     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=submitted,proto3" json:"submitted,omitempty"`
+	Blocked       []*Range               `protobuf:"bytes,3,rep,name=blocked,proto3" json:"blocked,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Adoption) Reset() {
+	*x = Adoption{}
+	mi := &file_gridiron_v1_record_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Adoption) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Adoption) ProtoMessage() {}
+
+func (x *Adoption) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_record_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Adoption.ProtoReflect.Descriptor instead.
+func (*Adoption) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Adoption) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *Adoption) GetSubmitted() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Submitted
+	}
+	return nil
+}
+
+func (x *Adoption) GetBlocked() []*Range {
+	if x != nil {
+		return x.Blocked
+	}
+	return nil
+}
+
+// Job numbers that an import has left to another system.
+type SkippedNumbers struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	First         uint64                 `protobuf:"varint,1,opt,name=first,proto3" json:"first,omitempty"`
+	Last          uint64                 `protobuf:"varint,2,opt,name=last,proto3" json:"last,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SkippedNumbers) Reset() {
+	*x = SkippedNumbers{}
+	mi := &file_gridiron_v1_record_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SkippedNumbers) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SkippedNumbers) ProtoMessage() {}
+
+func (x *SkippedNumbers) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_record_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SkippedNumbers.ProtoReflect.Descriptor instead.
+func (*SkippedNumbers) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *SkippedNumbers) GetFirst() uint64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *SkippedNumbers) GetLast() uint64 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
 // The part of a job that can be altered.
 type JobDefinition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -709,7 +953,7 @@ type JobDefinition struct {
 
 func (x *JobDefinition) Reset() {
 	*x = JobDefinition{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[4]
+	mi := &file_gridiron_v1_record_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -721,7 +965,7 @@ func (x *JobDefinition) String() string {
 func (*JobDefinition) ProtoMessage() {}
 
 func (x *JobDefinition) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[4]
+	mi := &file_gridiron_v1_record_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -734,7 +978,7 @@ func (x *JobDefinition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobDefinition.ProtoReflect.Descriptor instead.
 func (*JobDefinition) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{4}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *JobDefinition) GetSpec() *JobSpec {
@@ -789,7 +1033,7 @@ type Altered struct {
 
 func (x *Altered) Reset() {
 	*x = Altered{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[5]
+	mi := &file_gridiron_v1_record_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -801,7 +1045,7 @@ func (x *Altered) String() string {
 func (*Altered) ProtoMessage() {}
 
 func (x *Altered) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[5]
+	mi := &file_gridiron_v1_record_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -814,7 +1058,7 @@ func (x *Altered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Altered.ProtoReflect.Descriptor instead.
 func (*Altered) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{5}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Altered) GetJob() uint64 {
@@ -843,7 +1087,7 @@ type DependencyChanged struct {
 
 func (x *DependencyChanged) Reset() {
 	*x = DependencyChanged{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[6]
+	mi := &file_gridiron_v1_record_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -855,7 +1099,7 @@ func (x *DependencyChanged) String() string {
 func (*DependencyChanged) ProtoMessage() {}
 
 func (x *DependencyChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[6]
+	mi := &file_gridiron_v1_record_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -868,7 +1112,7 @@ func (x *DependencyChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DependencyChanged.ProtoReflect.Descriptor instead.
 func (*DependencyChanged) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{6}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *DependencyChanged) GetJob() uint64 {
@@ -906,7 +1150,7 @@ type Retried struct {
 
 func (x *Retried) Reset() {
 	*x = Retried{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[7]
+	mi := &file_gridiron_v1_record_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -918,7 +1162,7 @@ func (x *Retried) String() string {
 func (*Retried) ProtoMessage() {}
 
 func (x *Retried) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[7]
+	mi := &file_gridiron_v1_record_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -931,7 +1175,7 @@ func (x *Retried) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retried.ProtoReflect.Descriptor instead.
 func (*Retried) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{7}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Retried) GetJob() uint64 {
@@ -973,7 +1217,7 @@ type RunTimeChanged struct {
 
 func (x *RunTimeChanged) Reset() {
 	*x = RunTimeChanged{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[8]
+	mi := &file_gridiron_v1_record_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -985,7 +1229,7 @@ func (x *RunTimeChanged) String() string {
 func (*RunTimeChanged) ProtoMessage() {}
 
 func (x *RunTimeChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[8]
+	mi := &file_gridiron_v1_record_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -998,7 +1242,7 @@ func (x *RunTimeChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunTimeChanged.ProtoReflect.Descriptor instead.
 func (*RunTimeChanged) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{8}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RunTimeChanged) GetRun() uint64 {
@@ -1027,7 +1271,7 @@ type HoldsChanged struct {
 
 func (x *HoldsChanged) Reset() {
 	*x = HoldsChanged{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[9]
+	mi := &file_gridiron_v1_record_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1039,7 +1283,7 @@ func (x *HoldsChanged) String() string {
 func (*HoldsChanged) ProtoMessage() {}
 
 func (x *HoldsChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[9]
+	mi := &file_gridiron_v1_record_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1052,7 +1296,7 @@ func (x *HoldsChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldsChanged.ProtoReflect.Descriptor instead.
 func (*HoldsChanged) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{9}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *HoldsChanged) GetJob() uint64 {
@@ -1093,7 +1337,7 @@ type ErrorsCleared struct {
 
 func (x *ErrorsCleared) Reset() {
 	*x = ErrorsCleared{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[10]
+	mi := &file_gridiron_v1_record_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1105,7 +1349,7 @@ func (x *ErrorsCleared) String() string {
 func (*ErrorsCleared) ProtoMessage() {}
 
 func (x *ErrorsCleared) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[10]
+	mi := &file_gridiron_v1_record_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1118,7 +1362,7 @@ func (x *ErrorsCleared) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ErrorsCleared.ProtoReflect.Descriptor instead.
 func (*ErrorsCleared) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{10}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ErrorsCleared) GetJob() uint64 {
@@ -1147,7 +1391,7 @@ type TasksDeleted struct {
 
 func (x *TasksDeleted) Reset() {
 	*x = TasksDeleted{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[11]
+	mi := &file_gridiron_v1_record_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1159,7 +1403,7 @@ func (x *TasksDeleted) String() string {
 func (*TasksDeleted) ProtoMessage() {}
 
 func (x *TasksDeleted) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[11]
+	mi := &file_gridiron_v1_record_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1172,7 +1416,7 @@ func (x *TasksDeleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TasksDeleted.ProtoReflect.Descriptor instead.
 func (*TasksDeleted) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{11}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *TasksDeleted) GetJob() uint64 {
@@ -1206,7 +1450,7 @@ type SuspensionChanged struct {
 
 func (x *SuspensionChanged) Reset() {
 	*x = SuspensionChanged{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[12]
+	mi := &file_gridiron_v1_record_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1218,7 +1462,7 @@ func (x *SuspensionChanged) String() string {
 func (*SuspensionChanged) ProtoMessage() {}
 
 func (x *SuspensionChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[12]
+	mi := &file_gridiron_v1_record_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1231,7 +1475,7 @@ func (x *SuspensionChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuspensionChanged.ProtoReflect.Descriptor instead.
 func (*SuspensionChanged) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{12}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SuspensionChanged) GetRun() uint64 {
@@ -1259,7 +1503,7 @@ type Stopping struct {
 
 func (x *Stopping) Reset() {
 	*x = Stopping{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[13]
+	mi := &file_gridiron_v1_record_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1271,7 +1515,7 @@ func (x *Stopping) String() string {
 func (*Stopping) ProtoMessage() {}
 
 func (x *Stopping) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[13]
+	mi := &file_gridiron_v1_record_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1284,7 +1528,7 @@ func (x *Stopping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stopping.ProtoReflect.Descriptor instead.
 func (*Stopping) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{13}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Stopping) GetRun() uint64 {
@@ -1312,7 +1556,7 @@ type PartEnded struct {
 
 func (x *PartEnded) Reset() {
 	*x = PartEnded{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[14]
+	mi := &file_gridiron_v1_record_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1324,7 +1568,7 @@ func (x *PartEnded) String() string {
 func (*PartEnded) ProtoMessage() {}
 
 func (x *PartEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[14]
+	mi := &file_gridiron_v1_record_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1337,7 +1581,7 @@ func (x *PartEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartEnded.ProtoReflect.Descriptor instead.
 func (*PartEnded) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{14}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PartEnded) GetHost() string {
@@ -1365,7 +1609,7 @@ type RunEnded struct {
 
 func (x *RunEnded) Reset() {
 	*x = RunEnded{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[15]
+	mi := &file_gridiron_v1_record_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1377,7 +1621,7 @@ func (x *RunEnded) String() string {
 func (*RunEnded) ProtoMessage() {}
 
 func (x *RunEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[15]
+	mi := &file_gridiron_v1_record_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1390,7 +1634,7 @@ func (x *RunEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunEnded.ProtoReflect.Descriptor instead.
 func (*RunEnded) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{15}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RunEnded) GetRun() uint64 {
@@ -1416,7 +1660,7 @@ type Configured struct {
 
 func (x *Configured) Reset() {
 	*x = Configured{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[16]
+	mi := &file_gridiron_v1_record_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1428,7 +1672,7 @@ func (x *Configured) String() string {
 func (*Configured) ProtoMessage() {}
 
 func (x *Configured) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[16]
+	mi := &file_gridiron_v1_record_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1441,7 +1685,7 @@ func (x *Configured) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Configured.ProtoReflect.Descriptor instead.
 func (*Configured) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{16}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Configured) GetChanges() []*Change {
@@ -1468,7 +1712,7 @@ type QueueState struct {
 
 func (x *QueueState) Reset() {
 	*x = QueueState{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[17]
+	mi := &file_gridiron_v1_record_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1480,7 +1724,7 @@ func (x *QueueState) String() string {
 func (*QueueState) ProtoMessage() {}
 
 func (x *QueueState) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[17]
+	mi := &file_gridiron_v1_record_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1493,7 +1737,7 @@ func (x *QueueState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueState.ProtoReflect.Descriptor instead.
 func (*QueueState) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{17}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *QueueState) GetQueue() string {
@@ -1552,7 +1796,7 @@ type Suspect struct {
 
 func (x *Suspect) Reset() {
 	*x = Suspect{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[18]
+	mi := &file_gridiron_v1_record_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1564,7 +1808,7 @@ func (x *Suspect) String() string {
 func (*Suspect) ProtoMessage() {}
 
 func (x *Suspect) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[18]
+	mi := &file_gridiron_v1_record_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1577,7 +1821,7 @@ func (x *Suspect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Suspect.ProtoReflect.Descriptor instead.
 func (*Suspect) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{18}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Suspect) GetOwner() string {
@@ -1624,7 +1868,7 @@ type Enrolment struct {
 
 func (x *Enrolment) Reset() {
 	*x = Enrolment{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[19]
+	mi := &file_gridiron_v1_record_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1636,7 +1880,7 @@ func (x *Enrolment) String() string {
 func (*Enrolment) ProtoMessage() {}
 
 func (x *Enrolment) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[19]
+	mi := &file_gridiron_v1_record_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1649,7 +1893,7 @@ func (x *Enrolment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enrolment.ProtoReflect.Descriptor instead.
 func (*Enrolment) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{19}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Enrolment) GetHost() string {
@@ -1727,7 +1971,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[20]
+	mi := &file_gridiron_v1_record_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1739,7 +1983,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[20]
+	mi := &file_gridiron_v1_record_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1752,7 +1996,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{20}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Token) GetDigest() []byte {
@@ -1820,6 +2064,8 @@ type Row struct {
 	//	*Row_Consumption
 	//	*Row_Delivery
 	//	*Row_Name
+	//	*Row_Adoption
+	//	*Row_SkippedNumbers
 	Row           isRow_Row `protobuf_oneof:"row"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1827,7 +2073,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[21]
+	mi := &file_gridiron_v1_record_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1839,7 +2085,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[21]
+	mi := &file_gridiron_v1_record_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1852,7 +2098,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{21}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Row) GetRow() isRow_Row {
@@ -1961,6 +2207,24 @@ func (x *Row) GetName() string {
 	return ""
 }
 
+func (x *Row) GetAdoption() *Adoption {
+	if x != nil {
+		if x, ok := x.Row.(*Row_Adoption); ok {
+			return x.Adoption
+		}
+	}
+	return nil
+}
+
+func (x *Row) GetSkippedNumbers() *SkippedNumbers {
+	if x != nil {
+		if x, ok := x.Row.(*Row_SkippedNumbers); ok {
+			return x.SkippedNumbers
+		}
+	}
+	return nil
+}
+
 type isRow_Row interface {
 	isRow_Row()
 }
@@ -2010,6 +2274,14 @@ type Row_Name struct {
 	Name string `protobuf:"bytes,11,opt,name=name,proto3,oneof"`
 }
 
+type Row_Adoption struct {
+	Adoption *Adoption `protobuf:"bytes,12,opt,name=adoption,proto3,oneof"`
+}
+
+type Row_SkippedNumbers struct {
+	SkippedNumbers *SkippedNumbers `protobuf:"bytes,13,opt,name=skipped_numbers,json=skippedNumbers,proto3,oneof"`
+}
+
 func (*Row_Counters) isRow_Row() {}
 
 func (*Row_Object) isRow_Row() {}
@@ -2032,6 +2304,10 @@ func (*Row_Delivery) isRow_Row() {}
 
 func (*Row_Name) isRow_Row() {}
 
+func (*Row_Adoption) isRow_Row() {}
+
+func (*Row_SkippedNumbers) isRow_Row() {}
+
 // The last number that was given to a job, a run, an accounting record and an advance reservation.
 type Counters struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2045,7 +2321,7 @@ type Counters struct {
 
 func (x *Counters) Reset() {
 	*x = Counters{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[22]
+	mi := &file_gridiron_v1_record_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2057,7 +2333,7 @@ func (x *Counters) String() string {
 func (*Counters) ProtoMessage() {}
 
 func (x *Counters) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[22]
+	mi := &file_gridiron_v1_record_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2070,7 +2346,7 @@ func (x *Counters) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counters.ProtoReflect.Descriptor instead.
 func (*Counters) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{22}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Counters) GetJob() uint64 {
@@ -2111,7 +2387,7 @@ type StoredReservation struct {
 
 func (x *StoredReservation) Reset() {
 	*x = StoredReservation{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[23]
+	mi := &file_gridiron_v1_record_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2123,7 +2399,7 @@ func (x *StoredReservation) String() string {
 func (*StoredReservation) ProtoMessage() {}
 
 func (x *StoredReservation) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[23]
+	mi := &file_gridiron_v1_record_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2136,7 +2412,7 @@ func (x *StoredReservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredReservation.ProtoReflect.Descriptor instead.
 func (*StoredReservation) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{23}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *StoredReservation) GetReservation() *Reservation {
@@ -2169,7 +2445,7 @@ type Consumption struct {
 
 func (x *Consumption) Reset() {
 	*x = Consumption{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[24]
+	mi := &file_gridiron_v1_record_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2181,7 +2457,7 @@ func (x *Consumption) String() string {
 func (*Consumption) ProtoMessage() {}
 
 func (x *Consumption) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[24]
+	mi := &file_gridiron_v1_record_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2194,7 +2470,7 @@ func (x *Consumption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consumption.ProtoReflect.Descriptor instead.
 func (*Consumption) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{24}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Consumption) GetUser() string {
@@ -2260,7 +2536,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[25]
+	mi := &file_gridiron_v1_record_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2272,7 +2548,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[25]
+	mi := &file_gridiron_v1_record_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2285,7 +2561,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{25}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Receipt) GetJob() uint64 {
@@ -2343,7 +2619,7 @@ type StoredJob struct {
 
 func (x *StoredJob) Reset() {
 	*x = StoredJob{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[26]
+	mi := &file_gridiron_v1_record_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2355,7 +2631,7 @@ func (x *StoredJob) String() string {
 func (*StoredJob) ProtoMessage() {}
 
 func (x *StoredJob) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[26]
+	mi := &file_gridiron_v1_record_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2368,7 +2644,7 @@ func (x *StoredJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredJob.ProtoReflect.Descriptor instead.
 func (*StoredJob) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{26}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *StoredJob) GetId() uint64 {
@@ -2529,7 +2805,7 @@ type StoredRun struct {
 
 func (x *StoredRun) Reset() {
 	*x = StoredRun{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[27]
+	mi := &file_gridiron_v1_record_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2541,7 +2817,7 @@ func (x *StoredRun) String() string {
 func (*StoredRun) ProtoMessage() {}
 
 func (x *StoredRun) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[27]
+	mi := &file_gridiron_v1_record_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2554,7 +2830,7 @@ func (x *StoredRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredRun.ProtoReflect.Descriptor instead.
 func (*StoredRun) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{27}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *StoredRun) GetId() uint64 {
@@ -2712,7 +2988,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\aRecords\x12-\n" +
 	"\arecords\x18\x01 \x03(\v2\x13.gridiron.v1.RecordR\arecords\"L\n" +
 	"\x11AccountingRecords\x127\n" +
-	"\arecords\x18\x01 \x03(\v2\x1d.gridiron.v1.AccountingRecordR\arecords\"\x84\f\n" +
+	"\arecords\x18\x01 \x03(\v2\x1d.gridiron.v1.AccountingRecordR\arecords\"\x8b\r\n" +
 	"\x06Record\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x126\n" +
 	"\tsubmitted\x18\x02 \x01(\v2\x16.gridiron.v1.SubmittedH\x00R\tsubmitted\x120\n" +
@@ -2745,9 +3021,11 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x10delivery_changed\x18\x18 \x01(\v2\x15.gridiron.v1.DeliveryH\x00R\x0fdeliveryChanged\x120\n" +
 	"\aretried\x18\x19 \x01(\v2\x14.gridiron.v1.RetriedH\x00R\aretried\x12\x16\n" +
 	"\x05named\x18\x1a \x01(\tH\x00R\x05named\x123\n" +
-	"\brestored\x18\x1b \x01(\v2\x15.gridiron.v1.CountersH\x00R\brestoredB\n" +
+	"\brestored\x18\x1b \x01(\v2\x15.gridiron.v1.CountersH\x00R\brestored\x12A\n" +
+	"\x0eusage_imported\x18\x1c \x01(\v2\x18.gridiron.v1.ConsumptionH\x00R\rusageImported\x12B\n" +
+	"\x10adoption_changed\x18\x1d \x01(\v2\x15.gridiron.v1.AdoptionH\x00R\x0fadoptionChangedB\n" +
 	"\n" +
-	"\bdecision\"\xf6\x01\n" +
+	"\bdecision\"\xb2\x02\n" +
 	"\tSubmitted\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x1d\n" +
 	"\n" +
@@ -2758,7 +3036,22 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\n" +
 	"definition\x18\x06 \x01(\v2\x1a.gridiron.v1.JobDefinitionR\n" +
 	"definition\x12'\n" +
-	"\x05holds\x18\a \x03(\x0e2\x11.gridiron.v1.HoldR\x05holds\"\xdf\x01\n" +
+	"\x05holds\x18\a \x03(\x0e2\x11.gridiron.v1.HoldR\x05holds\x12:\n" +
+	"\vinheritance\x18\b \x01(\v2\x18.gridiron.v1.InheritanceR\vinheritance\"\xb1\x02\n" +
+	"\vInheritance\x128\n" +
+	"\tsubmitted\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tsubmitted\x12,\n" +
+	"\awaiting\x18\x02 \x03(\v2\x12.gridiron.v1.RangeR\awaiting\x12*\n" +
+	"\x06failed\x18\x03 \x03(\v2\x12.gridiron.v1.RangeR\x06failed\x12.\n" +
+	"\x06errors\x18\x04 \x03(\v2\x16.gridiron.v1.TaskErrorR\x06errors\x120\n" +
+	"\trestarted\x18\x05 \x03(\v2\x12.gridiron.v1.RangeR\trestarted\x12,\n" +
+	"\ablocked\x18\x06 \x03(\v2\x12.gridiron.v1.RangeR\ablocked\"\x84\x01\n" +
+	"\bAdoption\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\x04R\x03job\x128\n" +
+	"\tsubmitted\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tsubmitted\x12,\n" +
+	"\ablocked\x18\x03 \x03(\v2\x12.gridiron.v1.RangeR\ablocked\":\n" +
+	"\x0eSkippedNumbers\x12\x14\n" +
+	"\x05first\x18\x01 \x01(\x04R\x05first\x12\x12\n" +
+	"\x04last\x18\x02 \x01(\x04R\x04last\"\xdf\x01\n" +
 	"\rJobDefinition\x12(\n" +
 	"\x04spec\x18\x01 \x01(\v2\x14.gridiron.v1.JobSpecR\x04spec\x12 \n" +
 	"\venvironment\x18\x02 \x01(\fR\venvironment\x12\x14\n" +
@@ -2845,7 +3138,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x06server\x18\x05 \x01(\bR\x06server\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x06 \x01(\fR\trequestId\x12\x16\n" +
-	"\x06issuer\x18\a \x01(\tR\x06issuer\"\xb0\x04\n" +
+	"\x06issuer\x18\a \x01(\tR\x06issuer\"\xad\x05\n" +
 	"\x03Row\x123\n" +
 	"\bcounters\x18\x01 \x01(\v2\x15.gridiron.v1.CountersH\x00R\bcounters\x12-\n" +
 	"\x06object\x18\x02 \x01(\v2\x13.gridiron.v1.ObjectH\x00R\x06object\x12/\n" +
@@ -2858,7 +3151,9 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\vconsumption\x18\t \x01(\v2\x18.gridiron.v1.ConsumptionH\x00R\vconsumption\x123\n" +
 	"\bdelivery\x18\n" +
 	" \x01(\v2\x15.gridiron.v1.DeliveryH\x00R\bdelivery\x12\x14\n" +
-	"\x04name\x18\v \x01(\tH\x00R\x04nameB\x05\n" +
+	"\x04name\x18\v \x01(\tH\x00R\x04name\x123\n" +
+	"\badoption\x18\f \x01(\v2\x15.gridiron.v1.AdoptionH\x00R\badoption\x12F\n" +
+	"\x0fskipped_numbers\x18\r \x01(\v2\x1b.gridiron.v1.SkippedNumbersH\x00R\x0eskippedNumbersB\x05\n" +
 	"\x03row\"l\n" +
 	"\bCounters\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x10\n" +
@@ -2951,149 +3246,165 @@ func file_gridiron_v1_record_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_record_proto_rawDescData
 }
 
-var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_gridiron_v1_record_proto_goTypes = []any{
 	(*Records)(nil),               // 0: gridiron.v1.Records
 	(*AccountingRecords)(nil),     // 1: gridiron.v1.AccountingRecords
 	(*Record)(nil),                // 2: gridiron.v1.Record
 	(*Submitted)(nil),             // 3: gridiron.v1.Submitted
-	(*JobDefinition)(nil),         // 4: gridiron.v1.JobDefinition
-	(*Altered)(nil),               // 5: gridiron.v1.Altered
-	(*DependencyChanged)(nil),     // 6: gridiron.v1.DependencyChanged
-	(*Retried)(nil),               // 7: gridiron.v1.Retried
-	(*RunTimeChanged)(nil),        // 8: gridiron.v1.RunTimeChanged
-	(*HoldsChanged)(nil),          // 9: gridiron.v1.HoldsChanged
-	(*ErrorsCleared)(nil),         // 10: gridiron.v1.ErrorsCleared
-	(*TasksDeleted)(nil),          // 11: gridiron.v1.TasksDeleted
-	(*SuspensionChanged)(nil),     // 12: gridiron.v1.SuspensionChanged
-	(*Stopping)(nil),              // 13: gridiron.v1.Stopping
-	(*PartEnded)(nil),             // 14: gridiron.v1.PartEnded
-	(*RunEnded)(nil),              // 15: gridiron.v1.RunEnded
-	(*Configured)(nil),            // 16: gridiron.v1.Configured
-	(*QueueState)(nil),            // 17: gridiron.v1.QueueState
-	(*Suspect)(nil),               // 18: gridiron.v1.Suspect
-	(*Enrolment)(nil),             // 19: gridiron.v1.Enrolment
-	(*Token)(nil),                 // 20: gridiron.v1.Token
-	(*Row)(nil),                   // 21: gridiron.v1.Row
-	(*Counters)(nil),              // 22: gridiron.v1.Counters
-	(*StoredReservation)(nil),     // 23: gridiron.v1.StoredReservation
-	(*Consumption)(nil),           // 24: gridiron.v1.Consumption
-	(*Receipt)(nil),               // 25: gridiron.v1.Receipt
-	(*StoredJob)(nil),             // 26: gridiron.v1.StoredJob
-	(*StoredRun)(nil),             // 27: gridiron.v1.StoredRun
-	nil,                           // 28: gridiron.v1.StoredRun.PartsEntry
-	(*AccountingRecord)(nil),      // 29: gridiron.v1.AccountingRecord
-	(*timestamppb.Timestamp)(nil), // 30: google.protobuf.Timestamp
-	(*Delivery)(nil),              // 31: gridiron.v1.Delivery
-	(*User)(nil),                  // 32: gridiron.v1.User
-	(Hold)(0),                     // 33: gridiron.v1.Hold
-	(*JobSpec)(nil),               // 34: gridiron.v1.JobSpec
-	(*Dependency)(nil),            // 35: gridiron.v1.Dependency
-	(*Range)(nil),                 // 36: gridiron.v1.Range
-	(*durationpb.Duration)(nil),   // 37: google.protobuf.Duration
-	(*Verdict)(nil),               // 38: gridiron.v1.Verdict
-	(*Result)(nil),                // 39: gridiron.v1.Result
-	(Disposition)(0),              // 40: gridiron.v1.Disposition
-	(*Change)(nil),                // 41: gridiron.v1.Change
-	(*Object)(nil),                // 42: gridiron.v1.Object
-	(*Reservation)(nil),           // 43: gridiron.v1.Reservation
-	(*TaskError)(nil),             // 44: gridiron.v1.TaskError
-	(*TaskCounts)(nil),            // 45: gridiron.v1.TaskCounts
-	(*Allocation)(nil),            // 46: gridiron.v1.Allocation
-	(*Usage)(nil),                 // 47: gridiron.v1.Usage
-	(*Output)(nil),                // 48: gridiron.v1.Output
-	(*Crash)(nil),                 // 49: gridiron.v1.Crash
-	(*ResourceRequest)(nil),       // 50: gridiron.v1.ResourceRequest
+	(*Inheritance)(nil),           // 4: gridiron.v1.Inheritance
+	(*Adoption)(nil),              // 5: gridiron.v1.Adoption
+	(*SkippedNumbers)(nil),        // 6: gridiron.v1.SkippedNumbers
+	(*JobDefinition)(nil),         // 7: gridiron.v1.JobDefinition
+	(*Altered)(nil),               // 8: gridiron.v1.Altered
+	(*DependencyChanged)(nil),     // 9: gridiron.v1.DependencyChanged
+	(*Retried)(nil),               // 10: gridiron.v1.Retried
+	(*RunTimeChanged)(nil),        // 11: gridiron.v1.RunTimeChanged
+	(*HoldsChanged)(nil),          // 12: gridiron.v1.HoldsChanged
+	(*ErrorsCleared)(nil),         // 13: gridiron.v1.ErrorsCleared
+	(*TasksDeleted)(nil),          // 14: gridiron.v1.TasksDeleted
+	(*SuspensionChanged)(nil),     // 15: gridiron.v1.SuspensionChanged
+	(*Stopping)(nil),              // 16: gridiron.v1.Stopping
+	(*PartEnded)(nil),             // 17: gridiron.v1.PartEnded
+	(*RunEnded)(nil),              // 18: gridiron.v1.RunEnded
+	(*Configured)(nil),            // 19: gridiron.v1.Configured
+	(*QueueState)(nil),            // 20: gridiron.v1.QueueState
+	(*Suspect)(nil),               // 21: gridiron.v1.Suspect
+	(*Enrolment)(nil),             // 22: gridiron.v1.Enrolment
+	(*Token)(nil),                 // 23: gridiron.v1.Token
+	(*Row)(nil),                   // 24: gridiron.v1.Row
+	(*Counters)(nil),              // 25: gridiron.v1.Counters
+	(*StoredReservation)(nil),     // 26: gridiron.v1.StoredReservation
+	(*Consumption)(nil),           // 27: gridiron.v1.Consumption
+	(*Receipt)(nil),               // 28: gridiron.v1.Receipt
+	(*StoredJob)(nil),             // 29: gridiron.v1.StoredJob
+	(*StoredRun)(nil),             // 30: gridiron.v1.StoredRun
+	nil,                           // 31: gridiron.v1.StoredRun.PartsEntry
+	(*AccountingRecord)(nil),      // 32: gridiron.v1.AccountingRecord
+	(*timestamppb.Timestamp)(nil), // 33: google.protobuf.Timestamp
+	(*Delivery)(nil),              // 34: gridiron.v1.Delivery
+	(*User)(nil),                  // 35: gridiron.v1.User
+	(Hold)(0),                     // 36: gridiron.v1.Hold
+	(*Range)(nil),                 // 37: gridiron.v1.Range
+	(*TaskError)(nil),             // 38: gridiron.v1.TaskError
+	(*JobSpec)(nil),               // 39: gridiron.v1.JobSpec
+	(*Dependency)(nil),            // 40: gridiron.v1.Dependency
+	(*durationpb.Duration)(nil),   // 41: google.protobuf.Duration
+	(*Verdict)(nil),               // 42: gridiron.v1.Verdict
+	(*Result)(nil),                // 43: gridiron.v1.Result
+	(Disposition)(0),              // 44: gridiron.v1.Disposition
+	(*Change)(nil),                // 45: gridiron.v1.Change
+	(*Object)(nil),                // 46: gridiron.v1.Object
+	(*Reservation)(nil),           // 47: gridiron.v1.Reservation
+	(*TaskCounts)(nil),            // 48: gridiron.v1.TaskCounts
+	(*Allocation)(nil),            // 49: gridiron.v1.Allocation
+	(*Usage)(nil),                 // 50: gridiron.v1.Usage
+	(*Output)(nil),                // 51: gridiron.v1.Output
+	(*Crash)(nil),                 // 52: gridiron.v1.Crash
+	(*ResourceRequest)(nil),       // 53: gridiron.v1.ResourceRequest
 }
 var file_gridiron_v1_record_proto_depIdxs = []int32{
 	2,  // 0: gridiron.v1.Records.records:type_name -> gridiron.v1.Record
-	29, // 1: gridiron.v1.AccountingRecords.records:type_name -> gridiron.v1.AccountingRecord
-	30, // 2: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
+	32, // 1: gridiron.v1.AccountingRecords.records:type_name -> gridiron.v1.AccountingRecord
+	33, // 2: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
 	3,  // 3: gridiron.v1.Record.submitted:type_name -> gridiron.v1.Submitted
-	5,  // 4: gridiron.v1.Record.altered:type_name -> gridiron.v1.Altered
-	9,  // 5: gridiron.v1.Record.holds_changed:type_name -> gridiron.v1.HoldsChanged
-	10, // 6: gridiron.v1.Record.errors_cleared:type_name -> gridiron.v1.ErrorsCleared
-	11, // 7: gridiron.v1.Record.tasks_deleted:type_name -> gridiron.v1.TasksDeleted
-	27, // 8: gridiron.v1.Record.started:type_name -> gridiron.v1.StoredRun
-	12, // 9: gridiron.v1.Record.suspension_changed:type_name -> gridiron.v1.SuspensionChanged
-	13, // 10: gridiron.v1.Record.stopping:type_name -> gridiron.v1.Stopping
-	14, // 11: gridiron.v1.Record.part_ended:type_name -> gridiron.v1.PartEnded
-	15, // 12: gridiron.v1.Record.run_ended:type_name -> gridiron.v1.RunEnded
-	16, // 13: gridiron.v1.Record.configured:type_name -> gridiron.v1.Configured
-	17, // 14: gridiron.v1.Record.queue_changed:type_name -> gridiron.v1.QueueState
-	19, // 15: gridiron.v1.Record.enrolment_changed:type_name -> gridiron.v1.Enrolment
-	20, // 16: gridiron.v1.Record.token_issued:type_name -> gridiron.v1.Token
-	23, // 17: gridiron.v1.Record.reserved:type_name -> gridiron.v1.StoredReservation
-	22, // 18: gridiron.v1.Record.imported:type_name -> gridiron.v1.Counters
-	6,  // 19: gridiron.v1.Record.dependency_changed:type_name -> gridiron.v1.DependencyChanged
-	8,  // 20: gridiron.v1.Record.run_time_changed:type_name -> gridiron.v1.RunTimeChanged
-	31, // 21: gridiron.v1.Record.delivery_changed:type_name -> gridiron.v1.Delivery
-	7,  // 22: gridiron.v1.Record.retried:type_name -> gridiron.v1.Retried
-	22, // 23: gridiron.v1.Record.restored:type_name -> gridiron.v1.Counters
-	32, // 24: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
-	4,  // 25: gridiron.v1.Submitted.definition:type_name -> gridiron.v1.JobDefinition
-	33, // 26: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
-	34, // 27: gridiron.v1.JobDefinition.spec:type_name -> gridiron.v1.JobSpec
-	35, // 28: gridiron.v1.JobDefinition.pending:type_name -> gridiron.v1.Dependency
-	4,  // 29: gridiron.v1.Altered.definition:type_name -> gridiron.v1.JobDefinition
-	35, // 30: gridiron.v1.DependencyChanged.dependency:type_name -> gridiron.v1.Dependency
-	36, // 31: gridiron.v1.Retried.tasks:type_name -> gridiron.v1.Range
-	4,  // 32: gridiron.v1.Retried.definition:type_name -> gridiron.v1.JobDefinition
-	37, // 33: gridiron.v1.RunTimeChanged.run_time:type_name -> google.protobuf.Duration
-	36, // 34: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
-	33, // 35: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
-	36, // 36: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
-	36, // 37: gridiron.v1.TasksDeleted.tasks:type_name -> gridiron.v1.Range
-	38, // 38: gridiron.v1.TasksDeleted.verdict:type_name -> gridiron.v1.Verdict
-	38, // 39: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
-	39, // 40: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
-	40, // 41: gridiron.v1.RunEnded.disposition:type_name -> gridiron.v1.Disposition
-	41, // 42: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
-	18, // 43: gridiron.v1.QueueState.suspect:type_name -> gridiron.v1.Suspect
-	30, // 44: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	22, // 45: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
-	42, // 46: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
-	17, // 47: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
-	19, // 48: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
-	20, // 49: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
-	26, // 50: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
-	25, // 51: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
-	23, // 52: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
-	24, // 53: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
-	31, // 54: gridiron.v1.Row.delivery:type_name -> gridiron.v1.Delivery
-	43, // 55: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
-	30, // 56: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
-	30, // 57: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
-	32, // 58: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
-	30, // 59: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
-	4,  // 60: gridiron.v1.StoredJob.definition:type_name -> gridiron.v1.JobDefinition
-	36, // 61: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
-	36, // 62: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
-	36, // 63: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
-	36, // 64: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
-	36, // 65: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
-	36, // 66: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
-	44, // 67: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
-	27, // 68: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
-	45, // 69: gridiron.v1.StoredJob.counts:type_name -> gridiron.v1.TaskCounts
-	29, // 70: gridiron.v1.StoredJob.last_record:type_name -> gridiron.v1.AccountingRecord
-	46, // 71: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
-	30, // 72: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
-	30, // 73: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
-	28, // 74: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
-	38, // 75: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
-	30, // 76: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
-	30, // 77: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
-	47, // 78: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
-	37, // 79: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
-	48, // 80: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
-	49, // 81: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
-	50, // 82: gridiron.v1.StoredRun.limits:type_name -> gridiron.v1.ResourceRequest
-	83, // [83:83] is the sub-list for method output_type
-	83, // [83:83] is the sub-list for method input_type
-	83, // [83:83] is the sub-list for extension type_name
-	83, // [83:83] is the sub-list for extension extendee
-	0,  // [0:83] is the sub-list for field type_name
+	8,  // 4: gridiron.v1.Record.altered:type_name -> gridiron.v1.Altered
+	12, // 5: gridiron.v1.Record.holds_changed:type_name -> gridiron.v1.HoldsChanged
+	13, // 6: gridiron.v1.Record.errors_cleared:type_name -> gridiron.v1.ErrorsCleared
+	14, // 7: gridiron.v1.Record.tasks_deleted:type_name -> gridiron.v1.TasksDeleted
+	30, // 8: gridiron.v1.Record.started:type_name -> gridiron.v1.StoredRun
+	15, // 9: gridiron.v1.Record.suspension_changed:type_name -> gridiron.v1.SuspensionChanged
+	16, // 10: gridiron.v1.Record.stopping:type_name -> gridiron.v1.Stopping
+	17, // 11: gridiron.v1.Record.part_ended:type_name -> gridiron.v1.PartEnded
+	18, // 12: gridiron.v1.Record.run_ended:type_name -> gridiron.v1.RunEnded
+	19, // 13: gridiron.v1.Record.configured:type_name -> gridiron.v1.Configured
+	20, // 14: gridiron.v1.Record.queue_changed:type_name -> gridiron.v1.QueueState
+	22, // 15: gridiron.v1.Record.enrolment_changed:type_name -> gridiron.v1.Enrolment
+	23, // 16: gridiron.v1.Record.token_issued:type_name -> gridiron.v1.Token
+	26, // 17: gridiron.v1.Record.reserved:type_name -> gridiron.v1.StoredReservation
+	25, // 18: gridiron.v1.Record.imported:type_name -> gridiron.v1.Counters
+	9,  // 19: gridiron.v1.Record.dependency_changed:type_name -> gridiron.v1.DependencyChanged
+	11, // 20: gridiron.v1.Record.run_time_changed:type_name -> gridiron.v1.RunTimeChanged
+	34, // 21: gridiron.v1.Record.delivery_changed:type_name -> gridiron.v1.Delivery
+	10, // 22: gridiron.v1.Record.retried:type_name -> gridiron.v1.Retried
+	25, // 23: gridiron.v1.Record.restored:type_name -> gridiron.v1.Counters
+	27, // 24: gridiron.v1.Record.usage_imported:type_name -> gridiron.v1.Consumption
+	5,  // 25: gridiron.v1.Record.adoption_changed:type_name -> gridiron.v1.Adoption
+	35, // 26: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
+	7,  // 27: gridiron.v1.Submitted.definition:type_name -> gridiron.v1.JobDefinition
+	36, // 28: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
+	4,  // 29: gridiron.v1.Submitted.inheritance:type_name -> gridiron.v1.Inheritance
+	33, // 30: gridiron.v1.Inheritance.submitted:type_name -> google.protobuf.Timestamp
+	37, // 31: gridiron.v1.Inheritance.waiting:type_name -> gridiron.v1.Range
+	37, // 32: gridiron.v1.Inheritance.failed:type_name -> gridiron.v1.Range
+	38, // 33: gridiron.v1.Inheritance.errors:type_name -> gridiron.v1.TaskError
+	37, // 34: gridiron.v1.Inheritance.restarted:type_name -> gridiron.v1.Range
+	37, // 35: gridiron.v1.Inheritance.blocked:type_name -> gridiron.v1.Range
+	33, // 36: gridiron.v1.Adoption.submitted:type_name -> google.protobuf.Timestamp
+	37, // 37: gridiron.v1.Adoption.blocked:type_name -> gridiron.v1.Range
+	39, // 38: gridiron.v1.JobDefinition.spec:type_name -> gridiron.v1.JobSpec
+	40, // 39: gridiron.v1.JobDefinition.pending:type_name -> gridiron.v1.Dependency
+	7,  // 40: gridiron.v1.Altered.definition:type_name -> gridiron.v1.JobDefinition
+	40, // 41: gridiron.v1.DependencyChanged.dependency:type_name -> gridiron.v1.Dependency
+	37, // 42: gridiron.v1.Retried.tasks:type_name -> gridiron.v1.Range
+	7,  // 43: gridiron.v1.Retried.definition:type_name -> gridiron.v1.JobDefinition
+	41, // 44: gridiron.v1.RunTimeChanged.run_time:type_name -> google.protobuf.Duration
+	37, // 45: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
+	36, // 46: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
+	37, // 47: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
+	37, // 48: gridiron.v1.TasksDeleted.tasks:type_name -> gridiron.v1.Range
+	42, // 49: gridiron.v1.TasksDeleted.verdict:type_name -> gridiron.v1.Verdict
+	42, // 50: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
+	43, // 51: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
+	44, // 52: gridiron.v1.RunEnded.disposition:type_name -> gridiron.v1.Disposition
+	45, // 53: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
+	21, // 54: gridiron.v1.QueueState.suspect:type_name -> gridiron.v1.Suspect
+	33, // 55: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	25, // 56: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
+	46, // 57: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
+	20, // 58: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
+	22, // 59: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
+	23, // 60: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
+	29, // 61: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
+	28, // 62: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
+	26, // 63: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
+	27, // 64: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
+	34, // 65: gridiron.v1.Row.delivery:type_name -> gridiron.v1.Delivery
+	5,  // 66: gridiron.v1.Row.adoption:type_name -> gridiron.v1.Adoption
+	6,  // 67: gridiron.v1.Row.skipped_numbers:type_name -> gridiron.v1.SkippedNumbers
+	47, // 68: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
+	33, // 69: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
+	33, // 70: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
+	35, // 71: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
+	33, // 72: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
+	7,  // 73: gridiron.v1.StoredJob.definition:type_name -> gridiron.v1.JobDefinition
+	37, // 74: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
+	37, // 75: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
+	37, // 76: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
+	37, // 77: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
+	37, // 78: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
+	37, // 79: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
+	38, // 80: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
+	30, // 81: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
+	48, // 82: gridiron.v1.StoredJob.counts:type_name -> gridiron.v1.TaskCounts
+	32, // 83: gridiron.v1.StoredJob.last_record:type_name -> gridiron.v1.AccountingRecord
+	49, // 84: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
+	33, // 85: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
+	33, // 86: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
+	31, // 87: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
+	42, // 88: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
+	33, // 89: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
+	33, // 90: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
+	50, // 91: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
+	41, // 92: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
+	51, // 93: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
+	52, // 94: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
+	53, // 95: gridiron.v1.StoredRun.limits:type_name -> gridiron.v1.ResourceRequest
+	96, // [96:96] is the sub-list for method output_type
+	96, // [96:96] is the sub-list for method input_type
+	96, // [96:96] is the sub-list for extension type_name
+	96, // [96:96] is the sub-list for extension extendee
+	0,  // [0:96] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_record_proto_init() }
@@ -3133,8 +3444,10 @@ func file_gridiron_v1_record_proto_init() {
 		(*Record_Retried)(nil),
 		(*Record_Named)(nil),
 		(*Record_Restored)(nil),
+		(*Record_UsageImported)(nil),
+		(*Record_AdoptionChanged)(nil),
 	}
-	file_gridiron_v1_record_proto_msgTypes[21].OneofWrappers = []any{
+	file_gridiron_v1_record_proto_msgTypes[24].OneofWrappers = []any{
 		(*Row_Counters)(nil),
 		(*Row_Object)(nil),
 		(*Row_Queue)(nil),
@@ -3146,6 +3459,8 @@ func file_gridiron_v1_record_proto_init() {
 		(*Row_Consumption)(nil),
 		(*Row_Delivery)(nil),
 		(*Row_Name)(nil),
+		(*Row_Adoption)(nil),
+		(*Row_SkippedNumbers)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -3153,7 +3468,7 @@ func file_gridiron_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_record_proto_rawDesc), len(file_gridiron_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   29,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

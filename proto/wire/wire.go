@@ -45,6 +45,8 @@ const (
 	// MaxImport is how many accounting records one import may bring. They are all in memory at once.
 	MaxImport = 2_000_000
 
+	// MaxImportedWork bounds the bytes of the jobs that one import brings, which are in memory at once too.
+	MaxImportedWork = 1 << 30
 	// MaxMessage lets the largest job through.
 	MaxMessage = MaxScript + 16<<20
 )

@@ -40,17 +40,23 @@ func checkSubmitter(s *state.State, caller auth.Caller, request *pb.SubmitReques
 		return wire.Denied("root and system users submit only from admin hosts, and %q is not one", caller.Host)
 	case request.Spec.Priority > 0 && !caller.Operator:
 		return wire.Denied("positive submission priority requires operator privileges")
-	case (request.Spec.Command.GetKind() == pb.Command_KIND_SCRIPT) != (script.Digest != nil):
-		return wire.Invalid("job rejected: no script in your request")
 	}
-	if _, err := state.TasksOf(request.Spec); err != nil {
-		return wire.Invalid("job rejected: %v", err)
-	}
-	if err := CheckHolds(request.Holds); err != nil {
+	if err := cmp.Or(checkWork(request.Spec, script), CheckHolds(request.Holds)); err != nil {
 		return err
 	}
 	if caller.MayHold(request.Holds) != pb.Outcome_RESULT_DONE {
 		return wire.Denied("%q must be operator or manager to set that hold", caller.User.Name)
+	}
+	return nil
+}
+
+// checkWork makes sure that a new job has something to run, and tasks to run it.
+func checkWork(spec *pb.JobSpec, script Blob) error {
+	if (spec.Command.GetKind() == pb.Command_KIND_SCRIPT) != (script.Digest != nil) {
+		return wire.Invalid("job rejected: no script in your request")
+	}
+	if _, err := state.TasksOf(spec); err != nil {
+		return wire.Invalid("job rejected: %v", err)
 	}
 	return nil
 }

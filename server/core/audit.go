@@ -144,7 +144,7 @@ func describeRequest(request proto.Message) string {
 	case *pb.CancelReservationsRequest:
 		return "cancel reservations " + cmp.Or(quoted(r.Reservations...), `"*"`) + ofUsers(r.Users)
 	case *pb.ImportRequest:
-		return when(!r.DryRun, fmt.Sprintf("import a site with %d accounting records", len(r.Records)))
+		return when(!r.DryRun, fmt.Sprintf("import a site with %d accounting records", len(r.Records))+when(len(r.Work.GetJobs()) > 0, fmt.Sprintf(" and %d jobs", len(r.Work.GetJobs()))))
 	case *pb.IssueTokenRequest:
 		return "issue a " + when(r.Reusable, "reusable ") + when(r.Server, "server ") + "token" + when(r.Host != "", " to "+quoted(r.Host)) + " for " + r.Lifetime.AsDuration().String()
 	case *pb.RevokeTokenRequest:

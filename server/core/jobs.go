@@ -46,19 +46,23 @@ func (j *Jobs) Submit(caller auth.Caller, request *pb.SubmitRequest, inputs admi
 		return &pb.SubmitResponse{}, err
 	}
 
-	j.retention.makeRoom(caller.User.Name, admitted.Growth)
 	number := j.State.LastJob + 1
-	admitted.Definition.Environment = j.store(inputs.Environment)
-	j.record(&pb.Record{Decision: &pb.Record_Submitted{Submitted: &pb.Submitted{
-		Job: uint64(number), RequestId: request.RequestId, Owner: caller.User, Host: caller.Host,
-		Script: j.store(inputs.Script), Definition: admitted.Definition, Holds: request.Holds,
-	}}})
-	job := j.State.Job(number)
-	j.dependencies.bind(job, nil, admitted.Failed)
+	job := j.add(&pb.Submitted{Job: uint64(number), RequestId: request.RequestId, Owner: caller.User, Host: caller.Host, Holds: request.Holds}, admitted, inputs)
 	return &pb.SubmitResponse{
 		Job: uint64(number), Head: j.State.ClusterName(), Never: admitted.Never, Dropped: request.Immediate && !j.startAtOnce(job),
 		Warnings: append(admitted.Warnings, j.deliveries.unknownHosts(request.Spec.Files, nil)...),
 	}, nil
+}
+
+// add completes the record of a new job with what admission has made of it.
+func (j *Jobs) add(submitted *pb.Submitted, admitted *admission.Admitted, inputs admission.Inputs) *state.Job {
+	j.retention.makeRoom(submitted.Owner.Name, admitted.Growth)
+	admitted.Definition.Environment = j.store(inputs.Environment)
+	submitted.Script, submitted.Definition = j.store(inputs.Script), admitted.Definition
+	j.record(&pb.Record{Decision: &pb.Record_Submitted{Submitted: submitted}})
+	job := j.State.Job(id.Job(submitted.Job))
+	j.dependencies.bind(job, nil, admitted.Failed)
+	return job
 }
 
 // startAtOnce deletes a job unless all of it can start now, and reports whether it has started.

@@ -37,13 +37,15 @@ var latestTime = time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // Reserve grants an advance reservation. It takes over the request's reservation.
 func (m *Reservations) Reserve(caller auth.Caller, request *pb.ReserveRequest) (*pb.ReserveResponse, error) {
+	if len(request.RequestId) != 16 {
+		return nil, wire.Invalid("a reservation needs a request id of 16 bytes")
+	}
 	for number, stored := range m.State.Reservations {
 		if bytes.Equal(stored.RequestId, request.RequestId) {
 			return &pb.ReserveResponse{Id: uint64(number)}, nil
 		}
 	}
 	r := request.Reservation
-	upgrade.Spec(r.GetSpec()) // else the next restart would convert fields that nothing has checked
 	if err := m.check(caller, request); err != nil {
 		return nil, err
 	}
@@ -75,9 +77,10 @@ func (m *Reservations) Reserve(caller auth.Caller, request *pb.ReserveRequest) (
 // check also fills in the reservation's times.
 func (m *Reservations) check(caller auth.Caller, request *pb.ReserveRequest) error {
 	r := request.Reservation
+	upgrade.Spec(r.GetSpec()) // else the next restart would convert fields that nothing has checked
 	switch {
-	case len(request.RequestId) != 16 || r.GetSpec() == nil:
-		return wire.Invalid("a reservation needs a spec and a request id of 16 bytes")
+	case r.GetSpec() == nil:
+		return wire.Invalid("a reservation needs a spec")
 	case !m.config().SubmitHosts[caller.Host] || !caller.Trusted:
 		return wire.Denied("%q may not submit from host %q", caller.User.Name, caller.Host)
 	case !caller.Manager && !auth.InSet(m.config(), config.ReservationUsers, caller.User):

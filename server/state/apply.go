@@ -82,8 +82,13 @@ func (s *State) apply(record *pb.Record) error {
 	case *pb.Record_UsageCleared:
 		s.usageCleared()
 	case *pb.Record_Imported:
-		s.LastJob, s.LastSequence = id.Job(d.Imported.Job), d.Imported.Sequence
+		s.skipNumbers(id.Job(d.Imported.Job))
+		s.LastSequence = d.Imported.Sequence
 		s.LastRun = max(s.LastRun, id.Run(d.Imported.Run))
+	case *pb.Record_UsageImported:
+		s.put(&pb.Row{Row: &pb.Row_Consumption{Consumption: d.UsageImported}})
+	case *pb.Record_AdoptionChanged:
+		s.put(&pb.Row{Row: &pb.Row_Adoption{Adoption: d.AdoptionChanged}})
 	case *pb.Record_Named:
 		s.put(&pb.Row{Row: &pb.Row_Name{Name: d.Named}})
 	case *pb.Record_Restored:
@@ -136,15 +141,19 @@ func (s *State) submitted(d *pb.Submitted, at *timestamppb.Timestamp) error {
 		ID: id.Job(d.Job), Owner: d.Owner, Host: d.Host, Submitted: at.AsTime(), Script: d.Script,
 		Waiting: tasks, All: tasks,
 	}
+	if past := d.Inheritance; past != nil {
+		err = job.Inherit(past)
+		s.put(&pb.Row{Row: &pb.Row_Adoption{Adoption: &pb.Adoption{Job: d.Job, Submitted: past.Submitted, Blocked: past.Blocked}}})
+	} else {
+		s.LastJob = job.ID
+		s.Receipts.expire(job.Submitted, s.changedRows)
+		s.put(&pb.Row{Row: &pb.Row_Receipt{Receipt: &pb.Receipt{Job: d.Job, RequestId: d.RequestId, Time: at}}})
+	}
 	job.hold(tasks, d.Holds, true)
-	s.LastJob = job.ID
 	s.interner.share(job, d.Definition)
 	s.addJob(job)
 	s.touch(job)
-
-	s.Receipts.expire(job.Submitted, s.changedRows)
-	s.put(&pb.Row{Row: &pb.Row_Receipt{Receipt: &pb.Receipt{Job: d.Job, RequestId: d.RequestId, Time: at}}})
-	return nil
+	return err
 }
 
 func (s *State) altered(job *Job, definition *pb.JobDefinition) {

@@ -16,9 +16,7 @@ import (
 
 // Checkpoint gives the rows that have changed since the last checkpoint, and costs only that. Once it is stored, the records before it can go.
 func (s *State) Checkpoint() *pb.Checkpoint {
-	s.put(&pb.Row{Row: &pb.Row_Counters{Counters: &pb.Counters{
-		Job: uint64(s.LastJob), Run: uint64(s.LastRun), Sequence: s.LastSequence, Reservation: uint64(s.LastReservation),
-	}}})
+	s.put(&pb.Row{Row: &pb.Row_Counters{Counters: s.counters()}})
 	for number := range s.changedJobs {
 		if job := s.Known(number); job != nil {
 			s.changedRows.put(&pb.Row{Row: &pb.Row_Job{Job: job.stored()}})
@@ -37,6 +35,10 @@ func (s *State) Checkpoint() *pb.Checkpoint {
 	return checkpoint
 }
 
+func (s *State) counters() *pb.Counters {
+	return &pb.Counters{Job: uint64(s.LastJob), Run: uint64(s.LastRun), Sequence: s.LastSequence, Reservation: uint64(s.LastReservation)}
+}
+
 // RunsToRewrite is about how many runs the next checkpoint must write only because they share a row with one that has changed.
 func (s *State) RunsToRewrite() int { return s.runsToRewrite }
 
@@ -46,7 +48,10 @@ const JobKeys = "job/"
 // Restore makes the State that the rows of all checkpoints and the records since then sum up. The rows
 // come in the order of their keys, but those of jobs last. It keeps no more of a row than it needs.
 func Restore(rows, jobs iter.Seq[*pb.Row], records iter.Seq[*pb.Record]) (*State, error) {
-	s := empty()
+	return empty().restore(rows, jobs, records)
+}
+
+func (s *State) restore(rows, jobs iter.Seq[*pb.Row], records iter.Seq[*pb.Record]) (*State, error) {
 	for row := range rows {
 		if row.Row == nil {
 			return nil, ErrUnknownKind
@@ -94,6 +99,10 @@ func keyOf(row *pb.Row) string {
 		return fmt.Sprintf("parcel/%016x", r.Delivery.Run)
 	case *pb.Row_Consumption:
 		return "consumption/" + strconv.Quote(r.Consumption.User) + "/" + strconv.Quote(r.Consumption.Project)
+	case *pb.Row_Adoption:
+		return fmt.Sprintf("adoption/%016x", r.Adoption.Job)
+	case *pb.Row_SkippedNumbers:
+		return fmt.Sprintf("skipped/%016x", r.SkippedNumbers.First)
 	case *pb.Row_Name:
 		return "name"
 	}
@@ -130,6 +139,10 @@ func (s *State) take(row *pb.Row) {
 		s.Tokens[string(r.Token.Digest)] = r.Token
 	case *pb.Row_Receipt:
 		s.Receipts.add(r.Receipt)
+	case *pb.Row_Adoption:
+		s.Imports.jobs[id.Job(r.Adoption.Job)] = r.Adoption
+	case *pb.Row_SkippedNumbers:
+		s.Imports.skipped = append(s.Imports.skipped, r.SkippedNumbers)
 	}
 }
 

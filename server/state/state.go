@@ -61,6 +61,7 @@ type State struct {
 	Reservations map[id.Reservation]*pb.StoredReservation
 
 	Receipts Receipts
+	Imports  Imports
 	Blobs    Blobs
 	Storage  Storage
 
@@ -93,7 +94,7 @@ func empty() *State {
 		Owned: map[string]*btree.Map[id.Job, *Job]{}, Runs: map[id.Run]*Run{}, OnHost: map[string]map[id.Run]*Run{},
 		Reservations: map[id.Reservation]*pb.StoredReservation{}, Hosts: map[string]*pb.Enrolment{}, Tokens: map[string]*pb.Token{},
 		successors: map[id.Job]map[id.Job]bool{}, Receipts: Receipts{byRequest: map[requestID]Receipt{}}, changedRows: changedRows{}, changedJobs: map[id.Job]bool{},
-		Blobs: blobs, Storage: Storage{blobs, map[string]*userStorage{}},
+		Imports: Imports{jobs: map[id.Job]*pb.Adoption{}}, Blobs: blobs, Storage: Storage{blobs, map[string]*userStorage{}},
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/render"
 	"gridiron/client/sge/qconf/conffile"
+	"gridiron/client/sge/workdump"
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
@@ -85,7 +86,7 @@ func Read(dir string) (*Dump, error) {
 	}
 	for _, name := range present {
 		known := slices.ContainsFunc(parts, func(p part) bool { return p.path == name })
-		if !known && name != accountingFile && name != lastJobFile && !strings.HasPrefix(name, "README") {
+		if !known && !slices.Contains(accountingFiles, name) && name != lastJobFile && name != workdump.Folder && !strings.HasPrefix(name, "README") {
 			d.omitted = append(d.omitted, filepath.Join(dir, name)+" is no part of a dump")
 		}
 	}

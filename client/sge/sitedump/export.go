@@ -18,6 +18,7 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/render"
 	"gridiron/client/sge"
+	"gridiron/client/sge/workdump"
 	"gridiron/policy/accounting"
 	"gridiron/policy/config"
 	"gridiron/policy/pattern"
@@ -79,19 +80,43 @@ var nothingToShow = pattern.LazyRegexp(`(?m)^(no .* defined|No resource quota se
 
 // runQconf returns what qconf prints, which is nothing if there is no such object.
 func (s *Source) runQconf(ctx context.Context, args ...string) ([]byte, error) {
-	var stderr bytes.Buffer
-	command := exec.CommandContext(ctx, s.Qconf, args...)
-	command.Env, command.Stderr = append(os.Environ(), "LC_ALL=C", "SGE_ROOT="+s.root), &stderr
-	output, err := command.Output()
-	if err != nil && !nothingToShow().Match(stderr.Bytes()) {
-		return nil, fmt.Errorf("%s %s: %s", s.Qconf, strings.Join(args, " "), cmp.Or(strings.TrimSpace(stderr.String()), err.Error()))
+	output, complaint, err := s.run(ctx, s.Qconf, args)
+	if err != nil && !nothingToShow().MatchString(complaint) {
+		return nil, err
 	}
 	return output, nil
 }
 
+// runProgram runs another of Grid Engine's programs. Those lie beside qconf, or in utilbin.
+func (s *Source) runProgram(ctx context.Context, name string, args ...string) ([]byte, error) {
+	program := filepath.Join(filepath.Dir(s.Qconf), name)
+	qconf, _ := filepath.EvalSymlinks(s.Qconf) // FindSource has found it
+	utilities, _ := filepath.Glob(filepath.Join(s.root, "utilbin", "*", name))
+	candidates := append([]string{program, filepath.Join(s.root, "utilbin", filepath.Base(filepath.Dir(qconf)), name)}, utilities...)
+	output, _, err := s.run(ctx, cmp.Or(render.Find(candidates, func(path string) bool { return !absent(path) }), program), args, "TZ=UTC")
+	return output, err
+}
+
+func (s *Source) run(ctx context.Context, program string, args []string, variables ...string) (output []byte, complaint string, err error) {
+	var stderr bytes.Buffer
+	command := exec.CommandContext(ctx, program, args...)
+	command.Env, command.Stderr = slices.Concat(os.Environ(), variables, []string{"LC_ALL=C", "SGE_ROOT=" + s.root}), &stderr
+	output, err = command.Output()
+	complaint = strings.TrimSpace(stderr.String())
+	if err != nil {
+		err = fmt.Errorf("%s %.100s: %s", program, strings.Join(args, " "), cmp.Or(complaint, strings.TrimSpace(string(output[max(0, len(output)-300):])), err.Error()))
+	}
+	return output, complaint, err
+}
+
 // Export writes a dump into dir, which must be new or empty, and says what it had to leave out.
 // After an error dir is empty: the import of half a site would delete the other half.
-func (s *Source) Export(ctx context.Context, dir string) (warnings []string, err error) {
+//
+// With take, Grid Engine is made to hold the waiting jobs, so that an import may have them.
+func (s *Source) Export(ctx context.Context, dir string, take bool) (warnings []string, err error) {
+	if take && s.Gridiron {
+		return nil, errors.New("--take-jobs is for a Grid Engine, and " + s.Qconf + " is Gridiron's; a backup keeps a Gridiron's jobs")
+	}
 	if present, _ := os.ReadDir(dir); len(present) > 0 {
 		return nil, fmt.Errorf("%s is not empty; name a new folder", dir)
 	}
@@ -108,7 +133,7 @@ func (s *Source) Export(ctx context.Context, dir string) (warnings []string, err
 	if s.Gridiron {
 		warnings, err = exportGridiron(ctx, filepath.Join(draft, accountingFile))
 	} else {
-		warnings, err = s.copyHistory(draft)
+		warnings, err = s.exportGridEngine(ctx, draft, take)
 	}
 	if err != nil {
 		return nil, err
@@ -192,21 +217,41 @@ func exportGridiron(ctx context.Context, path string) (warnings []string, err er
 	})
 }
 
+// exportGridEngine adds what qconf does not show. Unless the jobs are to be taken, a dump will do without its work.
+func (s *Source) exportGridEngine(ctx context.Context, dir string, take bool) (warnings []string, err error) {
+	source := workdump.Source{Run: s.runProgram, ShareTree: !absent(filepath.Join(dir, "share-tree"))}
+	unknownSpool := cli.EachLine(sge.CommonFile(s.root, "bootstrap"), func(line string) error {
+		if spool, found := strings.CutPrefix(line, "qmaster_spool_dir"); found {
+			source.Spool = strings.TrimSpace(spool)
+		} else if method, found := strings.CutPrefix(line, "spooling_method"); found {
+			source.Spooling = strings.TrimSpace(method)
+		}
+		return nil
+	})
+	if warnings, err = s.copyHistory(dir, source.Spool); err != nil {
+		return nil, err
+	}
+	work, more := filepath.Join(dir, workdump.Folder), []string(nil)
+	if err = unknownSpool; err == nil {
+		more, err = source.Export(ctx, work, take)
+	}
+	if err == nil || take || ctx.Err() != nil {
+		return append(warnings, more...), err
+	}
+	return append(warnings, fmt.Sprintf("the dump has no jobs, reservations, queue states or usage: %v", err)), os.RemoveAll(work)
+}
+
 // copyHistory copies the files that only the master host is sure to have.
-func (s *Source) copyHistory(dir string) (warnings []string, err error) {
+func (s *Source) copyHistory(dir, spool string) (warnings []string, err error) {
 	originals := render.Map(accountingFiles, func(name string) string { return sge.CommonFile(s.root, name) })
 	originals = slices.DeleteFunc(originals, absent)
 	if len(originals) == 0 {
 		originals = []string{sge.CommonFile(s.root, accountingFile)} // for the warning
 	}
-	err = cli.EachLine(sge.CommonFile(s.root, "bootstrap"), func(line string) error {
-		if spool, found := strings.CutPrefix(line, "qmaster_spool_dir"); found {
-			originals = append(originals, filepath.Join(strings.TrimSpace(spool), lastJobFile))
-		}
-		return nil
-	})
-	if err != nil {
-		warnings = append(warnings, fmt.Sprintf("the dump has no %s: %v", lastJobFile, err))
+	if spool != "" {
+		originals = append(originals, filepath.Join(spool, lastJobFile))
+	} else {
+		warnings = append(warnings, "the dump has no "+lastJobFile+": the master's spool directory is not known")
 	}
 	for _, path := range originals {
 		original, err := os.Open(path)

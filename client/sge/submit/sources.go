@@ -56,12 +56,8 @@ func (s source) disable(where string, names ...string) {
 
 // commandLine reads options up to the first word that is none, and gives the rest back.
 func commandLine(command options.Command, args []string) (source, []string, error) {
-	line := script.Line{Words: make([]script.Word, len(args))}
-	for i, arg := range args {
-		line.Words[i].Text = arg
-	}
 	p := parser{command: command}
-	rest, err := p.options(line)
+	rest, err := p.options(lineOf(args))
 	if p.source.has("-help") {
 		return p.source, nil, submission.Help(sge.Usage(synopsis(command), "   %-30s %s\n"))
 	}
@@ -69,6 +65,14 @@ func commandLine(command options.Command, args []string) (source, []string, erro
 		err = script.CheckDash(rest[0].Text)
 	}
 	return p.source, args[len(args)-len(rest):], usage(command, err)
+}
+
+func lineOf(args []string) script.Line {
+	line := script.Line{Words: make([]script.Word, len(args))}
+	for i, arg := range args {
+		line.Words[i].Text = arg
+	}
+	return line
 }
 
 // readDirectives reads the options in a script.

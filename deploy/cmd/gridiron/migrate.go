@@ -27,15 +27,17 @@ func systemAndFolder(systems ...string) cobra.PositionalArgs {
 
 func exportCommand() *cobra.Command {
 	var qconf string
+	var takeJobs bool
 	command := &cobra.Command{
 		Use:   "export sge DIR",
-		Short: "Write a running Grid Engine's configuration and accounting into a new folder",
+		Short: "Write a running Grid Engine's configuration, accounting and waiting jobs into a new folder",
 		Args:  systemAndFolder("sge"),
 		RunE: func(command *cobra.Command, args []string) error {
-			return migrate.Export(command.Context(), os.Stdout, qconf, args[1])
+			return migrate.Export(command.Context(), os.Stdout, qconf, args[1], takeJobs)
 		},
 	}
 	command.Flags().StringVar(&qconf, "qconf", "", "the qconf to ask (default: the first on the PATH that is not Gridiron's, else Gridiron's)")
+	command.Flags().BoolVar(&takeJobs, "take-jobs", false, "put the waiting jobs on hold in Grid Engine, so that an import may take them over")
 	return command
 }
 
@@ -59,6 +61,7 @@ func importCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "check and report everything, but change nothing")
+	command.Flags().BoolVar(&options.KeepConfig, "keep-config", false, "take only the dump's jobs, advance reservations and accounting")
 	command.Flags().Func("since", "take only the records of runs that ended on this `DATE` (YYYY-MM-DD) or later", func(text string) (err error) {
 		if options.Since, err = time.ParseInLocation(time.DateOnly, text, time.Local); err != nil {
 			return errors.New("write a date as YYYY-MM-DD")
