@@ -136,7 +136,9 @@ func reportAttempts(rep *reporter) {
 	}
 	var lines []string
 	for _, e := range slices.Backward(attempts) {
-		lines = append(lines, rep.when(e.Ended.AsTime())+render.If(e.Host != "", " on "+e.Host)+", it "+e.describe())
+		// Grid Engine notes no time for a start that has failed.
+		when := render.IfElse(e.Ended.GetSeconds() > 0, rep.when(e.Ended.AsTime()), "at an unknown time")
+		lines = append(lines, when+render.If(e.Host != "", " on "+e.Host)+", it "+e.describe())
 	}
 	rep.fact("Earlier", firstLines(lines)...)
 }
