@@ -18,10 +18,13 @@ DRMAA  := $(if $(HAS_CC),$(BUILD)/libdrmaa.so.1.0)
 
 .PHONY: build install install-manual package demo test test-packages test-units test-vm lint proto proto-baseline clean
 
-# RACE=1 builds the daemons with the race detector, as the end-to-end tests do. The tag leaves out packages that slow every start.
+# The tag leaves out packages that slow every start.
+GOBUILD := CGO_ENABLED=0 deploy/packaging/go-build -trimpath -tags grpcnotrace
+
+# RACE=1 builds the daemons with the race detector, as the end-to-end tests do.
 build: $(DRMAA)
-	CGO_ENABLED=0 go build -trimpath -tags grpcnotrace -o $(BUILD)/ ./client/cmd/...
-	$(if $(RACE),CGO_ENABLED=1 go build -race,CGO_ENABLED=0 go build -trimpath -tags grpcnotrace) -o $(BUILD)/ ./deploy/cmd/... ./execd/cmd/...
+	$(GOBUILD) -o $(BUILD)/ ./client/cmd/...
+	$(if $(RACE),CGO_ENABLED=1 go build -race,$(GOBUILD)) -o $(BUILD)/ ./deploy/cmd/... ./execd/cmd/...
 
 $(BUILD)/libdrmaa.so.1.0: $(wildcard client/drmaa/c/*)
 	mkdir -p $(BUILD)
