@@ -33,8 +33,17 @@ func Original(prefix, name string) *pb.Binding {
 	return &pb.Binding{Name: prefix + name}
 }
 
-// HostFileVariable points Open MPI 5, which reads neither dialect's own file, at the granted hosts.
+// HostFileVariable is where Open MPI 5 looks for its hosts.
 const HostFileVariable = "PRTE_MCA_prte_default_hostfile"
+
+// OpenMPIHosts point Open MPI at a parallel job's hosts. It reads neither dialect's own file unless it was built to.
+func OpenMPIHosts() []*pb.Binding {
+	return []*pb.Binding{
+		Fact("OMPI_MCA_orte_default_hostfile", pb.Fact_FACT_SLOTS_FILE), Fact(HostFileVariable, pb.Fact_FACT_SLOTS_FILE),
+		// Without this, a host that -machinefile names once would take a rank for each of its cores.
+		Fact("OMPI_MCA_orte_set_default_slots", pb.Fact_FACT_FEWEST_RANKS),
+	}
+}
 
 // GridEngineEnvironment names all that a Grid Engine job, or one of the Go library, expects to find.
 // What qalter can change is a fact, which the executing host fills in.
@@ -43,10 +52,7 @@ func GridEngineEnvironment(spec *pb.JobSpec) *pb.Environment {
 	first, last, step := options.TaskVariables(spec.Tasks)
 	host, _ := os.Hostname() // Linux always has one
 	return &pb.Environment{
-		Defaults: []*pb.Binding{
-			Fact(HostFileVariable, pb.Fact_FACT_SLOTS_FILE), Literal("TERM", ""),
-			Literal("SGE_CLUSTER_NAME", cmp.Or(os.Getenv("SGE_CLUSTER_NAME"), "gridiron")),
-		},
+		Defaults: append(OpenMPIHosts(), Literal("TERM", ""), Literal("SGE_CLUSTER_NAME", cmp.Or(os.Getenv("SGE_CLUSTER_NAME"), "gridiron"))),
 		Identity: []*pb.Binding{
 			Fact("ARC", pb.Fact_FACT_ARCH),
 			Literal("ENVIRONMENT", "BATCH"),
@@ -133,7 +139,7 @@ var enclosingJobs = []enclosingJob{
 	{
 		func() string { return os.Getenv("SGE_JOB_SPOOL_DIR") },
 		`ARC JOB_ID JOB_NAME JOB_SCRIPT NHOSTS NQUEUES NSLOTS PE PE_HOSTFILE QUEUE REQNAME REQUEST RESTARTED SGE_ACCOUNT SGE_BINDING
-		SGE_CKPT_* SGE_CWD_PATH SGE_JOB_SPOOL_DIR SGE_O_* SGE_STD*_PATH SGE_TASK_*`,
+		SGE_CKPT_* SGE_CWD_PATH SGE_JOB_SPOOL_DIR SGE_O_* SGE_STD*_PATH SGE_TASK_* OMPI_MCA_orte_set_default_slots`,
 	},
 	{
 		func() string {

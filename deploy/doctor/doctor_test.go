@@ -42,7 +42,7 @@ func TestJudgements(t *testing.T) {
 		{judgeDeviceFilter("no v2", []gpu.GPU{{}}), Warning, "GPUs of others: no v2"},
 		{judgeDeviceFilter("no v2", nil), OK, "not in force (no v2)"},
 		{judgeLauncher("m", four+"mca:ras:gridengine:version", false), OK, "4.1.4, and spans"},
-		{judgeLauncher("m", four, false), Warning, "stays on one host"},
+		{judgeLauncher("m", four, false), OK, "spans"},
 		{judgeLauncher("m", four, true), OK, "spans"},
 		{judgeLauncher("m", four+"mca:plm:tm:version", true), Warning, "TM library"},
 		{judgeLauncher("m", "mpirun (Open MPI) 5.0.1\n", false), OK, "spans"},

@@ -41,7 +41,7 @@ func output(ctx context.Context, program string, arguments ...string) string {
 }
 
 var (
-	openMPI = regexp.MustCompile(`\((?:Open MPI|OpenRTE)\) ((\d+)\.\S+)`)
+	openMPI = regexp.MustCompile(`\((?:Open MPI|OpenRTE)\) (\d+\.\S+)`)
 	hydra   = regexp.MustCompile(`(?s)HYDRA build details:.*?Version:\s+(\S+)`)
 )
 
@@ -85,8 +85,6 @@ func judgeLauncher(path, about string, torque bool) Finding {
 		return Warning.with("try it in a job of two hosts", "%s is not a launcher that Gridiron knows", path)
 	case torque && strings.Contains(about, "mca:plm:tm:"):
 		return Warning.with("set OMPI_MCA_plm=^tm OMPI_MCA_ras=^tm in its jobs", "%s is Open MPI %s, built for Torque's own TM library, which Gridiron does not serve", path, m[1])
-	case !torque && len(m[2]) == 1 && m[2] < "5" && !strings.Contains(about, "mca:ras:gridengine:"):
-		return Warning.with("build it with --with-sge", "%s is Open MPI %s without Grid Engine support, and stays on one host", path, m[1])
 	}
 	return ok("%s is Open MPI %s, and spans hosts", path, m[1])
 }

@@ -125,7 +125,8 @@ func (p *Part) layoutFact(fact pb.Fact) string {
 	case pb.Fact_FACT_FIRST_HOST_SLOTS:
 		return fmt.Sprint(p.hosts[0].slots)
 	case pb.Fact_FACT_FEWEST_RANKS:
-		return fmt.Sprint(slices.MinFunc(p.hosts, func(a, b hostShare) int { return cmp.Compare(a.lines(), b.lines()) }).lines())
+		fewest := slices.MinFunc(p.hosts, func(a, b hostShare) int { return cmp.Compare(a.lines(), b.lines()) })
+		return when(p.Spec.Parallelism != nil, fmt.Sprint(fewest.lines()))
 	case pb.Fact_FACT_HOST_INDEX:
 		return strconv.Itoa(here)
 	case pb.Fact_FACT_RANK_INDEX:

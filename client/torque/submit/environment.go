@@ -75,11 +75,6 @@ func environment(spec *pb.JobSpec, workdir string) *pb.Environment {
 // Such an mpiexec starts its daemons with ssh, for which the job has a stand-in. The stand-in's path is given in full, since the script may set PATH afresh.
 func launchers() []*pb.Binding {
 	ssh := []*pb.Binding{fact("", pb.Fact_FACT_ROOT), literal("", submission.StandInSSH)}
-	return []*pb.Binding{
-		joined("OMPI_MCA_plm_rsh_agent", ssh...), joined("PRTE_MCA_plm_ssh_agent", ssh...), joined("HYDRA_LAUNCHER_EXEC", ssh...),
-		fact("OMPI_MCA_orte_default_hostfile", pb.Fact_FACT_SLOTS_FILE),
-		// Without this, a host that -machinefile names once would take a rank for each of its cores.
-		fact("OMPI_MCA_orte_set_default_slots", pb.Fact_FACT_FEWEST_RANKS),
-		fact(submission.HostFileVariable, pb.Fact_FACT_SLOTS_FILE),
-	}
+	return append(submission.OpenMPIHosts(),
+		joined("OMPI_MCA_plm_rsh_agent", ssh...), joined("PRTE_MCA_plm_ssh_agent", ssh...), joined("HYDRA_LAUNCHER_EXEC", ssh...))
 }
