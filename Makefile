@@ -5,7 +5,7 @@ ARCH   := lx-$(shell go env GOARCH)
 ROOT   := $(DESTDIR)$(PREFIX)/lib/gridiron
 UNITS  := $(DESTDIR)$(PREFIX)/lib/systemd/system
 
-COMMANDS := qacct qalter qconf qdel qhold qhost qlogin qmod qquota qrdel qresub qrls qrsh qrstat qrsub qselect qstat
+COMMANDS := qacct qalter qconf qdel qhold qhost qlogin qmake qmod qping qquota qrdel qresub qrls qrsh qrstat qrsub qselect qsh qstat
 COMMANDS += pbsdsh pbsnodes qdisable qenable qmgr qmove qrerun qrun qsig qstart qstop tracejob
 SCRIPTS   = $(shell git grep -lE '^\#!.*sh$$|^\# shellcheck shell=' -- .ci deploy ':!*.case' ':!*.txtar')
 

@@ -8,7 +8,10 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
+	"gridiron/execd/host/x11"
+	"gridiron/policy/display"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/streams"
@@ -18,19 +21,27 @@ import (
 type Streams = streams.Streams
 
 // Attach joins the streams to an interactive job that has started, or to a new
-// launch in a parallel job, and returns the process's exit status. The streams
+// launch in a parallel job, from any host, and returns the process's exit status. The streams
 // lose nothing while daemons restart. If this program or ctx ends first, the
 // process is hung up on.
 func (c *Client) Attach(ctx context.Context, target *pb.Target, stdio Streams) (int, error) {
 	if target.Launch != nil && target.Launch.Id == 0 {
 		target.Launch.Id = rand.Uint64() | 1 //nolint:gosec // the id need only differ from the job's other launches
 	}
+	target = proto.CloneOf(target)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	end := streams.New(func(streams.Size) {})
 	broken := make(chan error, 1)
 	go func() {
-		broken <- c.keepAttached(ctx, target, end, stdio)
+		// Input is not touched before a process is there to take it.
+		broken <- c.keepAttached(ctx, target, end, func() {
+			go sendInput(end, stdio.Input)
+			go sendSizes(ctx, end, stdio.Resized)
+			if to, err := display.Parse(stdio.Display); err == nil {
+				go c.forwardDisplay(ctx, &pb.Target{Job: target.Job, Task: target.Task, Run: target.Run, Display: true}, to)
+			}
+		})
 		end.Close()
 	}()
 
@@ -52,8 +63,16 @@ func (c *Client) Attach(ctx context.Context, target *pb.Target, stdio Streams) (
 	}
 }
 
-// keepAttached gives end a new connection after every break, until the cluster refuses one.
-func (c *Client) keepAttached(ctx context.Context, target *pb.Target, end *streams.End, stdio Streams) error {
+// forwardDisplay reports nothing: its stream ends with the session's, whose end has the reason.
+func (c *Client) forwardDisplay(ctx context.Context, target *pb.Target, to display.Name) {
+	end := streams.New(func(streams.Size) {})
+	defer end.Close()
+	go x11.Forward(end.Conn(), to)
+	_ = c.keepAttached(ctx, target, end, func() {})
+}
+
+// keepAttached gives end a new connection after every break, until the cluster refuses one. It calls reached after the first.
+func (c *Client) keepAttached(ctx context.Context, target *pb.Target, end *streams.End, reached func()) error {
 	var conn *attachment
 	connect := func() (err error) {
 		conn, err = c.attach(ctx, target)
@@ -62,9 +81,7 @@ func (c *Client) keepAttached(ctx context.Context, target *pb.Target, end *strea
 	if err := c.persist(ctx, c.timeout, connect); err != nil {
 		return err
 	}
-	// Input is not touched before a process is there to take it.
-	go sendInput(end, stdio.Input)
-	go sendSizes(ctx, end, stdio.Resized)
+	reached()
 	return c.persist(ctx, forever, func() error {
 		if conn == nil {
 			if err := connect(); err != nil {
@@ -107,7 +124,10 @@ func (c *Client) attach(ctx context.Context, target *pb.Target) (*attachment, er
 	stream, err := rpc.NewRemoteClient(c.conn).Attach(ctx)
 	if err == nil {
 		_ = stream.Send(&pb.AttachRequest{Target: target}) // Recv tells why, if this failed
-		_, err = stream.Recv()
+		var first *pb.AttachResponse
+		if first, err = stream.Recv(); err == nil {
+			target.Run = first.Run
+		}
 	}
 	if errors.Is(err, io.EOF) {
 		err = status.Error(codes.Unavailable, "the stream ended before it began")

@@ -27,6 +27,7 @@ import (
 	"gridiron/execd/host/hostfs"
 	"gridiron/execd/host/nss"
 	"gridiron/execd/host/passwd"
+	"gridiron/execd/host/ping"
 	"gridiron/execd/host/relay"
 	"gridiron/execd/host/web"
 	"gridiron/execd/hostinfo"
@@ -142,6 +143,9 @@ func Run(ctx context.Context, config Config) error {
 	rpc.RegisterFileTransferServer(remote, &filetransfer.Service{Permit: d.files.permit, Streams: d.files.streamsOf})
 	rpc.RegisterInspectorServer(remote, inspector{runs: d.runs})
 	rpc.RegisterNotificationsServer(remote, d.link)
+	pings := ping.New(identity, limiter, d.examine)
+	rpc.RegisterPingsServer(local, pings)
+	rpc.RegisterPingsServer(remote, pings)
 
 	d.Log.Info("serving", "host", d.node.Host, "servers", servers, "runs", adopted, "version", wire.Version)
 	group.Go(func() error { return local.Serve(ctx, socket) })

@@ -52,7 +52,8 @@ type serverLink struct {
 // serverConn is one connection to the server. When its link breaks, every call on it is ended too.
 type serverConn struct {
 	*grpc.ClientConn
-	nodes rpc.NodesClient
+	nodes   rpc.NodesClient
+	reports *wire.Link[*pb.Report]
 	// settings are the latest that came over this connection, or nil.
 	settings atomic.Pointer[pb.HostSettings]
 }
@@ -113,7 +114,7 @@ func (l *serverLink) connect(ctx context.Context, handler linkHandler) error {
 	}
 	defer leader.Close()
 
-	conn, reports := &serverConn{ClientConn: leader, nodes: rpc.NewNodesClient(leader)}, wire.NewLink[*pb.Report]()
+	conn := &serverConn{ClientConn: leader, nodes: rpc.NewNodesClient(leader), reports: wire.NewLink[*pb.Report]()}
 	timeout := time.AfterFunc(wire.LinkTimeout, func() { cancel(errors.New("it does not answer")) })
 	stream, err := conn.nodes.Link(ctx)
 	if err == nil {
@@ -124,13 +125,13 @@ func (l *serverLink) connect(ctx context.Context, handler linkHandler) error {
 	if err != nil {
 		return errors.Join(context.Cause(ctx), err)
 	}
-	handler.linked(reports.Post)
+	handler.linked(conn.reports.Post)
 	l.setUp(conn)
 
 	// The receiver may outlive this call. Its last orders must not overtake those of the next link.
 	var obeying sync.Mutex
 	defer func() { obeying.Lock(); cancel(nil); obeying.Unlock() }()
-	return reports.Run(ctx, func(batch []*pb.Report) error { return stream.Send(&pb.Reports{Reports: batch}) }, func() error {
+	return conn.reports.Run(ctx, func(batch []*pb.Report) error { return stream.Send(&pb.Reports{Reports: batch}) }, func() error {
 		orders, err := stream.Recv()
 		obeying.Lock()
 		defer obeying.Unlock()

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -13,7 +12,6 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"gridiron/execd/host/relay"
-	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/streams"
@@ -52,16 +50,6 @@ func shareKillDelay(runs *runRegistry, target *pb.Target, delay *durationpb.Dura
 	return delay
 }
 
-// readOpening identifies the user of a new stream, and reads where the stream is to go.
-func readOpening(stream rpc.Remote_AttachServer) (trust.Caller, *pb.Target, error) {
-	who, err := trust.IdentifyUser(stream.Context())
-	if err != nil {
-		return who, nil, err
-	}
-	opening, err := stream.Recv()
-	return who, opening.GetTarget(), err
-}
-
 // outboundStreams relays the streams of this host's commands, such as qrsh, to the daemon that has their process.
 type outboundStreams struct {
 	rpc.UnsafeRemoteServer
@@ -71,13 +59,13 @@ type outboundStreams struct {
 }
 
 func (o outboundStreams) Attach(command rpc.Remote_AttachServer) error {
-	who, target, err := readOpening(command)
+	who, target, err := relay.ReadOpening(command)
 	if err != nil {
 		return err
 	}
-	route := relay.Route{Identity: o.link.identity, User: who.User, Target: target}
+	route := relay.Route{Identity: o.link.identity, Caller: who, Target: target}
 	if target.GetLaunch() != nil {
-		route.To, err = o.routeLaunch(target, who.User)
+		err = o.routeLaunch(&route)
 		route.KillDelay = func() *durationpb.Duration { return shareKillDelay(o.runs, target, nil) }
 	} else {
 		route.To, err = o.routeSession(command.Context(), target)
@@ -97,32 +85,33 @@ func (o outboundStreams) routeSession(ctx context.Context, target *pb.Target) (*
 	return contact, relay.Retriable(err)
 }
 
-// routeLaunch needs only the grant, so launches work while the server is out of reach.
-func (o outboundStreams) routeLaunch(target *pb.Target, user *pb.User) (*pb.Contact, error) {
-	node := o.runs.node
-	a, err := findTarget(o.runs, target, user)
+// routeLaunch needs only the grant, so a job's own launches work while the server is out of reach.
+// A host that has no part in the job has no grant, and the job's hosts would not admit it, so it leaves the launch to the server.
+func (o outboundStreams) routeLaunch(route *relay.Route) error {
+	target := route.Target
+	a, err := findTarget(o.runs, target, route.Caller.User)
 	switch {
 	case err != nil:
-		return nil, err
+		return err
 	case a == nil:
-		return nil, notRunning(target, node)
+		conn, err := o.link.current()
+		if err == nil {
+			route.Leader = conn.ClientConn
+		}
+		return err
 	case a.Launches == nil:
-		return nil, wire.Refuse(pb.Problem_KIND_DENIED, "job %d may not start tasks: that takes a parallel environment with control_slaves TRUE", a.Job)
+		return noLaunches(a)
 	}
 	target.Run = a.run
-	wanted := target.Launch.Host
-	var granted []string
-	for _, peer := range a.Peers {
-		if pattern.Plain(wanted) && pattern.HostMatches(wanted, peer.Host) {
-			return peer, nil
-		}
-		granted = append(granted, peer.Host)
+	route.To, err = relay.PickHost(a.Peers, target.Launch.Host)
+	if err != nil && isHere(o.runs.node, target.Launch.Host) {
+		route.To, err = relay.PickHost(a.Peers, o.runs.node.Host)
 	}
-	if isHere(node, wanted) {
-		return a.Peers[slices.Index(granted, node.Host)], nil
-	}
-	slices.Sort(granted)
-	return nil, wire.Refuse(pb.Problem_KIND_DENIED, "host %q is not one of the job's hosts, which are: %s", wanted, strings.Join(granted, ", "))
+	return err
+}
+
+func noLaunches(a *activeRun) error {
+	return wire.Refuse(pb.Problem_KIND_DENIED, "job %d may not start tasks: that takes a parallel environment with control_slaves TRUE", a.Job)
 }
 
 // inboundStreams joins the streams that other daemons relay to the shepherds of this host.
@@ -132,7 +121,7 @@ type inboundStreams struct {
 }
 
 func (i inboundStreams) Attach(stream rpc.Remote_AttachServer) error {
-	who, target, err := readOpening(stream)
+	who, target, err := relay.ReadOpening(stream)
 	if err != nil {
 		return err
 	}
@@ -167,34 +156,36 @@ func (i inboundStreams) Attach(stream rpc.Remote_AttachServer) error {
 			_, _ = conn.Write(request.Data) // what the shepherd sent before it closed is still to be read
 		}
 	}()
-	for data, buffer := []byte(nil), make([]byte, 4*streams.MaxData); ; {
-		if err := stream.Send(&pb.AttachResponse{Data: data}); err != nil {
+	for response, buffer := (&pb.AttachResponse{Run: a.run}), make([]byte, 4*streams.MaxData); ; {
+		if err := stream.Send(response); err != nil {
 			return err
 		}
 		n, err := conn.Read(buffer)
 		if err != nil {
 			return nil // the command and the shepherd know whether the stream is complete
 		}
-		data = buffer[:n]
+		response = &pb.AttachResponse{Data: buffer[:n]}
 	}
 }
 
-// authorize checks that the calling daemon may speak for the run's owner: as a peer for a launch, or as the submit host for a session.
+// authorize checks that the calling daemon may speak for the run's owner: as a server, as a peer for a launch, or as the submit host for a session.
 func (i inboundStreams) authorize(who trust.Caller, target *pb.Target) (*activeRun, error) {
 	a, err := findTarget(i.runs, target, who.User)
 	isCaller := func(contact *pb.Contact) bool { return bytes.Equal(contact.GetFingerprint(), who.Fingerprint) }
 	switch launch := target.GetLaunch(); {
 	case err != nil:
 		return nil, err
-	case a == nil && launch == nil:
+	case a == nil && (launch == nil || who.Server):
 		// A command can hear that its job has started before this host does.
 		return nil, status.Errorf(codes.Unavailable, "job %d has not reached host %s", target.GetJob(), i.runs.node.Host)
 	case a == nil:
 		return nil, notRunning(target, i.runs.node)
 	case launch == nil && a.SubmitHost != nil && (who.Server || isCaller(a.SubmitHost)):
 		return a, nil
-	case launch == nil || !slices.ContainsFunc(a.Peers, isCaller):
+	case launch == nil || !who.Server && !slices.ContainsFunc(a.Peers, isCaller):
 		return nil, wire.Refuse(pb.Problem_KIND_DENIED, "denied: host %s has no part in job %d", who.Host, a.Job)
+	case a.Launches == nil:
+		return nil, noLaunches(a)
 	case launch.Command == nil || launch.Command.Kind == pb.Command_KIND_SCRIPT:
 		return nil, wire.Refuse(pb.Problem_KIND_INVALID, "a launch needs a command")
 	}

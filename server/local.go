@@ -11,7 +11,6 @@ import (
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
-	"gridiron/proto/trust"
 	"gridiron/proto/wire"
 	"gridiron/server/auth"
 	"gridiron/server/core"
@@ -70,24 +69,53 @@ func (s localService) fastSubmit(ctx context.Context, request *pb.SubmitRequest)
 	return response, err
 }
 
+// Attach also serves other hosts' daemons, for launches in jobs that they have no part in.
 func (s localService) Attach(stream rpc.Remote_AttachServer) error {
-	opening, err := stream.Recv()
+	who, target, err := relay.ReadOpening(stream)
 	if err != nil {
 		return err
 	}
-	target := opening.Target
-	if target.GetLaunch() != nil {
-		return wire.NotFound("job %d does not run on host %s", target.Job, s.servers.host)
+	route := relay.Route{Identity: s.servers.Identity, Caller: who, Target: target}
+	switch {
+	case target.GetLaunch() != nil:
+		err = s.routeLaunch(stream.Context(), &route)
+	case who.Local():
+		route.To, err = s.locate(stream.Context(), target.GetJob())
+	default:
+		err = wire.Denied("a session goes straight to its job's host")
 	}
-	who, err := trust.IdentifyUser(stream.Context())
 	if err != nil {
 		return err
 	}
-	contact, err := s.locate(stream.Context(), target.GetJob())
+	return relay.Attach(s.daemon, stream, route)
+}
+
+// routeLaunch leads a job's owner, and nobody else, to one of its hosts.
+func (s localService) routeLaunch(ctx context.Context, route *relay.Route) (err error) {
+	// Only the leader knows whether another host may still speak for its users, so a follower passes on no call but its own host's.
+	if route.Caller.Local() {
+		if route.Leader, err = s.users.leader(); route.Leader != nil || err != nil {
+			return err
+		}
+	}
+	target := route.Target
+	parts, err := ask(ctx, s.users, func(c *core.Core, caller auth.Caller) ([]query.RunPart, error) {
+		return query.Recipients(c.State, caller, id.Job(target.Job), &target.Task)
+	})
 	if err != nil {
 		return err
 	}
-	return relay.Attach(s.daemon, stream, relay.Route{Identity: s.servers.Identity, To: contact, User: who.User, Target: target})
+	var hosts []*pb.Contact
+	for _, part := range parts {
+		if target.Run == 0 || target.Run == uint64(part.Run) {
+			hosts, target.Run, target.Task = append(hosts, part.Contact), uint64(part.Run), uint32(part.Task)
+		}
+	}
+	if hosts == nil {
+		return wire.NotFound("job %d has been stopped and started again", target.Job)
+	}
+	route.To, err = relay.PickHost(hosts, target.Launch.Host)
+	return err
 }
 
 func (s localService) locate(ctx context.Context, job uint64) (*pb.Contact, error) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -38,7 +39,9 @@ type nodesService struct {
 	leadership *leadership
 	keyring    *authority.Keyring
 	store      *store.Store
-	log        *slog.Logger
+	// links has each open *link as a key.
+	links *sync.Map
+	log   *slog.Logger
 }
 
 // askAsHost runs a decision that changes nothing, for the enrolled host or the other server behind a call.
@@ -160,6 +163,8 @@ func (s nodesService) Link(stream rpc.Nodes_LinkServer) error {
 		return err
 	}
 	grpcserver.Linked(ctx)
+	s.links.Store(l, nil)
+	defer s.links.Delete(l)
 	// The first message tells the daemon that it is accepted.
 	if err := stream.Send(&pb.Orders{}); err != nil {
 		return err

@@ -19,6 +19,7 @@ import (
 	"gridiron/execd/host/hostfs"
 	"gridiron/execd/host/nss"
 	"gridiron/execd/host/passwd"
+	"gridiron/execd/host/ping"
 	"gridiron/execd/host/relay"
 	"gridiron/execd/host/web"
 	"gridiron/proto/grpcserver"
@@ -95,10 +96,14 @@ func serve(ctx context.Context, config Config, disk *storage.Storage, member *qu
 	local := limits.LocalServer(grpcserver.WithFastSubmit(ctx, trust.PeerCredentials(passwd.Caller), s.local.fastSubmit), append(s.local.forwarding(), measured...)...)
 	rpc.RegisterClusterServer(local, s.cluster)
 	rpc.RegisterRemoteServer(local, s.local)
+	pings := ping.New(keyring.Identity, limits, s.examine)
+	rpc.RegisterPingsServer(local, pings)
 	health := grpcserver.NewHealth(true)
 	health.Register(local)
 	remote := limits.NetworkServer(keyring.Identity.ServingJoins(), append(measured, relay.Keepalive...)...)
 	rpc.RegisterClusterServer(remote, s.cluster)
+	rpc.RegisterRemoteServer(remote, s.local)
+	rpc.RegisterPingsServer(remote, pings)
 	rpc.RegisterNodesServer(remote, s.nodes)
 	rpc.RegisterPeersServer(remote, s.peers)
 	rpc.RegisterFileTransferServer(remote, s.cluster.files)
@@ -155,7 +160,7 @@ func assemble(ctx context.Context, config Config, disk *storage.Storage, keyring
 	return &parts{
 		loop: l, local: local,
 		monitor: &monitor{config, ctx, leadership, servers, disk.Ledger, events, grpcserver.NewLimiter("the server on "+config.Host, log)},
-		nodes:   nodesService{daemon: ctx, leadership: leadership, keyring: keyring, store: disk.Store, log: log},
+		nodes:   nodesService{daemon: ctx, leadership: leadership, keyring: keyring, store: disk.Store, links: new(sync.Map), log: log},
 		peers:   peersService{leadership: leadership, servers: servers, keys: keys, dialect: dialect},
 		cluster: clusterService{
 			submitService:  submit,

@@ -1,4 +1,4 @@
-// Package qsub is the course of a submit, for both dialects' qsub and for qrsh and qlogin. Start reading at [Program.submit].
+// Package qsub is the course of a submit, for both dialects' qsub and for qrsh, qlogin and qsh. Start reading at [Program.submit].
 //
 // A dialect, in client/sge/submit or client/torque/submit, supplies the options and the words.
 package qsub
@@ -124,6 +124,9 @@ func (p Program) submit(args []string, own, other dialect) int {
 	if err == nil {
 		err = job.RunVerifiers()
 	}
+	if err == nil {
+		err = job.ChooseDisplay()
+	}
 	if err == nil && !job.DryRun {
 		response, err = reach.Submit(ctx, job.SubmitRequest, timeout)
 	}
@@ -137,13 +140,16 @@ func (p Program) submit(args []string, own, other dialect) int {
 	}
 
 	// Wait, or attach.
-	queued := session.Job{Cluster: cluster, ID: id.Job(response.Job)}
+	queued := session.Job{Cluster: cluster, ID: id.Job(response.Job), Display: job.Display}
 	if job.Spec.Session == nil {
 		return own.Exit(own.Ended(queued, queued.Records(ctx)))
 	}
 	host, err := queued.AwaitStart(ctx)
 	if err := own.Started(queued, host, err); err != nil {
 		return own.Exit(err)
+	}
+	if job.Spec.Session.Xterm {
+		return own.Exit(attachInBackground(queued))
 	}
 	return own.Exit(own.Detached(queued, queued.Attach(ctx, job.Spec.Session.Terminal != nil, job.NoInput)))
 }

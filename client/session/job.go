@@ -32,6 +32,8 @@ type Dial func() (Cluster, error)
 type Job struct {
 	Cluster Cluster
 	ID      id.Job
+	// Display is the X display that is forwarded to it, if any.
+	Display string
 }
 
 // ErrInterrupted says that the context ended during a wait. The job is still there.
@@ -110,7 +112,7 @@ const verdictTimeout = 5 * time.Second
 
 // Attach joins this program's streams to an interactive job that has started, until either side ends.
 func (j Job) Attach(ctx context.Context, terminal, noInput bool) (outcome Outcome) {
-	outcome.Status, outcome.Err = Attach(ctx, j.Cluster, &pb.Target{Job: uint64(j.ID), Task: 1}, terminal, noInput)
+	outcome.Status, outcome.Err = attach(ctx, j.Cluster, &pb.Target{Job: uint64(j.ID), Task: 1}, terminal, noInput, j.Display)
 	if outcome.Err != nil && (ctx.Err() != nil || errors.Is(outcome.Err, syscall.EPIPE)) {
 		return Outcome{HungUp: true}
 	}

@@ -54,7 +54,11 @@ func Context() context.Context {
 
 // Attach joins this program's streams to the target's. If the target has a terminal, this program's passes every key on.
 func Attach(ctx context.Context, cluster Cluster, target *pb.Target, terminal, noInput bool) (int, error) {
-	streams := streams.Streams{Output: os.Stdout, Error: os.Stderr}
+	return attach(ctx, cluster, target, terminal, noInput, "")
+}
+
+func attach(ctx context.Context, cluster Cluster, target *pb.Target, terminal, noInput bool, display string) (int, error) {
+	streams := streams.Streams{Output: os.Stdout, Error: os.Stderr, Display: display}
 	if !noInput {
 		streams.Input = os.Stdin
 	}

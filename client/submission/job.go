@@ -21,6 +21,8 @@ type Job struct {
 	options.Job
 	// Workdir is the folder that a Torque script is told it was submitted from.
 	Workdir string
+	// Display is the X display that is forwarded to an interactive job, if any.
+	Display string
 	// Server is the server that the user has named, if any.
 	Server string
 	// Timeout is how long to wait for a cluster that is away; nil for the usual time.

@@ -210,13 +210,18 @@ func session(from host) func(*fixture) proto.Message {
 	}
 }
 
+func launch(s *fixture) proto.Message {
+	return &pb.AttachRequest{Target: &pb.Target{Job: s.job, Task: 1, Launch: &pb.Launch{Id: 1, Host: string(second), Command: sleep()}}}
+}
+
 // The port is that of the host second.
 var execdRows = []row{
-	{method: rpc.Remote_Attach_FullMethodName, variant: "launch", at: serverSocket | execdSocket | execdPort, may: theOwner.and(at(first, second)), open: true,
-		besides: "on host", // the job does not run there
-		request: func(s *fixture) proto.Message {
-			return &pb.AttachRequest{Target: &pb.Target{Job: s.job, Task: 1, Launch: &pb.Launch{Id: 1, Host: string(second), Command: sleep()}}}
-		}},
+	{method: rpc.Remote_Attach_FullMethodName, variant: "launch", at: commands, may: theOwner, open: true, request: launch},
+	{method: rpc.Remote_Attach_FullMethodName, variant: "launch at the host", at: execdPort, may: theOwner.and(at(first, second).or(servers)), open: true, request: launch},
+	{method: rpc.Remote_Attach_FullMethodName, variant: "session by way of the server", at: serverPort, may: at(), open: true, request: session(desk)},
+	{method: rpc.Pings_Ping_FullMethodName, at: commands | execdPort, may: members.or(at(revoked)), request: just(&pb.PingRequest{})},
+	{method: rpc.Pings_Ping_FullMethodName, variant: "of a third", at: serverPort | execdPort, may: at(),
+		request: func(s *fixture) proto.Message { return &pb.PingRequest{Address: s.contact(first).Address} }},
 	{method: rpc.Remote_Attach_FullMethodName, variant: "session from head", at: serverSocket | execdSocket | execdPort, may: theOwner.and(at(head)), open: true, request: session(head)},
 	{method: rpc.Remote_Attach_FullMethodName, variant: "session from desk", at: execdSocket | execdPort, may: theOwner.and(at(desk).or(servers)), open: true, request: session(desk)},
 

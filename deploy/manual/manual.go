@@ -16,6 +16,8 @@ import (
 	"gridiron/client/sge/control"
 	"gridiron/client/sge/qacct"
 	"gridiron/client/sge/qconf"
+	"gridiron/client/sge/qmake"
+	"gridiron/client/sge/qping"
 	"gridiron/client/sge/status"
 	"gridiron/client/sge/submit"
 	"gridiron/client/torque/admin"
@@ -49,7 +51,7 @@ func forms() map[string][]form {
 		}
 	}
 	add(sge, submit.Synopses()...)
-	add(sge, qacct.Synopsis(), qconf.Synopsis())
+	add(sge, qacct.Synopsis(), qconf.Synopsis(), qmake.Synopsis(), qping.Synopsis())
 	add(sge, slices.Concat(control.Synopses(), status.Synopses())...)
 	add(torque, slices.Concat(pbssubmit.Synopses(), pbscontrol.Synopses(), pbsstatus.Synopses(), admin.Synopses(), launch.Synopses())...)
 	return all
@@ -106,9 +108,11 @@ var topics = map[string]topic{
 	"qhold":    {"keep jobs from starting", "reference/controlling.md, reference/torque-watching.md"},
 	"qhost":    {"list hosts, with their load, queues and jobs", "reference/watching.md"},
 	"qlogin":   {"get a shell on a node", "reference/submitting.md"},
+	"qmake":    {"run GNU make, with its recipes spread over the cluster", "users/qmake.md"},
 	"qmgr":     {"show and change queues, nodes and the server", "reference/torque-administering.md"},
 	"qmod":     {"suspend, resume, reschedule or clear jobs and queues", "reference/controlling.md"},
 	"qmove":    {"put waiting jobs into another queue", "reference/torque-submitting.md"},
+	"qping":    {"ask a server or an exec daemon whether it is up", "admin/monitoring.md"},
 	"qquota":   {"show how much of each quota is in use", "reference/watching.md"},
 	"qrdel":    {"delete advance reservations", "users/reservations.md"},
 	"qrerun":   {"stop jobs, and have them start again", "reference/torque-watching.md"},
@@ -119,6 +123,7 @@ var topics = map[string]topic{
 	"qrsub":    {"reserve slots for a time", "users/reservations.md"},
 	"qrun":     {"start jobs now", "reference/torque-watching.md"},
 	"qselect":  {"print the queues (Grid Engine) or the jobs (Torque) that match", "reference/watching.md, reference/torque-watching.md"},
+	"qsh":      {"open an xterm on a node", "users/x11.md, reference/submitting.md"},
 	"qsig":     {"send a signal to jobs", "reference/torque-watching.md"},
 	"qstart":   {"let the jobs of queues start", "reference/torque-administering.md"},
 	"qstat":    {"list jobs and queues", "reference/watching.md, reference/torque-watching.md"},

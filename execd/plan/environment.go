@@ -78,6 +78,7 @@ func (e *environment) forOwner(known facts, exported []*pb.Variable, shell, dire
 	v.set(p.Node.Defaults)
 	v.bind(e.submitted.Defaults, known)
 	v.set(e.submitted.Exported)
+	maps.Copy(v, p.Display)
 	v.set(exported)
 	// A launch that brings its caller's variables has the defaults already, as the script has left them.
 	if !slices.ContainsFunc(exported, func(variable *pb.Variable) bool { return string(variable.Name) == defaultsVariable }) {

@@ -31,6 +31,8 @@ type Part struct {
 	Spool      spool.Folder
 	// Scratch is the scratch folder. If that name is taken, the shepherd corrects it before any process starts.
 	Scratch string
+	// Display has the variables that lead to a forwarded X display. The shepherd sets it before any process starts.
+	Display map[string]string
 	// DeviceAccess may be nil.
 	DeviceAccess *pb.DeviceAccess
 

@@ -45,9 +45,20 @@ func New(a *pb.Assignment, ceilings Ceilings) (*Plan, error) {
 func (p *Plan) Command() spawn.Process {
 	known := p.environment.facts(p.Allocation.Shares)
 	v := p.ownerVariables(known)
-	process := p.work(p.Spec.Command, known, v, p.shells.isLogin(v["SHELL"]), p.Spec.Session.GetTerminal())
+	command := p.Spec.Command
+	if p.Spec.Session.GetXterm() {
+		command = p.inXterm(v)
+	}
+	process := p.work(command, known, v, p.shells.isLogin(v["SHELL"]), p.Spec.Session.GetTerminal())
 	process.Streams[0].Path = p.Paths.input()
 	return process
+}
+
+// inXterm is the command that opens a window with the job's shell in it.
+func (p *Plan) inXterm(v variables) *pb.Command {
+	title := fmt.Appendf(nil, "SGE Interactive Job %d on %s in Queue %s", p.Job, p.Node.Host, p.fact(pb.Fact_FACT_QUEUE))
+	arguments := slices.Concat([][]byte{[]byte("-display"), []byte(v["DISPLAY"]), []byte("-n"), title}, p.Spec.Command.Arguments, [][]byte{[]byte("-e"), []byte(v["SHELL"])})
+	return &pb.Command{Kind: pb.Command_KIND_PROGRAM, Path: []byte(p.Xterm), Arguments: arguments}
 }
 
 // Launch is one more process, which the job asks for from any of its hosts. The caller gives it its streams.

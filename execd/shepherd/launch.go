@@ -28,8 +28,9 @@ var (
 type launches struct {
 	plan     *plan.Plan
 	consoles consoleRunner
-	// accepting is set once the run is prepared.
+	// accepting is set once the run is prepared. prepared is closed then, or once that has failed.
 	accepting atomic.Bool
+	prepared  chan struct{}
 	// slots holds a token for each launch under way.
 	slots   chan struct{}
 	started atomic.Uint32
@@ -45,6 +46,7 @@ type launches struct {
 
 // streamOf finds a launch's stream, or starts the launch. The problem is what to answer if the stream is nil or closed.
 func (l *launches) streamOf(request *pb.Launch, onlyFind bool) (*stream, *pb.Problem) {
+	<-l.prepared // a launch from outside the job can come as soon as the run has
 	l.mu.Lock()
 	s, seen := l.streams[request.Id]
 	l.mu.Unlock()

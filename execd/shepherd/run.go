@@ -31,6 +31,7 @@ type run struct {
 	plan       *plan.Plan
 	emit       func(*pb.Event)
 	session    *stream // nil for a batch job
+	display    display
 
 	// These parts decide how the run ends. They share the lock in control.
 	control     control
@@ -73,11 +74,14 @@ func newRun(assignment *pb.Assignment, tree *processTree, spare *spareCgroup, sh
 	r.starter = starter{c}
 	r.hooks = hooks{p, r.starter, c.fail}
 	r.consoles = consoleRunner{c, r.starter, &r.termination, &r.meter}
-	r.launches = launches{plan: p, consoles: r.consoles, slots: make(chan struct{}, p.GetLaunches()), streams: map[uint64]*stream{}}
+	r.launches = launches{plan: p, consoles: r.consoles, prepared: make(chan struct{}), slots: make(chan struct{}, p.GetLaunches()), streams: map[uint64]*stream{}}
 	r.launches.idle.L = &r.launches.mu
 	r.crashes = crashLog{plan: p, watcher: tree.watcher, work: c.work}
 	if p.Spec.Session != nil && p.First() {
 		r.session = newStream()
+		if p.Spec.Session.Screen != nil {
+			r.display.stream = newStream()
+		}
 	}
 	return r
 }
@@ -100,6 +104,7 @@ func (r *run) execute() *pb.Result {
 	r.launches.end()
 	if r.session != nil {
 		r.session.hangUp()
+		r.display.close()
 	}
 	c.fail(r.output.close())
 	if result.Started != nil {
@@ -130,6 +135,7 @@ func (r *run) execute() *pb.Result {
 
 // prepare does all that comes before the first process. It gives a verdict if the run must not go on.
 func (r *run) prepare() *pb.Verdict {
+	defer close(r.launches.prepared)
 	c := &r.control
 	for limit, shortfall := range r.plan.Ceilings.Shortfall(r.plan.Limits) {
 		if !limit.General {
@@ -142,6 +148,7 @@ func (r *run) prepare() *pb.Verdict {
 	if verdict := r.folders.prepare(c.work, r.assignment.Spare, c.cgroup.Cgroup, &r.output); verdict != nil {
 		return verdict
 	}
+	r.display.open(r.plan, r.session)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.cgroup.open(); err != nil {
@@ -280,11 +287,13 @@ func (r *run) obey(order *pb.Order) {
 	}
 }
 
-// serveStream takes a connection for the session or for a launch. A new launch is started.
+// serveStream takes a connection for the session, its display or a launch. A new launch is started.
 func (r *run) serveStream(conn *Conn, opening *pb.Opening) {
 	s, problem := r.session, errRunOver
 	if launch := opening.Stream.Launch; launch != nil {
 		s, problem = r.launches.streamOf(launch, opening.Hangup)
+	} else if opening.Stream.Display {
+		s = r.display.stream
 	}
 	switch {
 	case s == nil || s.gone.Err() != nil:

@@ -35,6 +35,8 @@ type Settings struct {
 	// KeepHistoryDays bounds the accounting and the audit log; 0 keeps all.
 	KeepHistoryDays int
 
+	// Xterm is the program that qsh runs.
+	Xterm string
 	// LimitAddressSpace also applies memory limits as RLIMIT_AS (execd_params VMEM_RLIMIT).
 	LimitAddressSpace bool
 	// SharedShm leaves jobs the host's /dev/shm (execd_params SHARED_SHM).
@@ -52,7 +54,7 @@ func settingsAttributes(s *Settings, server *Server) []Attribute {
 	return []Attribute{
 		{"execd_spool_dir", "/var/lib/gridiron", text.perHost(), "Where exec daemons keep their files; they take --state instead."},
 		{"mailer", none, optionalPath(&s.Mailer).perHost(), "A program that is called as mail(1) is. With none, sendmail is used."},
-		{"xterm", "/usr/bin/xterm", text.perHost(), "The terminal of qsh."},
+		{"xterm", "/usr/bin/xterm", word(&s.Xterm).perHost(), "The terminal of qsh."},
 		{"load_sensor", none, names(&s.LoadSensors).eachItem(checkSensor).perHost(), "Programs that report load values, each [USER@]/PATH."},
 		{"prolog", none, hook(&s.Prolog).perHost(), "A command that runs before each job."},
 		{"epilog", none, hook(&s.Epilog).perHost(), "A command that runs after each job."},

@@ -1,4 +1,4 @@
-// Package options declares the options of Grid Engine's qsub, qrsh, qlogin, qalter, qresub and qrsub.
+// Package options declares the options of Grid Engine's qsub, qrsh, qlogin, qsh, qalter, qresub and qrsub.
 //
 // Each option is one entry of [Table], in table.go. Command lines, directives, request files, -help, qalter,
 // the parameters of verifiers and a job's category all follow from that entry. The table is here, and not
@@ -30,11 +30,12 @@ const (
 	Qresub
 	Inherit
 	Qrsub
+	Qsh
 )
 
 func (c Command) String() string {
 	return map[Command]string{
-		Qsub: "qsub", Qrsh: "qrsh", Qlogin: "qlogin", Qalter: "qalter", Qresub: "qresub", Inherit: "qrsh -inherit", Qrsub: "qrsub",
+		Qsub: "qsub", Qrsh: "qrsh", Qlogin: "qlogin", Qsh: "qsh", Qalter: "qalter", Qresub: "qresub", Inherit: "qrsh -inherit", Qrsub: "qrsub",
 	}[c]
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	sessions = Qrsh | Qlogin
+	sessions = Qrsh | Qlogin | Qsh
 	newJobs  = Qsub | sessions
 	batch    = Qsub | Qalter
 	jobs     = newJobs | Qalter
@@ -128,7 +128,7 @@ var Table = sync.OnceValue(func() []*Option {
 			is: accessor{read: readShell, write: writeShell, correct: correctShell}},
 		{Name: "-soft", For: jobs, Help: "the -l and -q that follow are only wishes", category: 4, is: toggle(func(r *Request) *bool { return &r.soft })},
 		{Name: "-sync", Value: yesNo, For: Qsub, Help: "wait for the job, and exit with its status", is: field(flag, func(r *Request) *bool { return &r.Sync })},
-		pathOption("S", "the shell, in place of the queue's", "shell list", func(r *Request) *[]*pb.HostPath { return &r.Spec.Command.Shell }),
+		pathOption("S", "the shell, in place of the queue's", "shell list", func(r *Request) *[]*pb.HostPath { return &r.Spec.Command.Shell }).alsoFor(Qsh),
 		{Name: "-t", Value: "N[-M[:STEP]],...", For: batch, Help: "the tasks of an array; in qalter, those that -h is for", group: taskGroup,
 			is: parsed(parseArray, func(r *Request) *[]*pb.Range { return &r.Spec.Tasks })},
 		{Name: "-tc", Value: "N", For: batch, Help: "how many tasks may run at once", Changes: "task concurrency", parameter: "tc",
@@ -152,4 +152,9 @@ func pathOption(name, help, changes string, at func(*Request) *[]*pb.HostPath) *
 		Name: "-" + name, Value: "[HOST:]PATH,...", For: batch, ignoredBy: sessions, Help: help, Changes: changes, parameter: name,
 		is: field(paths, at),
 	}
+}
+
+func (o *Option) alsoFor(command Command) *Option {
+	o.For, o.ignoredBy = o.For|command, o.ignoredBy&^command
+	return o
 }

@@ -80,6 +80,14 @@ func NewLimiter(daemon string, log *slog.Logger) *Limiter {
 	return l
 }
 
+// Connections counts the connections that are open.
+func (l *Limiter) Connections() (count int) {
+	for range l.conns.Range {
+		count++
+	}
+	return count
+}
+
 // role is the capacity in which a principal calls. Each role has its own shares. So a node's calls for its users
 // cannot starve its link, and no node can use up the share of a user at the daemon's own socket.
 type role string

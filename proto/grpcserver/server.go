@@ -36,6 +36,7 @@ import (
 // connectionsOf charges a call for the connections, files and threads that its handler may open, here or on a node.
 var connectionsOf = map[string]int{
 	rpc.Remote_Attach_FullMethodName:     1,
+	rpc.Pings_Ping_FullMethodName:        1,
 	rpc.Cluster_Logs_FullMethodName:      16,
 	rpc.Cluster_Broadcast_FullMethodName: 64,
 	rpc.Cluster_Inspect_FullMethodName:   128,

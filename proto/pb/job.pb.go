@@ -2956,7 +2956,11 @@ func (x *Mail) GetNever() bool {
 type Session struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Absent for plain pipes.
-	Terminal      *Terminal `protobuf:"bytes,1,opt,name=terminal,proto3" json:"terminal,omitempty"`
+	Terminal *Terminal `protobuf:"bytes,1,opt,name=terminal,proto3" json:"terminal,omitempty"`
+	// Present if the command forwards X11: the screen of its display.
+	Screen *uint32 `protobuf:"varint,2,opt,name=screen,proto3,oneof" json:"screen,omitempty"`
+	// The login shell runs in an xterm, which gets the command's arguments.
+	Xterm         bool `protobuf:"varint,3,opt,name=xterm,proto3" json:"xterm,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2996,6 +3000,20 @@ func (x *Session) GetTerminal() *Terminal {
 		return x.Terminal
 	}
 	return nil
+}
+
+func (x *Session) GetScreen() uint32 {
+	if x != nil && x.Screen != nil {
+		return *x.Screen
+	}
+	return 0
+}
+
+func (x *Session) GetXterm() bool {
+	if x != nil {
+		return x.Xterm
+	}
+	return false
 }
 
 type Terminal struct {
@@ -3624,9 +3642,12 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x05never\x18\t \x01(\bR\x05never\"7\n" +
 	"\x06Layout\x12\x16\n" +
 	"\x12LAYOUT_UNSPECIFIED\x10\x00\x12\x15\n" +
-	"\x11LAYOUT_ATTRIBUTES\x10\x01\"<\n" +
+	"\x11LAYOUT_ATTRIBUTES\x10\x01\"z\n" +
 	"\aSession\x121\n" +
-	"\bterminal\x18\x01 \x01(\v2\x15.gridiron.v1.TerminalR\bterminal\"8\n" +
+	"\bterminal\x18\x01 \x01(\v2\x15.gridiron.v1.TerminalR\bterminal\x12\x1b\n" +
+	"\x06screen\x18\x02 \x01(\rH\x00R\x06screen\x88\x01\x01\x12\x14\n" +
+	"\x05xterm\x18\x03 \x01(\bR\x05xtermB\t\n" +
+	"\a_screen\"8\n" +
 	"\bTerminal\x12\x12\n" +
 	"\x04rows\x18\x01 \x01(\rR\x04rows\x12\x18\n" +
 	"\acolumns\x18\x02 \x01(\rR\acolumns\"\xa3\x02\n" +
@@ -3856,6 +3877,7 @@ func file_gridiron_v1_job_proto_init() {
 	file_gridiron_v1_job_proto_msgTypes[4].OneofWrappers = []any{}
 	file_gridiron_v1_job_proto_msgTypes[6].OneofWrappers = []any{}
 	file_gridiron_v1_job_proto_msgTypes[12].OneofWrappers = []any{}
+	file_gridiron_v1_job_proto_msgTypes[19].OneofWrappers = []any{}
 	file_gridiron_v1_job_proto_msgTypes[23].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -1992,6 +1992,21 @@ func (m *Session) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Xterm {
+		i--
+		if m.Xterm {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x18
+	}
+	if m.Screen != nil {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.Screen))
+		i--
+		dAtA[i] = 0x10
+	}
 	if m.Terminal != nil {
 		size, err := m.Terminal.MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
@@ -3135,6 +3150,12 @@ func (m *Session) SizeVT() (n int) {
 	if m.Terminal != nil {
 		l = m.Terminal.SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Screen != nil {
+		n += 1 + protohelpers.SizeOfVarint(uint64(*m.Screen))
+	}
+	if m.Xterm {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n

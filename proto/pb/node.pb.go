@@ -1523,7 +1523,9 @@ type Grant struct {
 	// With hooks_get_arguments: the job's resources, as they were written.
 	ResourceList string `protobuf:"bytes,29,opt,name=resource_list,json=resourceList,proto3" json:"resource_list,omitempty"`
 	// Other users must not learn of the job (query_other_jobs).
-	Private       bool `protobuf:"varint,40,opt,name=private,proto3" json:"private,omitempty"`
+	Private bool `protobuf:"varint,40,opt,name=private,proto3" json:"private,omitempty"`
+	// For a session in an xterm: the path of that program.
+	Xterm         string `protobuf:"bytes,50,opt,name=xterm,proto3" json:"xterm,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1766,6 +1768,13 @@ func (x *Grant) GetPrivate() bool {
 		return x.Private
 	}
 	return false
+}
+
+func (x *Grant) GetXterm() string {
+	if x != nil {
+		return x.Xterm
+	}
+	return ""
 }
 
 type CheckpointGrant struct {
@@ -2202,7 +2211,7 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x0fscratch_parents\x18\x06 \x03(\tR\x0escratchParents\x12\x1d\n" +
 	"\n" +
 	"shared_shm\x18\a \x01(\bR\tsharedShm\x12\x1c\n" +
-	"\tauthority\x18\x1e \x01(\fR\tauthority\"\xf3\b\n" +
+	"\tauthority\x18\x1e \x01(\fR\tauthority\"\x89\t\n" +
 	"\x05Grant\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\rR\x04task\x12\x1c\n" +
@@ -2241,7 +2250,8 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x06server\x18\x18 \x01(\tR\x06server\x12%\n" +
 	"\x0esubmitted_from\x18\x19 \x01(\tR\rsubmittedFrom\x12#\n" +
 	"\rresource_list\x18\x1d \x01(\tR\fresourceList\x12\x18\n" +
-	"\aprivate\x18( \x01(\bR\aprivateB\v\n" +
+	"\aprivate\x18( \x01(\bR\aprivate\x12\x14\n" +
+	"\x05xterm\x182 \x01(\tR\x05xtermB\v\n" +
 	"\t_launches\"\xa0\x01\n" +
 	"\x0fCheckpointGrant\x12 \n" +
 	"\venvironment\x18\x01 \x01(\tR\venvironment\x12\x1c\n" +

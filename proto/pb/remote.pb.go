@@ -2,6 +2,7 @@
 //
 //   qrsh -unix socket-> its host's daemon -mTLS-> the target's exec daemon -> shepherd
 //
+// A launch from a host that has no part in the job goes by way of the leading server.
 // The daemons only check permissions, and pass bytes on. The two ends speak the
 // protocol of package proto/streams, so a stream outlives any daemon between them.
 
@@ -100,8 +101,10 @@ func (x *AttachRequest) GetKillDelay() *durationpb.Duration {
 }
 
 type AttachResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Data  []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	// In the first answer: the run that was reached.
+	Run           uint64 `protobuf:"varint,2,opt,name=run,proto3" json:"run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -143,14 +146,23 @@ func (x *AttachResponse) GetData() []byte {
 	return nil
 }
 
+func (x *AttachResponse) GetRun() uint64 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
+}
+
 type Target struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
 	Task  uint32                 `protobuf:"varint,2,opt,name=task,proto3" json:"task,omitempty"`
 	// Absent for the session of an interactive job.
 	Launch *Launch `protobuf:"bytes,3,opt,name=launch,proto3" json:"launch,omitempty"`
-	// Filled in by the command's daemon for a launch, so that two attempts at a task never mix.
-	Run           uint64 `protobuf:"varint,4,opt,name=run,proto3" json:"run,omitempty"`
+	// 0 for the latest. It is filled in on the way, and by a command that connects again, so that two attempts at a task never mix.
+	Run uint64 `protobuf:"varint,4,opt,name=run,proto3" json:"run,omitempty"`
+	// Without a launch: the stream of the session's X display, in place of its standard streams.
+	Display       bool `protobuf:"varint,5,opt,name=display,proto3" json:"display,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -211,6 +223,13 @@ func (x *Target) GetRun() uint64 {
 		return x.Run
 	}
 	return 0
+}
+
+func (x *Target) GetDisplay() bool {
+	if x != nil {
+		return x.Display
+	}
+	return false
 }
 
 // One more process in a running parallel job.
@@ -419,14 +438,16 @@ const file_gridiron_v1_remote_proto_rawDesc = "" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x16\n" +
 	"\x06hangup\x18\x03 \x01(\bR\x06hangup\x128\n" +
 	"\n" +
-	"kill_delay\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\tkillDelay\"$\n" +
+	"kill_delay\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\tkillDelay\"6\n" +
 	"\x0eAttachResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\"m\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12\x10\n" +
+	"\x03run\x18\x02 \x01(\x04R\x03run\"\x87\x01\n" +
 	"\x06Target\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\rR\x04task\x12+\n" +
 	"\x06launch\x18\x03 \x01(\v2\x13.gridiron.v1.LaunchR\x06launch\x12\x10\n" +
-	"\x03run\x18\x04 \x01(\x04R\x03run\"\xae\x02\n" +
+	"\x03run\x18\x04 \x01(\x04R\x03run\x12\x18\n" +
+	"\adisplay\x18\x05 \x01(\bR\adisplay\"\xae\x02\n" +
 	"\x06Launch\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12.\n" +

@@ -117,7 +117,7 @@ var File_gridiron_v1_services_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_services_proto_rawDesc = "" +
 	"\n" +
-	"\x1agridiron/v1/services.proto\x12\vgridiron.v1\x1a\x1bgridiron/v1/authority.proto\x1a\x19gridiron/v1/cluster.proto\x1a\x18gridiron/v1/commit.proto\x1a\x17gridiron/v1/files.proto\x1a\x19gridiron/v1/inspect.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x17gridiron/v1/peers.proto\x1a\x18gridiron/v1/remote.proto\x1a\x18gridiron/v1/status.proto\"#\n" +
+	"\x1agridiron/v1/services.proto\x12\vgridiron.v1\x1a\x1bgridiron/v1/authority.proto\x1a\x19gridiron/v1/cluster.proto\x1a\x18gridiron/v1/commit.proto\x1a\x17gridiron/v1/files.proto\x1a\x19gridiron/v1/inspect.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x17gridiron/v1/peers.proto\x1a\x16gridiron/v1/ping.proto\x1a\x18gridiron/v1/remote.proto\x1a\x18gridiron/v1/status.proto\"#\n" +
 	"\x0fOccupiesRequest\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\rR\x03uid\".\n" +
 	"\x10OccupiesResponse\x12\x1a\n" +
@@ -167,7 +167,9 @@ const file_gridiron_v1_services_proto_rawDesc = "" +
 	"\aPrepare\x12\x1b.gridiron.v1.PrepareRequest\x1a\x1c.gridiron.v1.PrepareResponse\x12>\n" +
 	"\x06Tunnel\x12\x17.gridiron.v1.TunnelData\x1a\x17.gridiron.v1.TunnelData(\x010\x012O\n" +
 	"\x06Remote\x12E\n" +
-	"\x06Attach\x12\x1a.gridiron.v1.AttachRequest\x1a\x1b.gridiron.v1.AttachResponse(\x010\x012R\n" +
+	"\x06Attach\x12\x1a.gridiron.v1.AttachRequest\x1a\x1b.gridiron.v1.AttachResponse(\x010\x012D\n" +
+	"\x05Pings\x12;\n" +
+	"\x04Ping\x12\x18.gridiron.v1.PingRequest\x1a\x19.gridiron.v1.PingResponse2R\n" +
 	"\rNotifications\x12A\n" +
 	"\x06Notify\x12\x1a.gridiron.v1.NotifyRequest\x1a\x1b.gridiron.v1.NotifyResponse2\x98\x01\n" +
 	"\tInspector\x12?\n" +
@@ -236,51 +238,53 @@ var file_gridiron_v1_services_proto_goTypes = []any{
 	(*pb.PrepareRequest)(nil),             // 39: gridiron.v1.PrepareRequest
 	(*pb.TunnelData)(nil),                 // 40: gridiron.v1.TunnelData
 	(*pb.AttachRequest)(nil),              // 41: gridiron.v1.AttachRequest
-	(*pb.NotifyRequest)(nil),              // 42: gridiron.v1.NotifyRequest
-	(*pb.ExamineRequest)(nil),             // 43: gridiron.v1.ExamineRequest
-	(*pb.PutRequest)(nil),                 // 44: gridiron.v1.PutRequest
-	(*pb.GetRequest)(nil),                 // 45: gridiron.v1.GetRequest
-	(*pb.ReadRequest)(nil),                // 46: gridiron.v1.ReadRequest
-	(*pb.SubmitResponse)(nil),             // 47: gridiron.v1.SubmitResponse
-	(*pb.WatchResponse)(nil),              // 48: gridiron.v1.WatchResponse
-	(*pb.ControlResponse)(nil),            // 49: gridiron.v1.ControlResponse
-	(*pb.AlterResponse)(nil),              // 50: gridiron.v1.AlterResponse
-	(*pb.RetryResponse)(nil),              // 51: gridiron.v1.RetryResponse
-	(*pb.StatusResponse)(nil),             // 52: gridiron.v1.StatusResponse
-	(*pb.AccountingResponse)(nil),         // 53: gridiron.v1.AccountingResponse
-	(*pb.LogsResponse)(nil),               // 54: gridiron.v1.LogsResponse
-	(*pb.Inspection)(nil),                 // 55: gridiron.v1.Inspection
-	(*pb.BroadcastResponse)(nil),          // 56: gridiron.v1.BroadcastResponse
-	(*pb.GetConfigResponse)(nil),          // 57: gridiron.v1.GetConfigResponse
-	(*pb.ConfigureResponse)(nil),          // 58: gridiron.v1.ConfigureResponse
-	(*pb.ControlQueuesResponse)(nil),      // 59: gridiron.v1.ControlQueuesResponse
-	(*pb.ReserveResponse)(nil),            // 60: gridiron.v1.ReserveResponse
-	(*pb.CancelReservationsResponse)(nil), // 61: gridiron.v1.CancelReservationsResponse
-	(*pb.ImportResponse)(nil),             // 62: gridiron.v1.ImportResponse
-	(*pb.IssueTokenResponse)(nil),         // 63: gridiron.v1.IssueTokenResponse
-	(*pb.TokensResponse)(nil),             // 64: gridiron.v1.TokensResponse
-	(*pb.RevokeTokenResponse)(nil),        // 65: gridiron.v1.RevokeTokenResponse
-	(*pb.AuthorityResponse)(nil),          // 66: gridiron.v1.AuthorityResponse
-	(*pb.RotateResponse)(nil),             // 67: gridiron.v1.RotateResponse
-	(*pb.RevokeResponse)(nil),             // 68: gridiron.v1.RevokeResponse
-	(*pb.ServersResponse)(nil),            // 69: gridiron.v1.ServersResponse
-	(*pb.DismissResponse)(nil),            // 70: gridiron.v1.DismissResponse
-	(*pb.CopyPart)(nil),                   // 71: gridiron.v1.CopyPart
-	(*pb.AuditResponse)(nil),              // 72: gridiron.v1.AuditResponse
-	(*pb.JoinResponse)(nil),               // 73: gridiron.v1.JoinResponse
-	(*pb.SeekResponse)(nil),               // 74: gridiron.v1.SeekResponse
-	(*pb.Orders)(nil),                     // 75: gridiron.v1.Orders
-	(*pb.FetchResponse)(nil),              // 76: gridiron.v1.FetchResponse
-	(*pb.Contact)(nil),                    // 77: gridiron.v1.Contact
-	(*pb.RouteResponse)(nil),              // 78: gridiron.v1.RouteResponse
-	(*pb.User)(nil),                       // 79: gridiron.v1.User
-	(*pb.EnlistResponse)(nil),             // 80: gridiron.v1.EnlistResponse
-	(*pb.CheckInResponse)(nil),            // 81: gridiron.v1.CheckInResponse
-	(*pb.PrepareResponse)(nil),            // 82: gridiron.v1.PrepareResponse
-	(*pb.AttachResponse)(nil),             // 83: gridiron.v1.AttachResponse
-	(*pb.NotifyResponse)(nil),             // 84: gridiron.v1.NotifyResponse
-	(*pb.PutResponse)(nil),                // 85: gridiron.v1.PutResponse
-	(*pb.Piece)(nil),                      // 86: gridiron.v1.Piece
+	(*pb.PingRequest)(nil),                // 42: gridiron.v1.PingRequest
+	(*pb.NotifyRequest)(nil),              // 43: gridiron.v1.NotifyRequest
+	(*pb.ExamineRequest)(nil),             // 44: gridiron.v1.ExamineRequest
+	(*pb.PutRequest)(nil),                 // 45: gridiron.v1.PutRequest
+	(*pb.GetRequest)(nil),                 // 46: gridiron.v1.GetRequest
+	(*pb.ReadRequest)(nil),                // 47: gridiron.v1.ReadRequest
+	(*pb.SubmitResponse)(nil),             // 48: gridiron.v1.SubmitResponse
+	(*pb.WatchResponse)(nil),              // 49: gridiron.v1.WatchResponse
+	(*pb.ControlResponse)(nil),            // 50: gridiron.v1.ControlResponse
+	(*pb.AlterResponse)(nil),              // 51: gridiron.v1.AlterResponse
+	(*pb.RetryResponse)(nil),              // 52: gridiron.v1.RetryResponse
+	(*pb.StatusResponse)(nil),             // 53: gridiron.v1.StatusResponse
+	(*pb.AccountingResponse)(nil),         // 54: gridiron.v1.AccountingResponse
+	(*pb.LogsResponse)(nil),               // 55: gridiron.v1.LogsResponse
+	(*pb.Inspection)(nil),                 // 56: gridiron.v1.Inspection
+	(*pb.BroadcastResponse)(nil),          // 57: gridiron.v1.BroadcastResponse
+	(*pb.GetConfigResponse)(nil),          // 58: gridiron.v1.GetConfigResponse
+	(*pb.ConfigureResponse)(nil),          // 59: gridiron.v1.ConfigureResponse
+	(*pb.ControlQueuesResponse)(nil),      // 60: gridiron.v1.ControlQueuesResponse
+	(*pb.ReserveResponse)(nil),            // 61: gridiron.v1.ReserveResponse
+	(*pb.CancelReservationsResponse)(nil), // 62: gridiron.v1.CancelReservationsResponse
+	(*pb.ImportResponse)(nil),             // 63: gridiron.v1.ImportResponse
+	(*pb.IssueTokenResponse)(nil),         // 64: gridiron.v1.IssueTokenResponse
+	(*pb.TokensResponse)(nil),             // 65: gridiron.v1.TokensResponse
+	(*pb.RevokeTokenResponse)(nil),        // 66: gridiron.v1.RevokeTokenResponse
+	(*pb.AuthorityResponse)(nil),          // 67: gridiron.v1.AuthorityResponse
+	(*pb.RotateResponse)(nil),             // 68: gridiron.v1.RotateResponse
+	(*pb.RevokeResponse)(nil),             // 69: gridiron.v1.RevokeResponse
+	(*pb.ServersResponse)(nil),            // 70: gridiron.v1.ServersResponse
+	(*pb.DismissResponse)(nil),            // 71: gridiron.v1.DismissResponse
+	(*pb.CopyPart)(nil),                   // 72: gridiron.v1.CopyPart
+	(*pb.AuditResponse)(nil),              // 73: gridiron.v1.AuditResponse
+	(*pb.JoinResponse)(nil),               // 74: gridiron.v1.JoinResponse
+	(*pb.SeekResponse)(nil),               // 75: gridiron.v1.SeekResponse
+	(*pb.Orders)(nil),                     // 76: gridiron.v1.Orders
+	(*pb.FetchResponse)(nil),              // 77: gridiron.v1.FetchResponse
+	(*pb.Contact)(nil),                    // 78: gridiron.v1.Contact
+	(*pb.RouteResponse)(nil),              // 79: gridiron.v1.RouteResponse
+	(*pb.User)(nil),                       // 80: gridiron.v1.User
+	(*pb.EnlistResponse)(nil),             // 81: gridiron.v1.EnlistResponse
+	(*pb.CheckInResponse)(nil),            // 82: gridiron.v1.CheckInResponse
+	(*pb.PrepareResponse)(nil),            // 83: gridiron.v1.PrepareResponse
+	(*pb.AttachResponse)(nil),             // 84: gridiron.v1.AttachResponse
+	(*pb.PingResponse)(nil),               // 85: gridiron.v1.PingResponse
+	(*pb.NotifyResponse)(nil),             // 86: gridiron.v1.NotifyResponse
+	(*pb.PutResponse)(nil),                // 87: gridiron.v1.PutResponse
+	(*pb.Piece)(nil),                      // 88: gridiron.v1.Piece
 }
 var file_gridiron_v1_services_proto_depIdxs = []int32{
 	2,  // 0: gridiron.v1.Cluster.Submit:input_type -> gridiron.v1.SubmitRequest
@@ -323,62 +327,64 @@ var file_gridiron_v1_services_proto_depIdxs = []int32{
 	39, // 37: gridiron.v1.Peers.Prepare:input_type -> gridiron.v1.PrepareRequest
 	40, // 38: gridiron.v1.Peers.Tunnel:input_type -> gridiron.v1.TunnelData
 	41, // 39: gridiron.v1.Remote.Attach:input_type -> gridiron.v1.AttachRequest
-	42, // 40: gridiron.v1.Notifications.Notify:input_type -> gridiron.v1.NotifyRequest
-	43, // 41: gridiron.v1.Inspector.Examine:input_type -> gridiron.v1.ExamineRequest
-	11, // 42: gridiron.v1.Inspector.Receive:input_type -> gridiron.v1.BroadcastRequest
-	44, // 43: gridiron.v1.FileTransfer.Put:input_type -> gridiron.v1.PutRequest
-	45, // 44: gridiron.v1.FileTransfer.Get:input_type -> gridiron.v1.GetRequest
-	46, // 45: gridiron.v1.FileTransfer.Read:input_type -> gridiron.v1.ReadRequest
-	0,  // 46: gridiron.v1.Logins.Occupies:input_type -> gridiron.v1.OccupiesRequest
-	47, // 47: gridiron.v1.Cluster.Submit:output_type -> gridiron.v1.SubmitResponse
-	48, // 48: gridiron.v1.Cluster.Watch:output_type -> gridiron.v1.WatchResponse
-	49, // 49: gridiron.v1.Cluster.Control:output_type -> gridiron.v1.ControlResponse
-	50, // 50: gridiron.v1.Cluster.Alter:output_type -> gridiron.v1.AlterResponse
-	51, // 51: gridiron.v1.Cluster.Retry:output_type -> gridiron.v1.RetryResponse
-	52, // 52: gridiron.v1.Cluster.Status:output_type -> gridiron.v1.StatusResponse
-	53, // 53: gridiron.v1.Cluster.Accounting:output_type -> gridiron.v1.AccountingResponse
-	54, // 54: gridiron.v1.Cluster.Logs:output_type -> gridiron.v1.LogsResponse
-	55, // 55: gridiron.v1.Cluster.Inspect:output_type -> gridiron.v1.Inspection
-	56, // 56: gridiron.v1.Cluster.Broadcast:output_type -> gridiron.v1.BroadcastResponse
-	57, // 57: gridiron.v1.Cluster.GetConfig:output_type -> gridiron.v1.GetConfigResponse
-	58, // 58: gridiron.v1.Cluster.Configure:output_type -> gridiron.v1.ConfigureResponse
-	59, // 59: gridiron.v1.Cluster.ControlQueues:output_type -> gridiron.v1.ControlQueuesResponse
-	60, // 60: gridiron.v1.Cluster.Reserve:output_type -> gridiron.v1.ReserveResponse
-	61, // 61: gridiron.v1.Cluster.CancelReservations:output_type -> gridiron.v1.CancelReservationsResponse
-	62, // 62: gridiron.v1.Cluster.Import:output_type -> gridiron.v1.ImportResponse
-	63, // 63: gridiron.v1.Cluster.IssueToken:output_type -> gridiron.v1.IssueTokenResponse
-	64, // 64: gridiron.v1.Cluster.Tokens:output_type -> gridiron.v1.TokensResponse
-	65, // 65: gridiron.v1.Cluster.RevokeToken:output_type -> gridiron.v1.RevokeTokenResponse
-	66, // 66: gridiron.v1.Cluster.Authority:output_type -> gridiron.v1.AuthorityResponse
-	67, // 67: gridiron.v1.Cluster.Rotate:output_type -> gridiron.v1.RotateResponse
-	68, // 68: gridiron.v1.Cluster.Revoke:output_type -> gridiron.v1.RevokeResponse
-	69, // 69: gridiron.v1.Cluster.Servers:output_type -> gridiron.v1.ServersResponse
-	70, // 70: gridiron.v1.Cluster.Dismiss:output_type -> gridiron.v1.DismissResponse
-	71, // 71: gridiron.v1.Cluster.Backup:output_type -> gridiron.v1.CopyPart
-	72, // 72: gridiron.v1.Cluster.Audit:output_type -> gridiron.v1.AuditResponse
-	73, // 73: gridiron.v1.Nodes.Join:output_type -> gridiron.v1.JoinResponse
-	73, // 74: gridiron.v1.Nodes.Renew:output_type -> gridiron.v1.JoinResponse
-	74, // 75: gridiron.v1.Nodes.Seek:output_type -> gridiron.v1.SeekResponse
-	75, // 76: gridiron.v1.Nodes.Link:output_type -> gridiron.v1.Orders
-	76, // 77: gridiron.v1.Nodes.Fetch:output_type -> gridiron.v1.FetchResponse
-	77, // 78: gridiron.v1.Nodes.Locate:output_type -> gridiron.v1.Contact
-	78, // 79: gridiron.v1.Nodes.Route:output_type -> gridiron.v1.RouteResponse
-	79, // 80: gridiron.v1.Nodes.Permit:output_type -> gridiron.v1.User
-	80, // 81: gridiron.v1.Peers.Enlist:output_type -> gridiron.v1.EnlistResponse
-	81, // 82: gridiron.v1.Peers.CheckIn:output_type -> gridiron.v1.CheckInResponse
-	71, // 83: gridiron.v1.Peers.Copy:output_type -> gridiron.v1.CopyPart
-	82, // 84: gridiron.v1.Peers.Prepare:output_type -> gridiron.v1.PrepareResponse
-	40, // 85: gridiron.v1.Peers.Tunnel:output_type -> gridiron.v1.TunnelData
-	83, // 86: gridiron.v1.Remote.Attach:output_type -> gridiron.v1.AttachResponse
-	84, // 87: gridiron.v1.Notifications.Notify:output_type -> gridiron.v1.NotifyResponse
-	55, // 88: gridiron.v1.Inspector.Examine:output_type -> gridiron.v1.Inspection
-	56, // 89: gridiron.v1.Inspector.Receive:output_type -> gridiron.v1.BroadcastResponse
-	85, // 90: gridiron.v1.FileTransfer.Put:output_type -> gridiron.v1.PutResponse
-	86, // 91: gridiron.v1.FileTransfer.Get:output_type -> gridiron.v1.Piece
-	86, // 92: gridiron.v1.FileTransfer.Read:output_type -> gridiron.v1.Piece
-	1,  // 93: gridiron.v1.Logins.Occupies:output_type -> gridiron.v1.OccupiesResponse
-	47, // [47:94] is the sub-list for method output_type
-	0,  // [0:47] is the sub-list for method input_type
+	42, // 40: gridiron.v1.Pings.Ping:input_type -> gridiron.v1.PingRequest
+	43, // 41: gridiron.v1.Notifications.Notify:input_type -> gridiron.v1.NotifyRequest
+	44, // 42: gridiron.v1.Inspector.Examine:input_type -> gridiron.v1.ExamineRequest
+	11, // 43: gridiron.v1.Inspector.Receive:input_type -> gridiron.v1.BroadcastRequest
+	45, // 44: gridiron.v1.FileTransfer.Put:input_type -> gridiron.v1.PutRequest
+	46, // 45: gridiron.v1.FileTransfer.Get:input_type -> gridiron.v1.GetRequest
+	47, // 46: gridiron.v1.FileTransfer.Read:input_type -> gridiron.v1.ReadRequest
+	0,  // 47: gridiron.v1.Logins.Occupies:input_type -> gridiron.v1.OccupiesRequest
+	48, // 48: gridiron.v1.Cluster.Submit:output_type -> gridiron.v1.SubmitResponse
+	49, // 49: gridiron.v1.Cluster.Watch:output_type -> gridiron.v1.WatchResponse
+	50, // 50: gridiron.v1.Cluster.Control:output_type -> gridiron.v1.ControlResponse
+	51, // 51: gridiron.v1.Cluster.Alter:output_type -> gridiron.v1.AlterResponse
+	52, // 52: gridiron.v1.Cluster.Retry:output_type -> gridiron.v1.RetryResponse
+	53, // 53: gridiron.v1.Cluster.Status:output_type -> gridiron.v1.StatusResponse
+	54, // 54: gridiron.v1.Cluster.Accounting:output_type -> gridiron.v1.AccountingResponse
+	55, // 55: gridiron.v1.Cluster.Logs:output_type -> gridiron.v1.LogsResponse
+	56, // 56: gridiron.v1.Cluster.Inspect:output_type -> gridiron.v1.Inspection
+	57, // 57: gridiron.v1.Cluster.Broadcast:output_type -> gridiron.v1.BroadcastResponse
+	58, // 58: gridiron.v1.Cluster.GetConfig:output_type -> gridiron.v1.GetConfigResponse
+	59, // 59: gridiron.v1.Cluster.Configure:output_type -> gridiron.v1.ConfigureResponse
+	60, // 60: gridiron.v1.Cluster.ControlQueues:output_type -> gridiron.v1.ControlQueuesResponse
+	61, // 61: gridiron.v1.Cluster.Reserve:output_type -> gridiron.v1.ReserveResponse
+	62, // 62: gridiron.v1.Cluster.CancelReservations:output_type -> gridiron.v1.CancelReservationsResponse
+	63, // 63: gridiron.v1.Cluster.Import:output_type -> gridiron.v1.ImportResponse
+	64, // 64: gridiron.v1.Cluster.IssueToken:output_type -> gridiron.v1.IssueTokenResponse
+	65, // 65: gridiron.v1.Cluster.Tokens:output_type -> gridiron.v1.TokensResponse
+	66, // 66: gridiron.v1.Cluster.RevokeToken:output_type -> gridiron.v1.RevokeTokenResponse
+	67, // 67: gridiron.v1.Cluster.Authority:output_type -> gridiron.v1.AuthorityResponse
+	68, // 68: gridiron.v1.Cluster.Rotate:output_type -> gridiron.v1.RotateResponse
+	69, // 69: gridiron.v1.Cluster.Revoke:output_type -> gridiron.v1.RevokeResponse
+	70, // 70: gridiron.v1.Cluster.Servers:output_type -> gridiron.v1.ServersResponse
+	71, // 71: gridiron.v1.Cluster.Dismiss:output_type -> gridiron.v1.DismissResponse
+	72, // 72: gridiron.v1.Cluster.Backup:output_type -> gridiron.v1.CopyPart
+	73, // 73: gridiron.v1.Cluster.Audit:output_type -> gridiron.v1.AuditResponse
+	74, // 74: gridiron.v1.Nodes.Join:output_type -> gridiron.v1.JoinResponse
+	74, // 75: gridiron.v1.Nodes.Renew:output_type -> gridiron.v1.JoinResponse
+	75, // 76: gridiron.v1.Nodes.Seek:output_type -> gridiron.v1.SeekResponse
+	76, // 77: gridiron.v1.Nodes.Link:output_type -> gridiron.v1.Orders
+	77, // 78: gridiron.v1.Nodes.Fetch:output_type -> gridiron.v1.FetchResponse
+	78, // 79: gridiron.v1.Nodes.Locate:output_type -> gridiron.v1.Contact
+	79, // 80: gridiron.v1.Nodes.Route:output_type -> gridiron.v1.RouteResponse
+	80, // 81: gridiron.v1.Nodes.Permit:output_type -> gridiron.v1.User
+	81, // 82: gridiron.v1.Peers.Enlist:output_type -> gridiron.v1.EnlistResponse
+	82, // 83: gridiron.v1.Peers.CheckIn:output_type -> gridiron.v1.CheckInResponse
+	72, // 84: gridiron.v1.Peers.Copy:output_type -> gridiron.v1.CopyPart
+	83, // 85: gridiron.v1.Peers.Prepare:output_type -> gridiron.v1.PrepareResponse
+	40, // 86: gridiron.v1.Peers.Tunnel:output_type -> gridiron.v1.TunnelData
+	84, // 87: gridiron.v1.Remote.Attach:output_type -> gridiron.v1.AttachResponse
+	85, // 88: gridiron.v1.Pings.Ping:output_type -> gridiron.v1.PingResponse
+	86, // 89: gridiron.v1.Notifications.Notify:output_type -> gridiron.v1.NotifyResponse
+	56, // 90: gridiron.v1.Inspector.Examine:output_type -> gridiron.v1.Inspection
+	57, // 91: gridiron.v1.Inspector.Receive:output_type -> gridiron.v1.BroadcastResponse
+	87, // 92: gridiron.v1.FileTransfer.Put:output_type -> gridiron.v1.PutResponse
+	88, // 93: gridiron.v1.FileTransfer.Get:output_type -> gridiron.v1.Piece
+	88, // 94: gridiron.v1.FileTransfer.Read:output_type -> gridiron.v1.Piece
+	1,  // 95: gridiron.v1.Logins.Occupies:output_type -> gridiron.v1.OccupiesResponse
+	48, // [48:96] is the sub-list for method output_type
+	0,  // [0:48] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name
@@ -397,7 +403,7 @@ func file_gridiron_v1_services_proto_init() {
 			NumEnums:      0,
 			NumMessages:   2,
 			NumExtensions: 0,
-			NumServices:   8,
+			NumServices:   9,
 		},
 		GoTypes:           file_gridiron_v1_services_proto_goTypes,
 		DependencyIndexes: file_gridiron_v1_services_proto_depIdxs,

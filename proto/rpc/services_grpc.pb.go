@@ -1826,6 +1826,112 @@ var Remote_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
+	Pings_Ping_FullMethodName = "/gridiron.v1.Pings/Ping"
+)
+
+// PingsClient is the client API for Pings service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// Served by every daemon, to its own host and to other daemons.
+type PingsClient interface {
+	Ping(ctx context.Context, in *pb.PingRequest, opts ...grpc.CallOption) (*pb.PingResponse, error)
+}
+
+type pingsClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewPingsClient(cc grpc.ClientConnInterface) PingsClient {
+	return &pingsClient{cc}
+}
+
+func (c *pingsClient) Ping(ctx context.Context, in *pb.PingRequest, opts ...grpc.CallOption) (*pb.PingResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(pb.PingResponse)
+	err := c.cc.Invoke(ctx, Pings_Ping_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// PingsServer is the server API for Pings service.
+// All implementations must embed UnimplementedPingsServer
+// for forward compatibility.
+//
+// Served by every daemon, to its own host and to other daemons.
+type PingsServer interface {
+	Ping(context.Context, *pb.PingRequest) (*pb.PingResponse, error)
+	mustEmbedUnimplementedPingsServer()
+}
+
+// UnimplementedPingsServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedPingsServer struct{}
+
+func (UnimplementedPingsServer) Ping(context.Context, *pb.PingRequest) (*pb.PingResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Ping not implemented")
+}
+func (UnimplementedPingsServer) mustEmbedUnimplementedPingsServer() {}
+func (UnimplementedPingsServer) testEmbeddedByValue()               {}
+
+// UnsafePingsServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to PingsServer will
+// result in compilation errors.
+type UnsafePingsServer interface {
+	mustEmbedUnimplementedPingsServer()
+}
+
+func RegisterPingsServer(s grpc.ServiceRegistrar, srv PingsServer) {
+	// If the following call panics, it indicates UnimplementedPingsServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&Pings_ServiceDesc, srv)
+}
+
+func _Pings_Ping_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(pb.PingRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PingsServer).Ping(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Pings_Ping_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PingsServer).Ping(ctx, req.(*pb.PingRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// Pings_ServiceDesc is the grpc.ServiceDesc for Pings service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var Pings_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "gridiron.v1.Pings",
+	HandlerType: (*PingsServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Ping",
+			Handler:    _Pings_Ping_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
+	Metadata: "gridiron/v1/services.proto",
+}
+
+const (
 	Notifications_Notify_FullMethodName = "/gridiron.v1.Notifications/Notify"
 )
 

@@ -246,6 +246,8 @@ type Streams struct {
 	Output, Error io.Writer
 	// Resized, if not nil, brings each new size of the terminal.
 	Resized <-chan Size
+	// Display is where the windows go of a session that forwards X11, as in $DISPLAY.
+	Display string
 }
 
 func appendFrame(buffer []byte, frame Frame) []byte {

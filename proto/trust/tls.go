@@ -89,9 +89,12 @@ func (i *Identity) config() *tls.Config {
 }
 
 // CallingServer gives credentials for a connection that must reach a server.
-func (i *Identity) CallingServer() credentials.TransportCredentials {
+func (i *Identity) CallingServer() credentials.TransportCredentials { return i.CallingRole(ServerRole) }
+
+// CallingRole gives credentials for a connection that may reach any of the cluster's daemons of one role.
+func (i *Identity) CallingRole(role string) credentials.TransportCredentials {
 	config := i.config()
-	config.ServerName = ServerRole
+	config.ServerName = role
 	return credentials.NewTLS(config)
 }
 

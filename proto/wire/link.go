@@ -31,6 +31,13 @@ func (l *Link[Item]) Post(items ...Item) {
 	}
 }
 
+// Len is how many items wait to be sent.
+func (l *Link[Item]) Len() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.queued)
+}
+
 // Run sends what is posted, or an empty batch as a heartbeat, and calls receive in a loop. It returns when receive fails or the
 // other end falls silent. The caller must then end the stream, which unblocks a pending send or receive.
 func (l *Link[Item]) Run(ctx context.Context, send func([]Item) error, receive func() error) error {

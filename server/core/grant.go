@@ -60,7 +60,7 @@ func grant(s *state.State, request *sched.Request, run *state.Run, host string) 
 		g.ResourceList = reslist.Of(spec).Shown().String()
 	}
 	if spec.Session != nil {
-		g.SubmitHost = s.Contact(job.Host)
+		g.SubmitHost, g.Xterm = s.Contact(job.Host), settings.Xterm
 	}
 	launches := uint32(sched.SlotsOn(run.Allocation, host))
 	switch {

@@ -168,7 +168,7 @@ func Parts(s *state.State, caller auth.Caller, number id.Job, task *uint32) (par
 	return parts, nil
 }
 
-// Recipients lists the parts of the one run that files are broadcast to. Only its owner may, since they are written in that name.
+// Recipients lists the parts of the one run that files are broadcast to, or a process is launched in. Only its owner may, since that is done in that name.
 func Recipients(s *state.State, caller auth.Caller, number id.Job, task *uint32) ([]RunPart, error) {
 	caller.Manager = false
 	parts, err := Parts(s, caller, number, task)

@@ -1,5 +1,5 @@
 // Package submit holds the Grid Engine commands that make and change jobs: qalter, qresub, qrsub, qrsh -inherit,
-// and this dialect's part of qsub, qrsh and qlogin, whose course is in client/qsub. Their options are in policy/options.
+// and this dialect's part of qsub, qrsh, qlogin and qsh, whose course is in client/qsub. Their options are in policy/options.
 package submit
 
 import (
@@ -37,13 +37,13 @@ func (describe Describe) print(job *pb.JobStatus, spec *pb.JobSpec, environment 
 }
 
 func Synopses() []cli.Synopsis {
-	return render.Map([]options.Command{options.Qsub, options.Qrsh, options.Inherit, options.Qlogin, options.Qalter, options.Qresub, options.Qrsub}, synopsis)
+	return render.Map([]options.Command{options.Qsub, options.Qrsh, options.Inherit, options.Qlogin, options.Qsh, options.Qalter, options.Qresub, options.Qrsub}, synopsis)
 }
 
 func synopsis(command options.Command) cli.Synopsis {
 	synopsis := cli.Synopsis{Name: command.String(), Operands: map[options.Command]string{
 		options.Qsub: "[SCRIPT [ARGUMENT...]]", options.Qrsh: "[COMMAND...]", options.Inherit: "HOST COMMAND...",
-		options.Qalter: "JOB... [-- ARGUMENT...]", options.Qresub: "JOB...",
+		options.Qalter: "JOB... [-- ARGUMENT...]", options.Qresub: "JOB...", options.Qsh: "[-- XTERM_ARGUMENT...]",
 	}[command]}
 	for _, option := range options.Of(command) {
 		synopsis.Options = append(synopsis.Options, cli.Option{Name: option.Name, Argument: option.Value, Help: option.Help})

@@ -16,7 +16,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Qsub is one call of qsub, qrsh or qlogin. Package client/qsub calls its methods in turn, and documents them.
+// Qsub is one call of qsub, qrsh, qlogin or qsh. Package client/qsub calls its methods in turn, and documents them.
 // This file makes the job, and wait.go reports on it.
 type Qsub struct {
 	stack
@@ -38,7 +38,7 @@ func (q *Qsub) Parse(args []string) (path string, _ error) {
 	if err != nil {
 		return "", err
 	}
-	if q.command == options.Qlogin && len(words) > 0 {
+	if len(words) > 0 && (q.command == options.Qlogin || q.command == options.Qsh && words[0] != "--") {
 		return "", usage(q.command, fmt.Errorf("%q is not an option: qrsh runs a command", words[0]))
 	}
 	if len(words) == 0 || words[0] == "--" {

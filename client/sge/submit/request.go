@@ -144,7 +144,10 @@ func (r *request) complete(words []string, file *script.File) error {
 		return errors.New("command required for a binary job")
 	default:
 		spec.Command.Kind = pb.Command_KIND_LOGIN
-		name = map[options.Command]string{options.Qrsh: "QRLOGIN", options.Qlogin: "QLOGIN"}[r.Command]
+		if r.Command == options.Qsh {
+			spec.Command.Arguments = submission.Words(words[1:])
+		}
+		name = map[options.Command]string{options.Qrsh: "QRLOGIN", options.Qlogin: "QLOGIN", options.Qsh: "INTERACTIVE"}[r.Command]
 	}
 	if spec.Name == nil {
 		spec.Name = submission.JobName(name)
@@ -170,15 +173,15 @@ func (r *request) setProgram(command *pb.Command, words []string) {
 	setCommand(command, kind, words)
 }
 
-// job makes the request a batch job or, for qrsh and qlogin, an interactive one.
+// job makes the request a batch job or, for qrsh, qlogin and qsh, an interactive one.
 func (r *request) job() *submission.Job {
 	spec := r.Spec
 	if r.Command == options.Qsub {
 		spec.Files.Terminal = r.wantsTerminal(false)
 		spec.ExitStatusSteers = !dialect.IsTorque(spec)
 	} else {
-		spec.Session, spec.Rerunnable = &pb.Session{}, new(false)
-		if r.wantsTerminal(spec.Command.Kind == pb.Command_KIND_LOGIN && term.IsTerminal(syscall.Stdin)) {
+		spec.Session, spec.Rerunnable = &pb.Session{Xterm: r.Command == options.Qsh}, new(false)
+		if !spec.Session.Xterm && r.wantsTerminal(spec.Command.Kind == pb.Command_KIND_LOGIN && term.IsTerminal(syscall.Stdin)) {
 			spec.Session.Terminal = session.WindowSize()
 		}
 	}

@@ -18,7 +18,7 @@ import (
 	"gridiron/proto/pb"
 )
 
-// What qsub, qrsh and qlogin say of a job, from its submit to its end.
+// What qsub, qrsh, qlogin and qsh say of a job, from its submit to its end.
 
 // Context lets a hang-up end qsub -sync y at once, so that its job goes on.
 func (q *Qsub) Context() context.Context {
@@ -64,7 +64,7 @@ func (q *Qsub) Submitted(response *pb.SubmitResponse) error {
 	return nil
 }
 
-func (q *Qsub) verbose() bool { return q.request.Verbose || q.command == options.Qlogin }
+func (q *Qsub) verbose() bool { return q.request.Verbose || q.command != options.Qrsh }
 
 func (q *Qsub) submittedSession(response *pb.SubmitResponse) error {
 	if q.verbose() {
@@ -86,7 +86,9 @@ func (q *Qsub) Started(job session.Job, host string, err error) error {
 		return abandon(job, "Your interactive job %d did not start: %v", job.ID, err)
 	case err == nil && q.verbose():
 		cli.Say(os.Stderr, "Your interactive job %d has been successfully scheduled.", job.ID)
-		cli.Say(os.Stderr, "Establishing builtin session to host %s ...", host)
+		if q.command != options.Qsh {
+			cli.Say(os.Stderr, "Establishing builtin session to host %s ...", host)
+		}
 	}
 	return err
 }

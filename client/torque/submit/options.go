@@ -67,7 +67,7 @@ var table = sync.OnceValue(func() []option {
 		{'w', "FOLDER", qsub, "set PBS_O_WORKDIR, and take relative paths from there", setWorkdir},
 		{'W', "ATTRIBUTE=VALUE,...", both, attributeNames(), addAttributes},
 		{'x', "", qsub, "with -I, run the command and not a shell", flag(func(r *request) *bool { return &r.execute })},
-		ineffective('X', "", "X11 is not forwarded"),
+		{'X', "", qsub, "with -I, show the job's windows on your display", flag(func(r *request) *bool { return &r.forwardX11 })},
 		{'z', "", qsub, "do not print the job's id", flag(func(r *request) *bool { return &r.quiet })},
 	}
 })

@@ -166,6 +166,9 @@ func (r *request) describeBatch(file *script.File) {
 	if r.execute {
 		r.warn("-x has no effect without -I")
 	}
+	if r.forwardX11 {
+		r.warn("-X has no effect without -I")
+	}
 }
 
 // describeSession makes the job an interactive one: a login shell, or with -x the operands as a command.
@@ -174,6 +177,11 @@ func (r *request) describeSession(operands []string) error {
 	spec.Session, spec.Rerunnable, spec.Command.Kind = &pb.Session{}, new(false), pb.Command_KIND_LOGIN
 	if term.IsTerminal(syscall.Stdin) {
 		spec.Session.Terminal = session.WindowSize()
+	}
+	if r.forwardX11 {
+		if err := r.ForwardDisplay(os.Getenv("DISPLAY")); err != nil {
+			return exit{exitFailure, err.Error()}
+		}
 	}
 	if !r.execute {
 		return nil

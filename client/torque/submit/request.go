@@ -29,7 +29,7 @@ type request struct {
 	queue         string
 	resources     reslist.List
 
-	interactive, execute, quiet bool
+	interactive, execute, forwardX11, quiet bool
 
 	// place is where the setting at hand was given, and begun holds the lists that its source has added to.
 	place script.Place

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
@@ -92,29 +94,57 @@ func Retriable(err error) error {
 // Route is where a call goes, and for whom.
 type Route struct {
 	Identity *trust.Identity
-	To       *pb.Contact
-	User     *pb.User
-	Target   *pb.Target
+	// To is the process's host. Without it, the call goes to Leader, which finds that host.
+	To     *pb.Contact
+	Leader *grpc.ClientConn
+	Caller trust.Caller
+	Target *pb.Target
 	// KillDelay, if it is set, gives the kill_delay to send with a hangup.
 	KillDelay func() *durationpb.Duration
 }
 
+// ReadOpening identifies the user of a new stream, and reads where the stream is to go.
+func ReadOpening(stream rpc.Remote_AttachServer) (trust.Caller, *pb.Target, error) {
+	who, err := trust.IdentifyUser(stream.Context())
+	if err != nil {
+		return who, nil, err
+	}
+	opening, err := stream.Recv()
+	return who, opening.GetTarget(), err
+}
+
+// PickHost finds the one of a job's hosts that a launch names.
+func PickHost(hosts []*pb.Contact, name string) (*pb.Contact, error) {
+	var granted []string
+	for _, contact := range hosts {
+		if pattern.Plain(name) && pattern.HostMatches(name, contact.Host) {
+			return contact, nil
+		}
+		granted = append(granted, contact.Host)
+	}
+	slices.Sort(granted)
+	return nil, wire.Refuse(pb.Problem_KIND_DENIED, "host %q is not one of the job's hosts, which are: %s", name, strings.Join(granted, ", "))
+}
+
 // Attach relays a command's streams to a process, until either side ends. If the command goes away, the process gets a hangup,
 // unless that is only because this daemon is stopping.
-func Attach(daemon context.Context, command rpc.Remote_AttachServer, route Route) error {
-	conn, err := DialHost(route.Identity, route.To)
-	if err != nil {
-		return err
+func Attach(daemon context.Context, command rpc.Remote_AttachServer, route Route) (err error) {
+	conn, next := route.Leader, "the server"
+	if route.To != nil {
+		if conn, err = DialHost(route.Identity, route.To); err != nil {
+			return err
+		}
+		defer conn.Close()
+		next = "host " + route.To.Host
 	}
-	defer conn.Close()
 	ctx, cancel := context.WithCancel(daemon)
 	defer cancel()
-	if ctx, err = trust.OnBehalfOf(ctx, route.User); err != nil {
+	if ctx, err = trust.OnBehalfOf(ctx, route.Caller.User); err != nil {
 		return err
 	}
 	process, err := rpc.NewRemoteClient(conn).Attach(ctx)
 	if err != nil {
-		return status.Errorf(status.Code(err), "cannot reach host %s: %s", route.To.Host, status.Convert(err).Message())
+		return Retriable(status.Errorf(status.Code(err), "cannot reach %s: %s", next, status.Convert(err).Message()))
 	}
 	go func() {
 		request, err := &pb.AttachRequest{Target: route.Target}, error(nil)
@@ -124,7 +154,9 @@ func Attach(daemon context.Context, command rpc.Remote_AttachServer, route Route
 			}
 		}
 		// Send no hangup if this daemon is stopping: it has closed the command's connection itself. A cancelled call might still carry one.
-		if daemon.Err() != nil {
+		// Nor can any daemon but the command's own tell that it has gone.
+		if daemon.Err() != nil || !route.Caller.Local() {
+			cancel()
 			return
 		}
 		hangup := &pb.AttachRequest{Hangup: true}
@@ -140,7 +172,7 @@ func Attach(daemon context.Context, command rpc.Remote_AttachServer, route Route
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return err
+			return Retriable(err)
 		}
 		// If this fails, keep receiving until the other daemon has acted on the hangup.
 		_ = command.Send(response)

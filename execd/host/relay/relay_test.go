@@ -153,7 +153,7 @@ func TestAJoinIsTriedAgainUnlessItIsRefused(t *testing.T) {
 func TestAProcessGetsAHangupWhenItsCommandGoes(t *testing.T) {
 	host := startRemote(t, false)
 	route := Route{
-		Identity: identity, To: &pb.Contact{Host: "head", Address: host.address, Server: true}, User: &pb.User{Name: "ann"}, Target: &pb.Target{Job: 7},
+		Identity: identity, To: &pb.Contact{Host: "head", Address: host.address, Server: true}, Caller: trust.Caller{User: &pb.User{Name: "ann"}}, Target: &pb.Target{Job: 7},
 		KillDelay: func() *durationpb.Duration { return durationpb.New(time.Minute) },
 	}
 	conn := startLocal(t, func(command grpc.ServerStream) error {
