@@ -81,7 +81,8 @@ func (s Spec) Request() (*pb.SubmitRequest, error) {
 		return nil, err
 	}
 	spec := &pb.JobSpec{
-		Name: []byte(cmp.Or(s.Name, string(submission.JobName(s.Command[0])))), Origin: []byte(origin), Account: options.DefaultAccount, Project: s.Project,
+		Name: []byte(cmp.Or(s.Name, string(options.JobName(s.Command[0])))), DefaultName: s.Name == "",
+		Origin: []byte(origin), Account: options.DefaultAccount, Project: s.Project,
 		Command: &pb.Command{Kind: pb.Command_KIND_PROGRAM, Path: []byte(s.Command[0]), Arguments: submission.Words(s.Command[1:])},
 		Files:   &pb.Files{Directory: []byte(s.Dir), Input: anywhere(s.Stdin), Output: anywhere(s.Stdout), Error: anywhere(s.Stderr)},
 		Hard:    s.resources(), Parallelism: s.parallelism(), FailedStartEnds: true,

@@ -59,7 +59,7 @@ var attributes = []attribute{
 	{nativeSpecification, scalar, nil},
 	{"drmaa_js_state", scalar, choice("drmaa_hold", "drmaa_active", setHold)},
 	{workingDirectory, scalar, text(setDirectory)},
-	{"drmaa_job_name", scalar, text(func(d *draft, name string) error { d.Spec.Name = []byte(name); return nil })},
+	{"drmaa_job_name", scalar, text(func(d *draft, name string) error { d.Spec.Name, d.Spec.DefaultName = []byte(name), false; return nil })},
 	{"drmaa_transfer_files", scalar, text(setTransfers)},
 	{"drmaa_input_path", scalar, text(setInput)},
 	{"drmaa_output_path", scalar, text(func(d *draft, path string) error {

@@ -16,6 +16,7 @@ import (
 	gridengine "gridiron/client/sge/submit"
 	"gridiron/client/submission"
 	torque "gridiron/client/torque/submit"
+	"gridiron/policy/options"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -118,8 +119,8 @@ func optionFile(name, text string) (*script.File, error) {
 
 // torqueJob drafts a script of nothing but directives, and puts the command in its place.
 func (t template) torqueJob(words []string, category string) (*submission.Job, error) {
-	options := category + "\n" + t.get(nativeSpecification)
-	file, err := optionFile(nativeSpecification, "#PBS "+strings.ReplaceAll(strings.TrimSpace(options), "\n", "\n#PBS "))
+	directives := category + "\n" + t.get(nativeSpecification)
+	file, err := optionFile(nativeSpecification, "#PBS "+strings.ReplaceAll(strings.TrimSpace(directives), "\n", "\n#PBS "))
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +133,7 @@ func (t template) torqueJob(words []string, category string) (*submission.Job, e
 		job.Warn("-t has no effect under DRMAA")
 	}
 	if string(spec.Name) == nativeSpecification {
-		spec.Name = submission.JobName(words[0])
+		spec.Name = options.JobName(words[0])
 	}
 	spec.Command = &pb.Command{Kind: pb.Command_KIND_PROGRAM, Path: []byte(words[0]), Arguments: submission.Words(words[1:])}
 	spec.Files.TaskSuffix, job.Script = "", nil

@@ -103,6 +103,10 @@ type Request struct {
 	Hard                ResourceRequest   `json:"hard"`
 	Soft                ResourceRequest   `json:"soft"`
 	MasterQueues        []string          `json:"master_queues,omitempty"`
+	MasterResources     map[string]string `json:"master_resources,omitempty"`
+	Slave               ResourceRequest   `json:"slave,omitzero"`
+	AllocationRule      string            `json:"allocation_rule,omitzero"`
+	Class               string            `json:"class,omitzero"`
 	ParallelEnvironment string            `json:"parallel_environment,omitzero"`
 	Slots               []Range           `json:"slots,omitempty"`
 	NotBefore           time.Time         `json:"not_before,omitzero"`
@@ -216,6 +220,7 @@ func requestOf(s *pb.JobSpec) *Request {
 		Input: render.Map(s.Files.GetInput(), path), Output: render.Map(jobinfo.Stdout(s.Files), path), Error: render.Map(jobinfo.Stderr(s.Files), path),
 		Tasks: render.Map(s.Tasks, rangeOf), TaskConcurrency: s.TaskConcurrency,
 		Hard: hardRequestOf(s), Soft: ResourceRequest{valuesOf(s.Soft.GetResources()), s.Soft.GetQueues()}, MasterQueues: s.MasterQueues,
+		MasterResources: valuesOf(s.MasterResources), Slave: slaveRequestOf(s), AllocationRule: s.AllocationRule, Class: s.Class,
 		ParallelEnvironment: s.Parallelism.GetEnvironment(), Slots: render.Map(s.Parallelism.GetSlots(), rangeOf),
 		NotBefore: timeOf(s.NotBefore), Account: s.Account, Context: variables(s.Context), Rerunnable: s.Rerunnable,
 		Reservation: s.Reservation, Checkpoint: s.Checkpointing.GetEnvironment(), Share: s.Share, OverrideTickets: s.OverrideTickets, Deadline: timeOf(s.Deadline),
@@ -273,4 +278,11 @@ func prioritiesOf(s *pb.JobPriority) *Priorities {
 		s.Place, s.Score, s.RelativePriority, s.RelativeUrgency, s.RelativeTickets,
 		s.ResourceUrgency, s.WaitingUrgency, s.DeadlineUrgency, s.OverrideTickets, s.FunctionalTickets, s.ShareTreeTickets,
 	}
+}
+
+func slaveRequestOf(s *pb.JobSpec) ResourceRequest {
+	if len(s.SlaveResources)+len(s.SlaveQueues) == 0 {
+		return ResourceRequest{}
+	}
+	return ResourceRequest{valuesOf(s.SlaveResources), s.SlaveQueues}
 }

@@ -141,6 +141,11 @@ func (p Program) submit(args []string, own, other dialect) int {
 
 	// Wait, or attach.
 	queued := session.Job{Cluster: cluster, ID: id.Job(response.Job), Display: job.Display}
+	if job.SyncStart {
+		if err := own.Started(queued, "", queued.AwaitFirstRun(ctx)); err != nil || !job.Sync {
+			return own.Exit(err)
+		}
+	}
 	if job.Spec.Session == nil {
 		return own.Exit(own.Ended(queued, queued.Records(ctx)))
 	}

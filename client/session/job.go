@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"syscall"
 	"time"
 
@@ -84,6 +85,25 @@ func (j Job) AwaitStart(ctx context.Context) (host string, _ error) {
 		}
 	}
 	return "", fmt.Errorf("job %d %w", j.ID, ErrVanished)
+}
+
+// AwaitFirstRun returns once some task has started, even if it has ended since.
+func (j Job) AwaitFirstRun(ctx context.Context) error {
+	never := fmt.Errorf("job %d %w", j.ID, ErrVanished)
+	for news, err := range j.Cluster.Watch(ctx, j.ID) {
+		ran := slices.ContainsFunc(news.GetRecords(), func(record *pb.AccountingRecord) bool { return len(record.Unstarted) == 0 && explain.Final(record) })
+		switch {
+		case ctx.Err() != nil:
+			return ErrInterrupted
+		case err != nil || ran || news.Host != "":
+			return err
+		case news.Stuck != nil:
+			return &BlockedError{news.Stuck.Verdict}
+		case finalVerdict(news) != nil:
+			never = &BlockedError{finalVerdict(news)}
+		}
+	}
+	return never
 }
 
 // finalVerdict says why a job of one task will run no more, or is nil.

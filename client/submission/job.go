@@ -3,13 +3,9 @@
 package submission
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"path"
-	"strings"
 	"time"
-	"unicode"
 
 	"gridiron/policy/options"
 	"gridiron/proto/pb"
@@ -34,7 +30,7 @@ func NewJob(spec *pb.JobSpec) *Job {
 }
 
 // Waits reports whether the command stays with the job after submitting it.
-func (j *Job) Waits() bool { return j.Sync || j.Spec.Session != nil }
+func (j *Job) Waits() bool { return j.Sync || j.SyncStart || j.Spec.Session != nil }
 
 // Exported gives the variables for the job: with -V those of this process, and over them those of -v.
 func (j *Job) Exported() []*pb.Variable {
@@ -71,19 +67,6 @@ func Succeeded(err error) bool {
 		fmt.Print(help)
 	}
 	return asked || err == nil
-}
-
-// JobName turns a file's name into a job's, with _ for each letter that a job's name may not hold.
-func JobName(file string) []byte {
-	var name []byte
-	// Unlike strings.Map, this keeps bytes that are not UTF-8.
-	for _, letter := range strings.Split(path.Base(cmp.Or(file, "job")), "") {
-		if strings.ContainsFunc(letter, unicode.IsControl) || strings.ContainsAny(letter, ` /:@\*?`) {
-			letter = "_"
-		}
-		name = append(name, letter...)
-	}
-	return name
 }
 
 // Words gives arguments as a request holds them.

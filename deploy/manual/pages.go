@@ -159,6 +159,7 @@ var objects = []object{
 	{pb.Kind_KIND_SCHEDULER, "sched-conf", "the scheduler configuration", "qconf"},
 	{pb.Kind_KIND_CALENDAR, "calendar", "a calendar", "qconf"},
 	{pb.Kind_KIND_CHECKPOINT, "checkpoint", "a checkpoint environment", "qconf"},
+	{pb.Kind_KIND_JOB_CLASS, "job-class", "a job class", "qconf"},
 	{pb.Kind_KIND_QUOTA_SET, "quota", "a resource quota set", "qconf"},
 	{pb.Kind_KIND_SHARE_TREE, "share-tree", "the share tree", "qconf"},
 	{pb.Kind_KIND_ADMISSION, "qmgr-queue", "a queue in qmgr", "qmgr"},

@@ -3,7 +3,9 @@ package hostinfo
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
 	"runtime"
 	"strconv"
 
@@ -15,6 +17,7 @@ import (
 
 // Gauge measures the host's load, under the names of Grid Engine's load values.
 type Gauge struct {
+	sys   fs.FS
 	fixed map[string]string
 	last  procfs.CPUStat
 }
@@ -22,10 +25,12 @@ type Gauge struct {
 // NewGauge works out the values that do not change.
 func NewGauge(host Topology) *Gauge {
 	threads := strconv.Itoa(runtime.NumCPU())
-	return &Gauge{fixed: map[string]string{
+	g := &Gauge{sys: os.DirFS("/sys/devices/system"), fixed: map[string]string{
 		"arch": plan.Arch, "num_proc": threads, "m_topology": host.String(), "m_topology_inuse": host.String(),
 		"m_socket": strconv.Itoa(len(host)), "m_core": strconv.Itoa(len(host.Cores())), "m_thread": threads,
 	}}
+	maps.Copy(g.fixed, describeMemory(g.sys, host))
+	return g
 }
 
 // Read gives every value that can be had. The use of the processors is that since the last reading.
@@ -48,17 +53,26 @@ func (g *Gauge) Read() (map[string]string, error) {
 	}
 	for name, kib := range map[string][2]uint64{
 		"mem":     {*memory.MemTotal, *memory.MemAvailable},
+		"m_mem":   {*memory.MemTotal, *memory.MemAvailable},
 		"swap":    {*memory.SwapTotal, *memory.SwapFree},
 		"virtual": {*memory.MemTotal + *memory.SwapTotal, *memory.MemAvailable + *memory.SwapFree},
 	} {
-		total, free := kib[0], min(kib[0], kib[1])
-		values[name+"_total"], values[name+"_free"], values[name+"_used"] = fmt.Sprint(total, "K"), fmt.Sprint(free, "K"), fmt.Sprint(total-free, "K")
+		setMemory(values, name+"_%s", kib[0], kib[1])
 	}
+	measureNodes(g.sys, values)
 	busy := func(s procfs.CPUStat) float64 { return s.User + s.Nice + s.System + s.IRQ + s.SoftIRQ + s.Steal }
 	worked := busy(stat.CPUTotal) - busy(g.last)
 	idled := stat.CPUTotal.Idle + stat.CPUTotal.Iowait - g.last.Idle - g.last.Iowait
 	values["cpu"], g.last = fmt.Sprintf("%.1f", 100*worked/max(worked+idled, 0.01)), stat.CPUTotal
 	return values, nil
+}
+
+// setMemory sets the three values whose names follow a format.
+func setMemory(values map[string]string, format string, totalKiB, freeKiB uint64) {
+	freeKiB = min(freeKiB, totalKiB)
+	for part, kib := range map[string]uint64{"total": totalKiB, "free": freeKiB, "used": totalKiB - freeKiB} {
+		values[fmt.Sprintf(format, part)] = fmt.Sprint(kib, "K")
+	}
 }
 
 // Kernel is what uname -srvm prints.

@@ -120,6 +120,9 @@ func (e *environment) setDevices(v variables, account *pb.Account) {
 	const granted = "SGE_HGR_"
 	p := e.part
 	maps.DeleteFunc(v, func(name, _ string) bool { return strings.HasPrefix(name, granted) })
+	for _, amount := range p.Granted {
+		v[granted+amount.Name] = amount.Value
+	}
 	for _, ids := range slices.Concat(DevicesOn(p.Allocation, "").GetMaps(), DevicesOn(p.Allocation, p.Node.Host).GetMaps()) {
 		v[granted+ids.Resource] = strings.TrimSpace(v[granted+ids.Resource] + " " + strings.Join(ids.Ids, " "))
 	}

@@ -155,6 +155,12 @@ func (p *Plan) work(command *pb.Command, known facts, v variables, login bool, t
 	if p.Spec.CoreBinding.GetEffect() == pb.CoreBinding_EFFECT_UNSPECIFIED {
 		process.Processors = p.processors
 	}
+	switch p.MemoryBinding {
+	case pb.MemoryBinding_MEMORY_BINDING_ONLY_LOCAL, pb.MemoryBinding_MEMORY_BINDING_WITH_CORES:
+		process.Memory = spawn.OnlyLocal
+	case pb.MemoryBinding_MEMORY_BINDING_INTERLEAVED:
+		process.Memory = spawn.Interleaved
+	}
 	return process
 }
 

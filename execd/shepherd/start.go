@@ -147,6 +147,8 @@ func describeFailure(part *plan.Part, process spawn.Process, failure *spawn.Fail
 		return failed(pb.Step_STEP_LIMITS, "can't set the limits and the priority: %s", reason)
 	case spawn.SetAffinity:
 		return failed(pb.Step_STEP_LIMITS, "can't bind it to the processors %v: %s", process.Processors, reason)
+	case spawn.SetMemoryPolicy:
+		return failed(pb.Step_STEP_LIMITS, "can't bind its memory: %s", reason)
 	case spawn.EnterDirectory:
 		return failed(pb.Step_STEP_DIRECTORY, "can't chdir to %s: %s", process.Directory, reason)
 	case spawn.OpenInput:

@@ -38,7 +38,8 @@ type childArgs struct {
 	limits                         []Limit
 	nice                           int
 	umask                          uint32
-	affinity                       unix.CPUSetDynamic
+	affinity, nodes                unix.CPUSetDynamic
+	memory                         MemoryPolicy
 	report                         uintptr
 	// cgroupTasks are the descriptors of Cgroup.Tasks. Whoever writes self to one joins its cgroup.
 	cgroupTasks []uintptr
@@ -116,6 +117,9 @@ func (r *childArgs) setUp() {
 	}
 	if len(r.affinity) > 0 {
 		r.must(SetAffinity, unix.SYS_SCHED_SETAFFINITY, 0, uintptr(len(r.affinity))*unsafe.Sizeof(r.affinity[0]), uintptr(unsafe.Pointer(&r.affinity[0])), 0)
+	}
+	if len(r.nodes) > 0 {
+		r.must(SetMemoryPolicy, unix.SYS_SET_MEMPOLICY, uintptr(r.memory), uintptr(unsafe.Pointer(&r.nodes[0])), 8*uintptr(len(r.nodes))*unsafe.Sizeof(r.nodes[0]), 0)
 	}
 }
 

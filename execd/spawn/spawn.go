@@ -39,6 +39,7 @@ type Process struct {
 	Umask *uint32
 	// Processors are the only ones that the process may run on. With none, it has the caller's.
 	Processors []uint32
+	Memory     MemoryPolicy
 	// Cgroup is the one that the process starts in, or nil for the caller's.
 	Cgroup *Cgroup
 	// OwnMemory keeps the child from sharing the caller's memory before its program runs. A cgroup with
@@ -99,6 +100,7 @@ const (
 	EnterDirectory
 	SetLimits
 	SetAffinity
+	SetMemoryPolicy
 	Execute
 )
 
@@ -171,6 +173,7 @@ func prepare(p Process, report int) (*childArgs, error) {
 			r.affinity.Set(int(processor))
 		}
 	}
+	r.memory, r.nodes = p.Memory, nodesFor(p)
 	if p.Umask != nil {
 		r.umask = *p.Umask
 	}

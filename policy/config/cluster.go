@@ -56,6 +56,8 @@ type Cluster struct {
 	Projects     map[string]*Project
 	Users        map[string]*User
 	Checkpoints  map[string]*Checkpoint
+	// Classes has every variant of every job class, by its Name.
+	Classes map[string]*ClassVariant
 	// Quotas are the enabled sets, in the order in which they are listed.
 	Quotas []*QuotaSet
 	// ShareTree is nil if there is none.

@@ -59,10 +59,11 @@ func UpdateInPlace(cluster *Cluster, objects Objects, changes []*pb.Change) bool
 func compile(objects, before Objects) (*Cluster, []string, error) {
 	whole := builtins().With(nil)
 	maps.Copy(whole, objects)
+	whole.supplyResources()
 	cluster := &Cluster{
 		Resources: map[string]*resource.Definition{}, Hosts: map[string]*Host{}, HostGroups: map[string][]string{},
 		UserSets: map[string]*UserSet{}, Projects: map[string]*Project{}, Users: map[string]*User{}, Checkpoints: map[string]*Checkpoint{},
-		Queues: map[string]*ClusterQueue{}, OfferedByIDs: map[string]bool{GPUModel: true, GPUMemory: true},
+		Queues: map[string]*ClusterQueue{}, Classes: map[string]*ClassVariant{}, OfferedByIDs: map[string]bool{GPUModel: true, GPUMemory: true},
 		Managers: map[string]bool{}, Operators: map[string]bool{}, AdminHosts: map[string]bool{}, SubmitHosts: map[string]bool{},
 	}
 	c := &compiler{objects: whole, before: before, cluster: cluster, calendars: map[string]*calendar.Calendar{}, suspends: map[string][]string{}}
@@ -75,6 +76,7 @@ func compile(objects, before Objects) (*Cluster, []string, error) {
 		{pb.Kind_KIND_USER_SET, intoMap(c, cluster.UserSets, userSetAttributes)},
 		{pb.Kind_KIND_PROJECT, intoMap(c, cluster.Projects, projectAttributes)},
 		{pb.Kind_KIND_USER, intoMap(c, cluster.Users, userAttributes)},
+		{pb.Kind_KIND_JOB_CLASS, c.class},
 		{pb.Kind_KIND_SCHEDULER, c.scheduler},
 		{pb.Kind_KIND_EXEC_HOST, c.host},
 		{pb.Kind_KIND_NODE, c.requireHost},

@@ -20,6 +20,8 @@ type ParallelEnvironment struct {
 	ControlSlaves, AccountingSummary bool
 	// JobIsFirstTask makes the script take one of the slots.
 	JobIsFirstTask bool
+	// IgnoresSlaveRequests neither checks nor charges on the script's host what a job asks for its slaves.
+	IgnoresSlaveRequests bool
 }
 
 // AllocationKind is a way to spread slots over hosts.
@@ -45,16 +47,18 @@ func environmentAttributes(e *ParallelEnvironment) []Attribute {
 		{"xuser_lists", None, userSets(&e.Access.Denied), helpDenied},
 		{"start_proc_args", None, hook(&e.Start), "A command that runs on the first host before the job's script."},
 		{"stop_proc_args", None, hook(&e.Stop), "A command that runs on the first host after the job's script."},
-		{"allocation_rule", "$pe_slots", scalar(&e.Rule, parseRule), "How a job's slots are spread: $pe_slots (one host), $fill_up, $round_robin, or the number on each host."},
+		{"allocation_rule", "$pe_slots", scalar(&e.Rule, ParseAllocationRule), "How a job's slots are spread: $pe_slots (one host), $fill_up, $round_robin, or the number on each host."},
 		{"control_slaves", "FALSE", boolean(&e.ControlSlaves), "Whether jobs may start processes on their hosts with qrsh -inherit."},
 		{"job_is_first_task", "TRUE", boolean(&e.JobIsFirstTask), "Whether the job's script takes one of the slots."},
 		{"urgency_slots", "min", word(nil).ignored(), "The slots that a range counts as for urgency."},
 		{"accounting_summary", "FALSE", boolean(&e.AccountingSummary), "Whether a job has one accounting record, rather than one for each launch."},
+		{"ign_sreq_on_mhost", "FALSE", boolean(&e.IgnoresSlaveRequests).ifGiven(), "Whether what a job asks for its slaves is neither checked nor charged on its script's host."},
 		{"qsort_args", None, unsupported(), "A library that orders the queues."},
 	}
 }
 
-func parseRule(text string) (AllocationRule, error) {
+// ParseAllocationRule reads allocation_rule, or a job's own.
+func ParseAllocationRule(text string) (AllocationRule, error) {
 	if kind := indexFold([]string{FillUp: "$fill_up", RoundRobin: "$round_robin", OneHost: "$pe_slots"}, text); kind >= 0 {
 		return AllocationRule{Kind: AllocationKind(kind)}, nil
 	}

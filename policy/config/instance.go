@@ -31,8 +31,10 @@ type Instance struct {
 	Batch, Interactive bool
 	// Environments are the names in pe_list.
 	Environments []string
-	Access       Access
-	Owners       []string
+	// Classes are the items of jc_list.
+	Classes []string
+	Access  Access
+	Owners  []string
 	// Values is all that the queue offers, by full resource name: complex_values,
 	// the limits (infinite where unset), slots, qname, hostname, tmpdir and so on.
 	Values map[string]resource.Value
@@ -89,6 +91,7 @@ func qconfQueueAttributes(q *queueDraft) []Attribute {
 		{"qtype", "BATCH INTERACTIVE", flags([]string{"BATCH", "INTERACTIVE"}, &q.Batch, &q.Interactive), "The kinds of serial job that the queue runs."},
 		{"ckpt_list", None, list(&q.Checkpoints).referringTo(pb.Kind_KIND_CHECKPOINT), "The checkpoint environments that the queue's jobs may use."},
 		{"pe_list", None, list(&q.Environments).referringTo(pb.Kind_KIND_PARALLEL_ENVIRONMENT), "The parallel environments that the queue's jobs may use."},
+		{"jc_list", noClass + "," + anyClass, names(&q.Classes).eachItem(requireClass).ifGiven(), "The job classes that the queue runs. NO_JC stands for jobs without a class, and ANY_JC for all classes."},
 		{"rerun", "FALSE", boolean(&q.Rerun), "Whether jobs that were submitted without -r are rerunnable."},
 		{"rerun_limit", "0", count(nil).ignored().ifGiven(), "How often a job may be rerun."},
 		{"rerun_limit_action", None, word(nil).ignored().ifGiven(), "What becomes of a job that has met rerun_limit."},
@@ -118,6 +121,7 @@ func qconfQueueAttributes(q *queueDraft) []Attribute {
 			Attribute{"s_" + limit.name, resource.Infinity.Text, typed(limit.of), "The soft limit on " + limit.help + "."},
 			Attribute{"h_" + limit.name, resource.Infinity.Text, typed(limit.of), "The hard limit on " + limit.help + "."})
 	}
+	table = append(table, Attribute{ExpectedRunTime, resource.Infinity.Text, typed(resource.Time).ifGiven(), "How long the queue's jobs are expected to run, at most. It ends no job."})
 	for i := range table {
 		table[i].PerHost = table[i].Name != HostList
 	}
@@ -211,6 +215,13 @@ func (c *compiler) instance(queue *pb.Object, overrides []string) (*Instance, er
 		}
 		if other, given := draft.Values[name]; !given || value.Number < other.Number {
 			draft.Values[name] = value
+		}
+	}
+	// A site's own resource of that name, if it is no time, means something else.
+	if d := c.cluster.Resources[ExpectedRunTime]; d.Name == ExpectedRunTime && d.Type == resource.Time {
+		value, _ := d.Type.Parse(texts[d.Name])
+		if other, given := draft.Values[d.Name]; !given || value.Number < other.Number {
+			draft.Values[d.Name] = value
 		}
 	}
 	return &draft.Instance, err

@@ -37,6 +37,7 @@ func init() {
 		pb.Kind_KIND_SCHEDULER:            {noun: "scheduler configuration", attributes: unbound(schedulerAttributes)},
 		pb.Kind_KIND_CALENDAR:             {noun: "calendar", attributes: unbound(calendarAttributes)},
 		pb.Kind_KIND_CHECKPOINT:           {noun: "checkpoint environment", attributes: unbound(checkpointAttributes)},
+		pb.Kind_KIND_JOB_CLASS:            {noun: "job class", attributes: unbound(classAttributes)},
 		pb.Kind_KIND_QUOTA_SET:            {noun: "resource quota set", attributes: unbound(quotaAttributes)},
 		pb.Kind_KIND_SHARE_TREE:           {noun: "share tree", attributes: unbound(treeAttributes)},
 		pb.Kind_KIND_ADMISSION:            {noun: "queue", attributes: unbound(qmgrQueueAttributes), sparse: true},

@@ -11,7 +11,7 @@ const HostMemory = "host memory"
 // MemoryLimits are the resources that bound what a job may use, and MemoryNeeds those with which it says how much it wants.
 var (
 	MemoryLimits = []string{"h_vmem", "h_rss"}
-	MemoryNeeds  = []string{"s_vmem", "s_rss", "mem_free", "virtual_free", "m_mem_free"}
+	MemoryNeeds  = []string{"s_vmem", "s_rss", "mem_free", "virtual_free", MemFree}
 )
 
 // Scratch is the resource for the room in a job's $TMPDIR on each host. Each node reports its capacity.

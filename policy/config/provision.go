@@ -41,8 +41,10 @@ func Initial(head, manager string) []*pb.Change {
 	for _, name := range slices.Compact([]string{"root", manager}) {
 		objects = append(objects, Template(Key{pb.Kind_KIND_MANAGER, name}))
 	}
+	usual := builtins().With(nil)
+	usual.supplyResources()
 	for _, kind := range []pb.Kind{pb.Kind_KIND_RESOURCE, pb.Kind_KIND_EXEC_HOST, pb.Kind_KIND_SETTINGS, pb.Kind_KIND_SERVER} {
-		objects = append(objects, builtins().All(kind)...)
+		objects = append(objects, usual.All(kind)...)
 	}
 	var changes []*pb.Change
 	for _, object := range objects {

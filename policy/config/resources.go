@@ -112,6 +112,42 @@ virtual_free vf MEMORY <= YES
 virtual_total vt MEMORY <= YES
 virtual_used vu MEMORY >= YES`
 
+// The resources of Univa's that the scheduler gives a meaning.
+const (
+	MemFree         = "m_mem_free"
+	ExpectedRunTime = "d_rt"
+)
+
+// suppliedTable has Univa's built-in resources: name, shortcut, type, relop, consumable. A site may have its own use for any of the names.
+const suppliedTable = `d_rt d_rt TIME <= NO
+m_cache_l1 mcache1 MEMORY <= NO
+m_cache_l2 mcache2 MEMORY <= NO
+m_cache_l3 mcache3 MEMORY <= NO
+m_mem_free mfree MEMORY <= YES
+m_mem_total mtotal MEMORY <= NO
+m_mem_used mused MEMORY >= NO
+m_numa_nodes m_numa_nodes INT <= NO
+m_topology_numa unuma RESTRING == NO`
+
+// supplyResources adds those whose names are free. One whose shortcut is taken does without.
+func (c Objects) supplyResources() {
+	taken := map[string]bool{}
+	for key, object := range c {
+		if key.Kind == pb.Kind_KIND_RESOURCE {
+			taken[key.Name], taken[Find(object, "shortcut").GetValue()] = true, true
+		}
+	}
+	for line := range strings.Lines(suppliedTable) {
+		if row := strings.Fields(line); !taken[row[0]] {
+			if taken[row[1]] {
+				row[1] = row[0]
+			}
+			key, zero := Key{pb.Kind_KIND_RESOURCE, row[0]}, cmp.Or(map[string]string{"TIME": "0:0:0", "RESTRING": None}[row[2]], "0")
+			c[key] = Template(key, "shortcut", row[1], "type", row[2], "relop", row[3], "consumable", row[4], "default", zero)
+		}
+	}
+}
+
 // builtins are the objects that every cluster has. They stand in for any that are not stored.
 var builtins = sync.OnceValue(func() Objects {
 	objects := Objects{}

@@ -41,6 +41,11 @@ type Settings struct {
 	LimitAddressSpace bool
 	// SharedShm leaves jobs the host's /dev/shm (execd_params SHARED_SHM).
 	SharedShm bool
+	// DefaultClass is the job class of jobs that name none. With RequireClass, each job must end up with one.
+	DefaultClass string
+	RequireClass bool
+	Cgroups      Cgroups
+	Binding      Binding
 	// Limits are what execd_params sets for jobs that ask for nothing, by
 	// resource name: h_descriptors, s_memorylocked and the like.
 	Limits map[string]resource.Value
@@ -67,6 +72,8 @@ func settingsAttributes(s *Settings, server *Server) []Attribute {
 		{"projects", none, projects(&server.Access.Projects), helpProjects},
 		{"xprojects", none, projects(&server.Access.DeniedProjects), helpDeniedProjects},
 		{"enforce_project", "false", isFirst(&s.RequireProject, "true", "false"), "Whether every job needs a project."},
+		{"default_jc", none, word(&s.DefaultClass).then(requireClass).ifGiven(), "The job class of jobs that name none."},
+		{"enforce_jc", "false", isFirst(&s.RequireClass, "true", "false").ifGiven(), "Whether every job needs a job class."},
 		{"enforce_user", "auto", choice(func(i int) { s.RequireUser, s.AutoUser = i == 0, i == 1 }, "true", "auto", "false"), "With true, only users who have a user object may submit. With auto, a user's first job makes the object."},
 		{"load_report_time", "00:00:05", duration(&s.LoadReportTime, time.Second).perHost(), "The time between load reports."},
 		{"max_unheard", "00:05:00", duration(&s.MaxUnheard, time.Second), "How long a host may be silent before it is unreachable, and qdel no longer waits for it."},
@@ -107,6 +114,8 @@ func settingsAttributes(s *Settings, server *Server) []Attribute {
 		{"additional_jvm_args", none, text.perHost().ifGiven(), "The options of the master's JMX thread."},
 		{"jsv_url", none, scalar(&s.Verifier, parseVerifier), "A verifier of every submitted job: [script:][USER@]/PATH."},
 		{"jsv_allowed_mod", "ac,h,i,e,o,j,M,N,p,w", names(&s.VerifierAllowedMods), "What qalter may change while there is a verifier."},
+		{"cgroups_params", none, cgroupsParams(&s.Cgroups).perHost().ifGiven(), "With a cgroup_path, m_mem_free_hard=true makes m_mem_free a limit, of at least min_memory_limit, and forced_numa=true keeps a bound job's memory beside its cores."},
+		{"binding_params", none, bindingParams(&s.Binding).ifGiven(), "With implicit=true every job gets a default_unit for each slot. With filter=first_core no job gets a host's first core, and with enabled=false no job is bound."},
 		{"jsv_params", none, text.ifGiven(), "Open Cluster Scheduler's options for verifiers."},
 		{"gdi_request_limits", none, text.ifGiven(), "Limits on the rate of requests; the server shares its time among users instead."},
 		{"topology_file", none, text.perHost().ifGiven(), "A false topology of cores, for tests."},

@@ -20,19 +20,29 @@ import (
 // bindingEffects are the words that may come before a strategy, in the order of pb.CoreBinding_Effect.
 var bindingEffects = []string{"set", "env", "pe"}
 
+// layoutWords are Univa's strategies, in the order of pb.CoreBinding_Layout. Any strategy may end in perTask.
+var layoutWords = []string{"", "pack_sockets", "balance_sockets", "one_socket_balanced"}
+
+const perTask = "_per_task"
+
 // ParseBinding reads [env|pe|set] STRATEGY. It gives nil for NONE.
 func ParseBinding(text string) (binding *pb.CoreBinding, _ error) {
 	if strings.EqualFold(text, "NONE") {
 		return binding, nil
 	}
 	const amount, core = `:0*[1-9]\d{0,5}`, `:\d{1,6},\d{1,6}`
-	form := regexp.MustCompile(`^(linear(` + amount + `|:slots|:)?(` + core + `)?|striding` + amount + amount + `(` + core + `)?|explicit(` + core + `)+)$`)
+	form := regexp.MustCompile(`^(linear(` + amount + `|:slots|:)?(` + core + `)?|striding` + amount + amount + `(` + core + `)?|explicit(` + core + `)+|(` + strings.Join(layoutWords[1:], "|") + `)` + amount + `)$`)
 	effect, strategy, found := strings.Cut(text, " ")
 	if !found {
 		effect, strategy = bindingEffects[0], text
 	}
+	// All of a task's cores are on one socket wherever packing can bring that about.
+	strategy = strings.Replace(strategy, "one_socket"+perTask, "pack_sockets"+perTask, 1)
+	perSlot := strings.Contains(strategy, perTask+":")
+	strategy = strings.Replace(strategy, perTask+":", ":", 1)
 	if !slices.Contains(bindingEffects, effect) || !form.MatchString(strategy) {
-		return nil, errors.New("write linear:N[:SOCKET,CORE], linear:slots, striding:N:STEP[:SOCKET,CORE] or explicit:SOCKET,CORE[:...], with N and STEP from 1")
+		return nil, errors.New("write linear:N[:SOCKET,CORE], linear:slots, striding:N:STEP[:SOCKET,CORE], explicit:SOCKET,CORE[:...], " +
+			"pack_sockets:N or balance_sockets:N, with N and STEP from 1; as in linear_per_task:N, N may be for each slot")
 	}
 	// The word "slots" and an empty amount come out as 0, which stands for the job's slots.
 	number := func(word string) uint32 {
@@ -56,12 +66,15 @@ func ParseBinding(text string) (binding *pb.CoreBinding, _ error) {
 			binding.Stride = number(field)
 		}
 	}
+	binding.PerSlot, binding.Layout = perSlot && binding.Count > 0, pb.CoreBinding_Layout(max(slices.Index(layoutWords, fields[0]), 0))
 	return binding, nil
 }
 
-// BindingStrategy names the kind of a binding: linear, striding or explicit.
+// BindingStrategy names the kind of a binding: linear, striding, explicit, or one of Univa's layouts.
 func BindingStrategy(binding *pb.CoreBinding) string {
 	switch {
+	case binding.Layout > 0 && int(binding.Layout) < len(layoutWords):
+		return layoutWords[binding.Layout]
 	case len(binding.Cores) > 0:
 		return "explicit"
 	case binding.Stride > 1, binding.Stride == 1 && binding.Start == nil:
@@ -74,9 +87,11 @@ func BindingStrategy(binding *pb.CoreBinding) string {
 func FormatBinding(binding *pb.CoreBinding) string {
 	if binding == nil {
 		return "NONE"
+	} else if binding.Required {
+		return formatUnits(binding)
 	}
 	strategy := BindingStrategy(binding)
-	fields := []string{bindingEffects[binding.Effect] + " " + strategy}
+	fields := []string{bindingEffects[uint(binding.Effect)%uint(len(bindingEffects))] + " " + strategy + when(binding.PerSlot, perTask)}
 	switch {
 	case strategy == "striding":
 		fields = append(fields, fmt.Sprint(binding.Count), fmt.Sprint(binding.Stride))
@@ -100,10 +115,10 @@ var bindingGroup = &Parameter{[]string{
 
 func tellBinding(r *Request, tell func(name, value string)) {
 	b := r.Spec.CoreBinding
-	if b == nil {
+	if b == nil || b.Required {
 		return
 	}
-	tell("binding_strategy", BindingStrategy(b))
+	tell("binding_strategy", BindingStrategy(b)+when(b.PerSlot, perTask))
 	if effect := uint(b.Effect); effect < uint(len(bindingEffects)) {
 		tell("binding_type", bindingEffects[effect])
 	}
@@ -127,9 +142,14 @@ func correctBinding(r *Request, v Values) error {
 	}
 	c, b := counts{Values: v}, &pb.CoreBinding{Effect: pb.CoreBinding_Effect(effect)}
 	core := func(socket, core string) *pb.Core { return &pb.Core{Socket: c.get(socket, 0), Core: c.get(core, 0)} }
-	switch strategy, automatic := strings.CutSuffix(v["binding_strategy"], "_automatic"); strategy {
+	strategy, automatic := strings.CutSuffix(v["binding_strategy"], "_automatic")
+	strategy, perSlot := strings.CutSuffix(strategy, perTask)
+	switch strategy {
 	case "", "no_job_binding":
-		b = nil
+		r.Spec.CoreBinding = nil
+		return nil
+	case layoutWords[1], layoutWords[2], layoutWords[3]:
+		b.Count, b.Layout = max(c.get("binding_amount", 1), 1), pb.CoreBinding_Layout(slices.Index(layoutWords, strategy))
 	case "linear", "striding":
 		// Scripts write the largest number for "as many cores as the job has slots".
 		b.Count = c.get("binding_amount", 0) % math.MaxInt32
@@ -146,6 +166,6 @@ func correctBinding(r *Request, v Values) error {
 	default:
 		return notA(strategy, "linear, striding or explicit")
 	}
-	r.Spec.CoreBinding = b
+	r.Spec.CoreBinding, b.PerSlot = b, perSlot && b.Count > 0
 	return c.err
 }

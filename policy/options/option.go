@@ -83,6 +83,8 @@ func Find(command Command, name string, shared bool) (*Option, error) {
 		}
 	}
 	switch {
+	case foreign == nil && strings.HasPrefix(name, "-xd"):
+		return nil, fmt.Errorf("invalid option argument %.60q: Gridiron starts no Docker container, so run one from the job's script", name)
 	case foreign == nil:
 		return nil, fmt.Errorf("invalid option argument %.60q", name)
 	case shared || foreign.ignoredBy&command != 0 || command == Inherit && foreign.For&Qrsh != 0:
@@ -225,6 +227,14 @@ func action(do func(*Request)) accessor {
 // readAs makes an option without a value stand for another's, with a fixed one.
 func (a accessor) readAs(read func(*Request, string) error, value string) accessor {
 	a.read = func(r *Request, _ string) error { return read(r, value) }
+	return a
+}
+
+// then adds a step to each change of the value.
+func (a accessor) then(step func(*Request)) accessor {
+	read, correct := a.read, a.correct
+	a.read = func(r *Request, value string) error { step(r); return read(r, value) }
+	a.correct = func(r *Request, value string) error { step(r); return correct(r, value) }
 	return a
 }
 

@@ -132,6 +132,12 @@ func correctTasks(r *Request, v Values) error {
 	if v["t_min"]+v["t_max"] != "" {
 		r.Spec.Tasks = []*pb.Range{tasks}
 	}
+	describeTasks(r)
+	return c.err
+}
+
+// describeTasks brings the variables that describe a job's array up to date.
+func describeTasks(r *Request) {
 	first, last, step := TaskVariables(r.Spec.Tasks)
 	variables := map[string]string{"SGE_TASK_FIRST": first, "SGE_TASK_LAST": last, "SGE_TASK_STEPSIZE": step}
 	for _, binding := range r.Environment.Identity {
@@ -139,7 +145,6 @@ func correctTasks(r *Request, v Values) error {
 			binding.Otherwise = []byte(value)
 		}
 	}
-	return c.err
 }
 
 func parseParallelism(value string) (*pb.Parallelism, error) {
@@ -189,7 +194,11 @@ func formatParallelism(p *pb.Parallelism) string {
 	if p.GetEnvironment() == "" {
 		return ""
 	}
-	return p.Environment + " " + joinWith(p.Slots, func(slots *pb.Range) string {
+	return p.Environment + " " + formatSlots(p.Slots)
+}
+
+func formatSlots(ranges []*pb.Range) string {
+	return joinWith(ranges, func(slots *pb.Range) string {
 		return fmt.Sprint(slots.First) + when(slots.Last != slots.First, "-"+when(slots.Last != math.MaxInt32, fmt.Sprint(slots.Last)))
 	})
 }

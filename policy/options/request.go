@@ -23,8 +23,8 @@ type Job struct {
 	Warnings  []string
 	// ExportAll also exports the submitter's variables, which those of -v beat.
 	ExportAll bool
-	// Sync makes the command wait for the job's end, and DryRun keeps it from submitting.
-	Sync, DryRun bool
+	// Sync makes the command wait for the job's end, and SyncStart for its start. DryRun keeps it from submitting.
+	Sync, SyncStart, DryRun bool
 	// NoInput keeps the command's input from an interactive job.
 	NoInput bool
 }
@@ -55,6 +55,10 @@ type Request struct {
 
 	// soft is set from -soft to -hard.
 	soft bool
+	// tasks is the word of the last -scope, and empty for global.
+	tasks string
+	// edits wait for Finish.
+	edits []edit
 	// begun holds the lists that the source at hand has added to.
 	begun []Change
 }
@@ -116,7 +120,7 @@ func FillIn(job *pb.SubmitRequest) {
 }
 
 // BeginSource comes before the options of each request file, script and command line. The weakest source goes first.
-func (r *Request) BeginSource() { r.soft, r.begun = false, nil }
+func (r *Request) BeginSource() { r.soft, r.tasks, r.begun = false, "", nil }
 
 // Set reads one option. Its value is its words, joined by a blank.
 func (r *Request) Set(option *Option, value string) error {
@@ -124,18 +128,31 @@ func (r *Request) Set(option *Option, value string) error {
 		r.Warn("%s has no effect on %s", option.Name, r.Command)
 		return nil
 	}
+	given := option.Name
+	option, err := r.inScope(option)
+	if err != nil {
+		return &ValueError{given, value, err}
+	}
 	change := Change{option, r.soft && option.scoped}
 	if option.is.reset != nil && (option.replaces || r.Command == Qalter && !option.adds) && !slices.Contains(r.begun, change) {
 		option.is.reset(r)
 		r.begun = append(r.begun, change)
 	}
-	if r.Command == Qalter && option.Changes != "" && !r.Changed(change.String()) {
-		r.Changes = append(r.Changes, change)
-	}
+	r.noteChange(change)
 	if err := option.is.read(r, value); err != nil {
-		return &ValueError{option.Name, value, err}
+		return &ValueError{given, value, err}
+	}
+	// An option such as "-j n" leaves no trace in the job, so its class would undo it.
+	if option.Value == yesNo && option.parameter != "" && option.Name != "-b" && option.Name != "-shell" && option.is.write(r) == "" {
+		r.omit(option.parameter, "")
 	}
 	return nil
+}
+
+func (r *Request) noteChange(change Change) {
+	if r.Command == Qalter && change.Changes != "" && !r.Changed(change.String()) {
+		r.Changes = append(r.Changes, change)
+	}
 }
 
 func (j *Job) Warn(format string, args ...any) {

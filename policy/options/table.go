@@ -1,6 +1,7 @@
 package options
 
 import (
+	"slices"
 	"sync"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -14,8 +15,9 @@ const (
 	batch    = Qsub | Qalter
 	jobs     = newJobs | Qalter
 
-	yesNo      = "y|n"
-	dateFormat = "[[CC]YY]MMDDhhmm[.SS]"
+	yesNo        = "y|n"
+	dateFormat   = "[[CC]YY]MMDDhhmm[.SS]"
+	resourceList = "RESOURCE[=VALUE],..."
 	// VariableList is the Value of the options that set variables.
 	VariableList = "NAME[=VALUE],..."
 )
@@ -24,13 +26,16 @@ const (
 const (
 	ChangesEnvironment = "environment"
 	ChangesParallelism = "parallel environment"
+	ChangesClass       = "job class"
 	ChangesAfter       = "job id hold list"
 	ChangesAfterTasks  = "job id hold array list"
 )
 
+var resourceNouns = []string{"resource", "attribute", "hostname"}
+
 // Table lists every option, in the order in which Grid Engine tells verifiers of them. To add an option, add an entry.
 var Table = sync.OnceValue(func() []*Option {
-	return append([]*Option{
+	return slices.Concat([]*Option{
 		{Name: "-@", Value: "FILE", For: jobs | Qrsub, Help: "read more options from a file"},
 		{Name: "-a", Value: dateFormat, For: jobs, Help: "start no sooner than this", Changes: "start time", parameter: "a",
 			is: moment(func(r *Request) **timestamppb.Timestamp { return &r.Spec.NotBefore })},
@@ -78,12 +83,14 @@ var Table = sync.OnceValue(func() []*Option {
 		{Name: "-j", Value: yesNo, For: batch, ignoredBy: sessions, Help: "send standard error with standard output",
 			Changes: "output merge behaviour", parameter: "j",
 			is: field(flag, func(r *Request) *bool { return &r.Spec.Files.Merge })},
+		{Name: "-jc", Value: "CLASS[.VARIANT]", For: jobs, Help: "start from a job class", Changes: ChangesClass, Nouns: []string{"job class"}, parameter: "jc",
+			is: field(text, func(r *Request) *string { return &r.Spec.Class })},
 		{Name: "-js", Value: "SHARE", For: jobs, Help: "the job's share of the functional tickets", Changes: "job share", echo: true, parameter: "js",
 			is: field(number(parseCount), func(r *Request) *uint32 { return &r.Spec.Share })},
 		{Name: "-jsv", Value: "[script:]PATH", For: newJobs, Help: "a program that may correct or reject the job",
 			is: accessor{read: func(r *Request, url string) error { r.Verifiers = append(r.Verifiers, url); return nil }}},
-		{Name: "-l", Value: "RESOURCE[=VALUE],...", For: jobs | Qrsub, Help: "ask for resources and limits", Changes: "resource list",
-			Nouns: []string{"resource", "attribute", "hostname"}, scoped: true, parameter: "l", category: 3,
+		{Name: "-l", Value: resourceList, For: jobs | Qrsub, Help: "ask for resources and limits", Changes: "resource list",
+			Nouns: resourceNouns, scoped: true, parameter: "l", category: 3,
 			is: merged(resources, (*pb.Resource).GetName, func(r *Request) *[]*pb.Resource { return &r.scope().Resources })},
 		{Name: "-m", Value: "b|e|a|s|n", For: jobs, ignoredBy: Qrsub, Help: "mail at the beginning, end, abort or suspension, or never",
 			Changes: "mail options", parameter: "m",
@@ -100,7 +107,7 @@ var Table = sync.OnceValue(func() []*Option {
 			is: toggle(func(r *Request) *bool { return &r.Spec.Notify })},
 		{Name: "-now", Value: yesNo, For: newJobs, Help: "start at once or not at all", is: field(flag, func(r *Request) *bool { return &r.Immediate })},
 		{Name: "-N", Value: "NAME", For: jobs | Qrsub, Help: "a name for listings", Changes: "job name", parameter: "N",
-			is: field(word, func(r *Request) *[]byte { return &r.Spec.Name })},
+			is: field(word, func(r *Request) *[]byte { return &r.Spec.Name }).then(func(r *Request) { r.Spec.DefaultName = false })},
 		pathOption("o", "where standard output goes", "stdout path list", func(r *Request) *[]*pb.HostPath { return &r.Spec.Files.Output }),
 		{Name: "-ot", Value: "TICKETS", For: jobs, Help: "override tickets, which only operators give", Changes: "override tickets", echo: true,
 			is: field(number(parseCount), func(r *Request) *uint32 { return &r.Spec.OverrideTickets })},
@@ -117,6 +124,9 @@ var Table = sync.OnceValue(func() []*Option {
 		{Name: "-q", Value: "QUEUE,...", For: jobs | Qrsub, Help: "the queues that will do", Changes: "queue list",
 			Nouns: []string{"queue"}, scoped: true, replaces: true, parameter: "q", category: 2,
 			is: list(names, func(r *Request) *[]string { return &r.scope().Queues })},
+		withoutEffect("-rdi", yesNo, "gridiron why tells why any job waits"),
+		withoutEffect("-rou", "NAME,...", "qstat -j shows the usage of any running job"),
+		withoutEffect("-si", "SESSION", "every command sees all earlier changes"),
 		{Name: "-R", Value: yesNo, For: jobs, Help: "ask for a reservation", Changes: "reservation behaviour", parameter: "R",
 			is: field(flag, func(r *Request) *bool { return &r.Spec.Reserve })},
 		{Name: "-r", Value: yesNo, For: batch, ignoredBy: sessions, Help: "the job may start again after its host is lost",
@@ -127,14 +137,18 @@ var Table = sync.OnceValue(func() []*Option {
 		{Name: "-shell", Value: yesNo, For: Qsub, Help: "with -b y, give the command line to a shell", parameter: "shell",
 			is: accessor{read: readShell, write: writeShell, correct: correctShell}},
 		{Name: "-soft", For: jobs, Help: "the -l and -q that follow are only wishes", category: 4, is: toggle(func(r *Request) *bool { return &r.soft })},
-		{Name: "-sync", Value: yesNo, For: Qsub, Help: "wait for the job, and exit with its status", is: field(flag, func(r *Request) *bool { return &r.Sync })},
+		{Name: "-sync", Value: "y|n|r|rx", For: Qsub, Help: "wait for the job, and exit with its status; with r, wait for its start", is: accessor{read: readSync}},
 		pathOption("S", "the shell, in place of the queue's", "shell list", func(r *Request) *[]*pb.HostPath { return &r.Spec.Command.Shell }).alsoFor(Qsh),
 		{Name: "-t", Value: "N[-M[:STEP]],...", For: batch, Help: "the tasks of an array; in qalter, those that -h is for", group: taskGroup,
 			is: parsed(parseArray, func(r *Request) *[]*pb.Range { return &r.Spec.Tasks })},
 		{Name: "-tc", Value: "N", For: batch, Help: "how many tasks may run at once", Changes: "task concurrency", parameter: "tc",
 			is: field(number(parseCount), func(r *Request) *uint32 { return &r.Spec.TaskConcurrency })},
+		{Name: "-tcon", Value: yesNo, For: batch, Help: "the tasks all start at once, or all wait", Changes: "task concurrency", parameter: "tcon",
+			is: field(flag, func(r *Request) *bool { return &r.Spec.TasksStartTogether })},
 		{Name: "-terse", For: Qsub, Help: "print only the job's number", is: toggle(func(r *Request) *bool { return &r.Terse })},
 		{Name: "-u", Value: "USER,...", For: Qalter, Help: "pick the jobs of these users", is: list(names, func(r *Request) *[]string { return &r.Users })},
+		{Name: "-umask", Value: "MASK", For: jobs, Help: "the job's umask, in octal", Changes: "umask", parameter: "umask",
+			is: field(umask, func(r *Request) **uint32 { return &r.Spec.Files.Umask })},
 		{Name: "-v", Value: VariableList, For: jobs | Inherit, Help: "export variables to the job", Changes: ChangesEnvironment,
 			is: accessor{read: readVariables}},
 		{Name: "-V", For: jobs | Inherit, Help: "export every variable", Changes: ChangesEnvironment,
@@ -144,7 +158,7 @@ var Table = sync.OnceValue(func() []*Option {
 		{Name: "-w", Value: "e|w|n|v|p", For: jobs, Help: "if it can never run: refuse, warn, say nothing; or only check: ever, now", parameter: "w",
 			is: accessor{read: readCheck, write: writeCheck, correct: correctCheck}},
 		{Name: "-wd", Value: "FOLDER", For: jobs | Inherit, Help: "run in this folder", Changes: "working directory", is: accessor{read: readDirectory}},
-	}, reservationOptions()...)
+	}, scopeOptions(), unitOptions(), editOptions(), reservationOptions())
 })
 
 func pathOption(name, help, changes string, at func(*Request) *[]*pb.HostPath) *Option {
@@ -157,4 +171,9 @@ func pathOption(name, help, changes string, at func(*Request) *[]*pb.HostPath) *
 func (o *Option) alsoFor(command Command) *Option {
 	o.For, o.ignoredBy = o.For|command, o.ignoredBy&^command
 	return o
+}
+
+// withoutEffect is an option of Univa's that asks for what Gridiron always does.
+func withoutEffect(name, value, why string) *Option {
+	return &Option{Name: name, Value: value, For: jobs, Help: "has no effect: " + why, is: action(func(r *Request) { r.Warn("%s has no effect: %s", name, why) })}
 }

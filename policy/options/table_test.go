@@ -19,11 +19,15 @@ import (
 var examples = map[string][]string{
 	"": {""}, yesNo: {"y", "n"}, dateFormat: {"203001020304.05", "12240800"}, VariableList: {"a=1,b", "c=2"},
 	"[HOST:]PATH,...": {"out", "node1:a,b", ":a:b"}, "QUEUE,...": {"a", "b@node1,c"}, "JOB,...": {"1", "2,first"},
-	"-ar": {"7"}, "-A": {"lab"}, "-binding": {"linear:2", "pe striding:2:4:0,1", "env explicit:0,0:1,1"}, "-c": {"mx", "1:0:5"},
+	"-ar": {"7"}, "-A": {"lab"}, "-binding": {"linear:2", "pe striding:2:4:0,1", "env explicit:0,0:1,1", "linear_per_task:2", "balance_sockets:4"}, "-c": {"mx", "1:0:5"},
 	"-C": {"#X"}, "-ckpt": {"own"}, "-dc": {"a"}, "-js": {"3"}, "-jsv": {"check"}, "-l": {"h_rt=1:0:0", "mf=1G,h_rt=5"},
 	"-m": {"be", "as", "n"}, "-M": {"a@b,c"}, "-N": {"name"}, "-ot": {"4"}, "-p": {"-5"}, "-P": {"genome"},
 	"-pe": {"mpi 4", "mpi 2-", "smp 2-6"}, "-t": {"1-9:2"}, "-tc": {"2"}, "-u": {"ann"}, "-w": {"e", "n"}, "-wd": {"sub", "~/a"},
-	"u|o|s|n|U|O|S": {"uo"},
+	"u|o|s|n|U|O|S": {"uo"}, resourceList: {"h_rt=1:0:0", "mf=1G,h_rt=5"}, "-jc": {"short", "short.big"}, "-sync": {"y", "n", "r", "rx"}, "-umask": {"027", "0"},
+	"-par": {"2", "$fill_up"}, "-scope": {"global"}, "-petask": {"0-"}, "N": {"2"}, "-rou": {"cpu"}, "-si": {"7"},
+	"LIST KEY VALUE": {"l_hard h_rt 60", "q_hard a ", "ac note a b"}, "-clears": {"l_hard mf"}, "-clearp": {"l_soft", "P", "pe"},
+	"-bunit": {"C", "S"}, "-btype": {"slot", "host"}, "-binstance": {"set", "pe"}, "-bfilter": {"SCcsCC"}, "S|s": {"S", "sC"}, "-bstrategy": {"packed"},
+	"-mbind": {"cores", "cores:strict", "nlocal"},
 }
 
 func examplesOf(o *Option) []string {
@@ -109,7 +113,7 @@ func TestAVerifierCanRebuildAJobFromWhatItIsTold(t *testing.T) {
 				t.Fatalf("%v: %v", parameter.Names, err)
 			}
 		}
-		original.Spec.OverrideTickets = 0 // Grid Engine has no parameter for -ot
+		original.Spec.OverrideTickets, original.Spec.Omissions = 0, nil // Grid Engine has no parameter for -ot, and omissions are for classes
 		if !proto.Equal(original.Spec, rebuilt.Spec) || !maps.Equal(values, told(rebuilt)) {
 			t.Fatalf("%v came back as %v", original.SubmitRequest, rebuilt.SubmitRequest)
 		}
@@ -176,6 +180,14 @@ func TestReservations(t *testing.T) {
 			t.Errorf("%s: %v", line, err)
 		case err == nil && call.Reservation.End.Seconds-call.Reservation.Start.Seconds != 60:
 			t.Errorf("%s: %v", line, call)
+		}
+	}
+}
+
+func TestAnyFileNameGivesAValidJobName(t *testing.T) {
+	for file, want := range map[string]string{"dir/a b:c.sh": "a_b_c.sh", "a\u009b\x1b": "a__", "é\xe9": "é\xe9"} {
+		if got := string(JobName(file)); got != want {
+			t.Errorf("%q: got %q, want %q", file, got, want)
 		}
 	}
 }

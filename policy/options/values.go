@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -61,6 +64,47 @@ func correctShell(r *Request, value string) error {
 		r.Spec.Command.Kind = map[bool]pb.Command_Kind{true: pb.Command_KIND_SHELL_LINE, false: pb.Command_KIND_PROGRAM}[shell]
 	}
 	return err
+}
+
+// readSync takes Univa's l, for leaving the pending list, as r.
+func readSync(r *Request, value string) (err error) {
+	r.SyncStart = strings.ContainsAny(value, "rl")
+	if r.Sync = strings.Contains(value, "x"); value == "" || strings.Trim(value, "rlx") != "" {
+		if r.Sync, err = parseYesNo(value); err != nil {
+			return errors.New("write y or x for the job's end, r for its start, rx for both, or n")
+		}
+	}
+	return nil
+}
+
+var umask = &notation[*uint32]{
+	parse: func(value string) (*uint32, error) {
+		mask, err := strconv.ParseUint(value, 8, 9)
+		if err != nil {
+			return nil, errors.New("write an octal mask, such as 027")
+		}
+		return new(uint32(mask)), nil
+	},
+	format: func(mask *uint32) string {
+		if mask == nil {
+			return ""
+		}
+		return fmt.Sprintf("%04o", *mask)
+	},
+	wanted: "an octal mask",
+}
+
+// JobName makes a job's name of its script's or its program's.
+func JobName(file string) []byte {
+	var name []byte
+	// Unlike strings.Map, this keeps bytes that are not UTF-8.
+	for _, letter := range strings.Split(path.Base(cmp.Or(file, "job")), "") {
+		if strings.ContainsFunc(letter, unicode.IsControl) || strings.ContainsAny(letter, ` /:@\*?`) {
+			letter = "_"
+		}
+		name = append(name, letter...)
+	}
+	return name
 }
 
 func readDirectory(r *Request, path string) (err error) {
@@ -221,8 +265,11 @@ func readOccasions(r *Request, value string) (err error) {
 	return nil
 }
 
-// Finish checks what can be judged only once every source is in.
+// Finish makes the edits, and checks what can be judged only once every source is in.
 func (r *Request) Finish() error {
+	if err := r.applyEdits(); err != nil {
+		return err
+	}
 	c := r.Spec.Checkpointing
 	switch {
 	case c == nil || c.Environment != "":

@@ -63,6 +63,51 @@ func Spread(rule config.AllocationRule, counts []*pb.Range, limit int, hosts []H
 	return fill(room, slots)
 }
 
+// SpreadAfter is Spread for a job whose script's host has just so many slots, so that the rule is for its other hosts. With 0 it is Spread.
+func SpreadAfter(lead int, rule config.AllocationRule, counts []*pb.Range, limit int, hosts []Host) (best []Portion) {
+	if lead == 0 {
+		return Spread(rule, counts, limit, hosts)
+	}
+	// The best host for the script is the first that will do, unless the others need it. The smallest that will do costs them least.
+	first, smallest := -1, -1
+	for i, host := range hosts {
+		if host.FreeAsFirst >= lead && first < 0 {
+			first, smallest = i, i
+		} else if host.FreeAsFirst >= lead && host.Free < hosts[smallest].Free {
+			smallest = i
+		}
+	}
+	if first < 0 || lead > limit {
+		return nil
+	}
+	if largest(counts, lead, 1) == lead {
+		best = []Portion{{first, lead}}
+	}
+	var rest []*pb.Range
+	for _, r := range counts {
+		from := r.First + (max(uint32(lead)+1, r.First)-r.First+r.Step-1)/r.Step*r.Step
+		if from <= r.Last {
+			rest = append(rest, &pb.Range{First: from - uint32(lead), Last: r.Last - uint32(lead), Step: r.Step})
+		}
+	}
+	most := 0
+	for _, script := range []int{first, smallest} {
+		others := make([]Host, len(hosts))
+		for i, host := range hosts {
+			others[i] = Host{host.Free, host.Free}
+		}
+		others[script] = Host{}
+		portions, slots := Spread(rule, rest, limit-lead, others), 0
+		for _, portion := range portions {
+			slots += portion.Slots
+		}
+		if slots > most {
+			best, most = append([]Portion{{script, lead}}, portions...), slots
+		}
+	}
+	return best
+}
+
 // largest finds the highest multiple of unit in counts, up to ceiling, or 0.
 func largest(counts []*pb.Range, ceiling, unit int) int {
 	best := 0

@@ -144,12 +144,12 @@ func (b *backfill) fitAround(s *search, job candidateJob, found *pb.Allocation) 
 	if b.reservations == nil || s.request.reservation() != 0 {
 		return found
 	}
-	h, around := s.request.holdingFrom(b.cluster.Now, found), *s.scenario
+	starts, around := s.starts(b.cluster.Now, found), *s.scenario
 	for _, r := range b.reservations {
 		if r.job == job.id {
 			break
 		}
-		if r.class.jobs.has(r.job) && r.outlastedBy(h) {
+		if r.class.jobs.has(r.job) && slices.ContainsFunc(starts, r.outlastedBy) {
 			around.views = append(around.views, view{b.cluster.Runs.used, r.change, r.scope})
 		}
 	}

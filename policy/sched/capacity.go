@@ -62,10 +62,13 @@ func (t tier) configured(d *resource.Definition, v views) (Offer, bool) {
 }
 
 // ceilings gives, for each load value that varies, what it is at best.
-var ceilings = map[string]string{"mem_free": "mem_total", "swap_free": "swap_total", "virtual_free": "virtual_total"}
+var ceilings = map[string]string{"mem_free": "mem_total", "swap_free": "swap_total", "virtual_free": "virtual_total", config.MemFree: "m_mem_total"}
 
 // steady has the load values that do not vary.
-var steady = map[string]bool{"mem_total": true, "swap_total": true, "virtual_total": true, "m_socket": true, "m_core": true, "m_thread": true}
+var steady = map[string]bool{
+	"mem_total": true, "swap_total": true, "virtual_total": true, "m_socket": true, "m_core": true, "m_thread": true,
+	"m_mem_total": true, "m_numa_nodes": true, "m_cache_l1": true, "m_cache_l2": true, "m_cache_l3": true,
+}
 
 // static says whether a load value describes the machine, and so stays true while that is down.
 func static(name string) bool {
@@ -213,54 +216,62 @@ func (t tier) left(d *resource.Definition, v views) (amount float64, counted boo
 	return capacity.Number - v.used(t.at, d.Name), true
 }
 
-// room is how many slots a job can have at one level.
+// room is how many slots a job can have at one level: without its script, and if the script runs there.
 type room struct {
-	slots int
-	// hostsScript is false if something is missing that the job needs once, beside its script.
-	hostsScript bool
+	slots, withScript int
 	// scarce names the resource that bounds the room.
 	scarce string
 }
 
-func (r *room) bound(slots int, by string) {
-	if slots < r.slots {
-		r.slots, r.scarce = slots, by
-	}
-}
+func (r room) most() int { return max(r.slots, r.withScript) }
+
+func (r *room) bound(slots int, by string) { r.narrow(room{slots, slots, by}) }
 
 func (r *room) narrow(to room) {
-	r.bound(to.slots, to.scarce)
-	r.hostsScript = r.hostsScript && to.hostsScript
+	if to.slots < r.slots || to.withScript < min(r.withScript, r.slots) {
+		r.scarce = to.scarce
+	}
+	r.slots, r.withScript = min(r.slots, to.slots), min(r.withScript, to.withScript)
 }
 
-// take cuts the room down to what is left of a consumable. At a level of several hosts, what a job needs on each is added up once it is placed.
-func (r *room) take(request resource.Request, left float64) {
+// roomWithin is the room in what is left of a consumable. At a level of several hosts, what a job needs on each is added up once it is placed.
+func (s *search) roomWithin(request resource.Request, left float64) room {
+	free := room{unlimited, unlimited, request.Name}
 	switch {
 	case math.IsInf(left, 1):
+		return free
+	case request.Number == 0:
 	case request.Consumption == resource.PerSlot:
-		r.bound(int(min(max(left, 0)/request.Number+epsilon, unlimited)), request.Name)
+		free.bound(int(min(max(left, 0)/request.Number+epsilon, unlimited)), request.Name)
 	case left+epsilon >= request.Number:
 	case request.Consumption == resource.PerHost:
-		r.bound(0, request.Name)
+		free.slots, free.withScript = 0, 0
 	default:
-		r.hostsScript, r.scarce = false, request.Name
+		free.withScript = 0
 	}
+	if s.request.split[request.Name] {
+		free.withScript = s.roomBesideScript(request, max(left, 0))
+	}
+	return free
 }
 
-// room works out what the consumables of one tier leave for a request.
-func (t tier) room(r *Request, v views) room {
-	free := room{slots: unlimited, hostsScript: true}
-	for _, request := range r.consumed {
-		switch left, counted := t.left(request.Definition, v); {
+// room works out what the consumables of one tier leave for the job.
+func (s *search) room(t tier) room {
+	free := room{slots: unlimited, withScript: unlimited}
+	for _, request := range s.request.consumed {
+		switch left, counted := t.left(request.Definition, s.views); {
 		case !counted:
 		case request.Relation != resource.Exclusive:
-			free.take(request, left)
-		case v.used(t.at, config.Slots) > 0:
+			free.narrow(s.roomWithin(request, left))
+		case s.used(t.at, config.Slots) == 0:
+		case request.Number == 0: // only the master asks for it
+			free.narrow(room{unlimited, 0, request.Name})
+		default:
 			free.bound(0, request.Name)
 		}
 	}
-	for _, guard := range r.guards {
-		if _, found := t.values[guard.Name]; found && guard.Relation == resource.Exclusive && v.used(t.at, guard.Name) > 0 {
+	for _, guard := range s.request.guards {
+		if _, found := t.values[guard.Name]; found && guard.Relation == resource.Exclusive && s.used(t.at, guard.Name) > 0 {
 			free.bound(0, guard.Name)
 		}
 	}

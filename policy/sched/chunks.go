@@ -52,7 +52,7 @@ func (l layout) suits(at seat, others *pb.Share) bool {
 
 // draws is how much of a resource the job's own request uses up on so many slots of one host.
 func (r *Request) draws(name string, slots int, withScript bool) float64 {
-	switch request, _ := (requirements{resources: r.consumed}).find(name); {
+	switch request := r.consumes(name); {
 	case request.Definition == nil || request.Consumption == resource.PerJob && !withScript:
 		return 0
 	case request.Consumption != resource.PerSlot:

@@ -56,7 +56,7 @@ type Condition struct {
 func (c *Condition) capacity(d *resource.Definition) (float64, bool) {
 	switch {
 	case c == nil:
-	case d.Name == config.HostMemory && c.memory != nil:
+	case (d.Name == config.HostMemory || d.Name == config.MemFree && d.Type == resource.Memory) && c.memory != nil:
 		return float64(*c.memory), true
 	case d.Name == config.Scratch && d.Consumption == resource.PerHost && c.scratch != nil:
 		return float64(*c.scratch), true

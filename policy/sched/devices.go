@@ -1,7 +1,7 @@
 package sched
 
 import (
-	"cmp"
+	"slices"
 	"strconv"
 
 	"gridiron/policy/config"
@@ -13,7 +13,7 @@ import (
 // It picks what is free in all views of the search, so a reservation whose allocation names devices keeps them.
 func (s *search) assignDevices(allocation *pb.Allocation) {
 	cfg, r := s.cluster.Config, s.request
-	if r.maps == nil && r.spec.CoreBinding == nil && !r.spec.NumberedSlots {
+	if r.maps == nil && r.binding == nil && !r.spec.NumberedSlots {
 		return
 	}
 	drawn := usage{}
@@ -31,8 +31,11 @@ func (s *search) assignDevices(allocation *pb.Allocation) {
 		if r.spec.NumberedSlots && s.picksDevices {
 			devices.Slots = s.lowestFree(share.Host, "slot", slots)
 		}
-		if r.spec.CoreBinding != nil && s.picksDevices {
-			devices.Cores, devices.CoresPerSocket = s.freeCores(share.Host, s.cluster.Hosts[share.Host].Load, r.spec.CoreBinding, slots)
+		if r.binding != nil && (s.picksDevices || r.binding.Required) {
+			cores := s.coresOn(share.Host)
+			if devices.Cores = cores.pick(slots); devices.Cores != nil {
+				devices.CoresPerSocket = cores.perSocket
+			}
 		}
 		add(devices)
 	}
@@ -56,47 +59,32 @@ func (vs views) lowestFree(host, kind string, count int) (numbers []uint32) {
 	return numbers
 }
 
-// freeCores gives nil if the cores that the binding asks for are not free.
-func (vs views) freeCores(host string, load map[string]resource.Value, binding *pb.CoreBinding, slots int) (cores []uint32, perSocket uint32) {
-	total := uint32(min(load["m_core"].Number, maxChunk))
-	perSocket = max(1, total/uint32(max(load["m_socket"].Number, 1)))
-	taken := func(core uint32) bool { return core >= total || vs.taken(numbered(host, "core", core)) }
-	number := func(core *pb.Core) uint32 {
-		if core.Core >= perSocket || core.Socket >= total {
-			return total
+// Granted gives how much a run has on a host of each consumable that the job asks for, apart from resource maps.
+func (r *Request) Granted(allocation *pb.Allocation, host string) (amounts []*pb.Resource) {
+	var drawn usage
+	for _, asked := range slices.Concat(r.hard.resources, r.masterOnly()) {
+		if !isConsumed(asked) || asked.HasIDs || asked.Type == resource.Bool {
+			continue
 		}
-		return core.Socket*perSocket + core.Core
-	}
-	for _, core := range binding.Cores {
-		if taken(number(core)) {
-			return nil, 0
+		if drawn == nil {
+			drawn = usage{}
+			drawn.add(r.config, Holding{Allocation: allocation}, +1)
 		}
-		cores = append(cores, number(core))
+		if amount := drawn[account{level{host: host}, asked.Name}]; amount > 0 {
+			amounts = append(amounts, &pb.Resource{Name: asked.Name, Value: grantedText(asked.Type, amount)})
+		}
 	}
-	if cores != nil {
-		return cores, perSocket
-	}
+	return amounts
+}
 
-	count, first, last := cmp.Or(int(binding.Count), slots), uint32(0), total
-	if binding.Start != nil {
-		first = number(binding.Start)
-		last = min(first+1, total)
+// grantedText writes memory with three decimals, as in 64.000G, which scripts take apart.
+func grantedText(of resource.Type, amount float64) string {
+	if of != resource.Memory {
+		return of.Format(amount)
 	}
-	// Without a stride, neighbours are best, but any will do.
-	stride := min(max(binding.Stride, 1), total)
-	var free []uint32
-	for start := first; start < last; start++ {
-		cores = nil
-		for core := start; len(cores) < count && !taken(core); core += stride {
-			cores = append(cores, core)
-		}
-		if len(cores) == count {
-			return cores, perSocket
-		}
-		free = append(free, cores[:min(len(cores), 1)]...)
+	units := []string{"", "K", "M", "G", "T"}
+	for ; amount >= 1024 && len(units) > 1; units = units[1:] {
+		amount /= 1024
 	}
-	if binding.Stride == 0 && len(free) >= count {
-		return free[:count], perSocket
-	}
-	return nil, 0
+	return strconv.FormatFloat(amount, 'f', 3, 64) + units[0]
 }

@@ -51,7 +51,7 @@ func (e *StartEstimator) Advance(work int, until id.Job) bool {
 		before := e.lastRun
 		for next := range e.scheduler.Schedule() {
 			e.over = !e.start(next) || next.Job == until
-			if e.over || c.Work > limit {
+			if e.over || c.Work > limit && !next.More {
 				return !e.over && c.Work < backgroundBudget
 			}
 		}

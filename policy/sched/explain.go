@@ -89,6 +89,8 @@ func (n *notes) whyFull(s *search, scarce string, at location) objection {
 	switch {
 	case scarce == reslist.ExclusiveUse:
 		return objection{pb.Obstacle_KIND_SLOTS, "its host is in use, and one of the two jobs must have it to itself"}
+	case scarce == freeCoresToBind:
+		return objection{pb.Obstacle_KIND_RESOURCE, "its host has too few free cores for the job's binding"}
 	case s.request.reservation() != 0:
 		return objection{pb.Obstacle_KIND_RESOURCE, "the job's advance reservation has too little of " + scarce + " left there"}
 	case scarce != config.Slots:
@@ -154,7 +156,7 @@ func (l layout) objection() objection {
 		for _, q := range host.queues {
 			scarce = append(scarce, q.scarce)
 		}
-		if !host.hostsScript {
+		if host.withScript < host.slots {
 			scarce = append(scarce, host.scarce)
 		}
 	}
@@ -178,7 +180,10 @@ func (l layout) objection() objection {
 func (s *search) fitsWithout(names []string) bool {
 	less := *s.request
 	less.consumed = slices.DeleteFunc(slices.Clone(less.consumed), func(request resource.Request) bool { return slices.Contains(names, request.Name) })
-	return s.scenario.fit(&less) != nil
+	if slices.Contains(names, freeCoresToBind) {
+		less.binding = nil
+	}
+	return (&search{request: &less}).fitTask(s.scenario) != nil
 }
 
 // shortage tells of slots that are free but do not make up what the job asks for.
@@ -189,6 +194,8 @@ func (l layout) shortage() string {
 	}
 	needs := fmt.Sprintf("the job needs %d slots", FewestSlots(l.search.request.spec))
 	switch e := l.search.environment; {
+	case !leads && l.search.request.spec.MasterResources != nil:
+		return "no place that has room for the job's script offers it " + reslist.List(l.search.request.spec.MasterResources).String()
 	case !leads:
 		return "no place that could run the job's script has room for it"
 	case l.search.request.chunks != nil:
@@ -200,6 +207,9 @@ func (l layout) shortage() string {
 		needs += fmt.Sprintf(", exactly %d on each host (parallel environment %q)", e.Rule.PerHost, e.Name)
 	default:
 		needs += fmt.Sprintf(" (parallel environment %q)", e.Name)
+	}
+	if lead := l.search.request.spec.MasterSlots; lead > 0 {
+		needs += fmt.Sprintf(", but exactly %d on its script's host", lead)
 	}
 	return fmt.Sprintf("%s; it can have %d in all, and at most %d on one host", needs, total, widest)
 }

@@ -66,10 +66,10 @@ func endsWithinOwnReservation(s *search) objection {
 
 func clusterHasRoom(s *search) objection {
 	global := s.roomOn(s.cluster.Config.GlobalHost)
-	if global.slots < FewestSlots(s.request.spec) || !global.hostsScript {
+	if global.withScript < FewestSlots(s.request.spec) {
 		return s.notes.scarcity(s, "the cluster as a whole", global.scarce, location{})
 	}
-	s.limit = min(s.limit, global.slots)
+	s.limit = min(s.limit, global.withScript)
 	return objection{}
 }
 
@@ -95,10 +95,21 @@ func environmentHasRoom(s *search) objection {
 }
 
 func queueIsRequested(s *search, at location) objection {
-	if cfg := s.cluster.Config; !s.request.hard.allows(cfg, at.instance) && !picks(cfg, s.request.masters, at.instance) {
+	if !s.request.takesSlaves(at.instance) && !s.request.takesScript(at.instance) {
 		return notRequested
 	}
 	return objection{}
+}
+
+func queueTakesJobClass(s *search, at location) objection {
+	switch class := s.request.spec.Class; {
+	case s.request.user == nil || s.request.reserving || at.instance.TakesClass(class):
+		return objection{}
+	case class == "":
+		return objection{pb.Obstacle_KIND_QUEUE, "its jc_list takes no job without a class"}
+	default:
+		return objection{pb.Obstacle_KIND_QUEUE, fmt.Sprintf("its jc_list lacks %q", class)}
+	}
 }
 
 func queueTakesJobType(s *search, at location) objection {
@@ -140,8 +151,9 @@ func accessListsAdmit(s *search, at location) objection {
 	return objection{}
 }
 
-func offersHardResources(s *search, at location) objection {
-	for _, request := range s.request.hard.resources {
+// lacks objects to a location that does not offer what a role asks for, or that forces a resource on it.
+func (s *search) lacks(role *Request, at location) objection {
+	for _, request := range role.hard.resources {
 		sc := s.scenario
 		if isConsumed(request) {
 			sc = &scenario{cluster: s.cluster, ideal: s.ideal} // compare with the whole capacity: what is left is a matter of room
@@ -150,12 +162,8 @@ func offersHardResources(s *search, at location) objection {
 			return objection{pb.Obstacle_KIND_RESOURCE, reason}
 		}
 	}
-	return objection{}
-}
-
-func forcedResourcesAreRequested(s *search, at location) objection {
-	for _, guard := range s.request.guards {
-		if _, asked := s.request.hard.find(guard.Name); asked || guard.Requestable != resource.Forced {
+	for _, guard := range role.guards {
+		if _, asked := role.hard.find(guard.Name); asked || guard.Requestable != resource.Forced {
 			continue
 		}
 		if _, found := s.offer(guard, at); found {

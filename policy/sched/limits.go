@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -62,18 +63,14 @@ func (r *Request) Limits(own reslist.List, allocation *pb.Allocation, host strin
 			queues = r.instancesOf(allocation.Shares)
 		}
 		for _, name := range [...]string{l.hard, l.soft} {
-			value, set := r.limit(name, l.zeroIsNone, queues)
+			value, set := r.limitOn(allocation, host, name, l, queues)
 			general, generally := settings.Limits[name]
 			if !set && !generally {
 				continue
 			} else if !set {
 				value = general.Number
 			}
-			charged := r.definition(name).Consumption
-			if l.perSlot && charged <= resource.PerSlot {
-				value *= float64(slots)
-			}
-			shared := charged == resource.PerJob && totalKinds[name] != 0 && HostCount(allocation) > 1
+			shared := r.definition(name).Consumption == resource.PerJob && totalKinds[name] != 0 && HostCount(allocation) > 1
 			whole := limitValue(value)
 			limits = append(limits, &pb.Limit{Kind: l.kind, Name: name, Hard: name == l.hard, Value: whole, General: !set, WholeJob: shared})
 			if l.hard == "h_vmem" && settings.LimitAddressSpace {
@@ -81,7 +78,33 @@ func (r *Request) Limits(own reslist.List, allocation *pb.Allocation, host strin
 			}
 		}
 	}
+	if d := r.config.Resources[config.MemFree]; settings.Cgroups.LimitsMemFree && d != nil && d.Type == resource.Memory {
+		// What a queue offers of it is a capacity, and no limit.
+		if value, set := r.limitOn(allocation, host, d.Name, limitResource{perSlot: true, zeroIsNone: true}, nil); set {
+			limits = append(limits, &pb.Limit{Kind: pb.Limit_KIND_MEMORY, Name: d.Name, Hard: true, Value: limitValue(max(value, settings.Cgroups.LeastLimit))})
+		}
+	}
+	if host == allocation.Shares[0].Host && r.script().consumes(config.Scratch).Number > 0 {
+		return append(limits, r.script().scratchLimit()...)
+	}
 	return append(limits, r.scratchLimit()...)
+}
+
+// limitOn is the limit for all that a run has on a host. On the script's host that is the master's, with the slaves' added if it counts for each slot.
+func (r *Request) limitOn(allocation *pb.Allocation, host, name string, l limitResource, queues []*config.Instance) (float64, bool) {
+	value, set := r.limit(name, l.zeroIsNone, queues)
+	slots, adds := SlotsOn(allocation, host), l.perSlot && r.definition(name).Consumption <= resource.PerSlot
+	switch {
+	case r.split[name] && host == allocation.Shares[0].Host:
+		total, masterSet := r.master.limit(name, l.zeroIsNone, queues)
+		if slaves := slavesBeside(r.config.Environment(allocation.ParallelEnvironment), slots); adds && slaves > 0 {
+			return total + value*float64(slaves), masterSet && set
+		}
+		return total, masterSet
+	case adds:
+		return value * float64(slots), set
+	}
+	return value, set
 }
 
 // limitValue is a number as a Limit holds it, where the highest stands for infinity.
@@ -94,9 +117,9 @@ func limitValue(number float64) uint64 {
 
 // scratchLimit is the scratch that the job was charged on each host, if any.
 func (r *Request) scratchLimit() []*pb.Limit {
-	asked, found := (requirements{resources: r.consumed}).find(config.Scratch)
+	asked := r.consumes(config.Scratch)
 	// A site's own resource of that name, if it is of another kind, means something else.
-	if !found || asked.Consumption != resource.PerHost || asked.Number >= math.MaxInt64 {
+	if asked.Number == 0 || asked.Consumption != resource.PerHost || asked.Number >= math.MaxInt64 {
 		return nil
 	}
 	return []*pb.Limit{{Kind: pb.Limit_KIND_SCRATCH, Name: config.Scratch, Hard: true, Value: uint64(asked.Number)}}
@@ -124,10 +147,10 @@ func (r *Request) limit(name string, zeroIsNone bool, queues []*config.Instance)
 			}
 		}
 	}
-	for _, asked := range [...]requirements{r.hard, {resources: r.consumed}} {
-		if request, found := asked.find(name); found && (request.Number > 0 || !zeroIsNone) {
-			return min(request.Number, lowest), true
-		}
+	if request, found := r.hard.find(name); found && (request.Number > 0 || !zeroIsNone) {
+		return min(request.Number, lowest), true
+	} else if charged := r.consumes(name).Number; charged > 0 {
+		return min(charged, lowest), true
 	}
 	return lowest, !math.IsInf(lowest, 1)
 }
@@ -152,4 +175,14 @@ func (r *Request) runTime(allocation *pb.Allocation) time.Duration {
 		return 0
 	}
 	return time.Duration(longest * float64(time.Second))
+}
+
+// expectedRunTime is runTime, or the d_rt of the job or its queues if that is shorter. A d_rt ends no run.
+func (r *Request) expectedRunTime(allocation *pb.Allocation) time.Duration {
+	limit := r.runTime(allocation)
+	seconds, set := r.limit(config.ExpectedRunTime, true, r.instancesOf(allocation.Shares))
+	if !set || seconds >= cmp.Or(limit, longestRun).Seconds() {
+		return limit
+	}
+	return time.Duration(seconds * float64(time.Second))
 }

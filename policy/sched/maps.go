@@ -117,7 +117,8 @@ func (s *search) freeShares(host *config.Host, of *resource.Definition, id confi
 	if s.isLost(host, of, id) || reserved != nil && !slices.Contains(reserved, id.Name) {
 		return 0
 	}
-	for _, asked := range s.request.hard.resources {
+	// The ids that a master and its slaves have on one host are not told apart, so they must suit both.
+	for _, asked := range slices.Concat(s.request.hard.resources, s.request.masterOnly()) {
 		if asked.Definition == of && !asked.Allows(id.Name) || s.cluster.Config.OfferedByIDs[asked.Name] && !s.idMeets(host, of, id, asked) {
 			return 0
 		}
@@ -147,14 +148,18 @@ func (s *search) idsLeft(host *config.Host, of *resource.Definition) (left float
 	return left
 }
 
-// roomOn is the room that a host's consumables and ids, or with the global host the cluster's, leave for the job.
+// roomOn is the room that a host's consumables, ids and cores, or with the global host the cluster's, leave for the job.
 func (s *search) roomOn(host *config.Host) room {
-	free := s.hostTier(host).room(s.request, s.views)
+	free := s.room(s.hostTier(host))
 	for _, request := range s.request.consumed {
 		if request.HasIDs {
 			request.Number = math.Ceil(request.Number) // an id is not divided
-			free.take(request, s.idsLeft(host, request.Definition))
+			free.narrow(s.roomWithin(request, s.idsLeft(host, request.Definition)))
 		}
+	}
+	// A host that has not been heard from may yet have the cores.
+	if s.request.binding.GetRequired() && host != s.cluster.Config.GlobalHost && (!s.ideal || s.cluster.Hosts[host.Name] != nil) {
+		free.narrow(s.coresOn(host.Name).room())
 	}
 	return free
 }

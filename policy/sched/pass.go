@@ -84,8 +84,8 @@ func (p *pass) serve(next func() *class, budget int) (gaveUp bool) {
 	// Once nothing more will be reserved for, and every shape is a misfit, there is nothing left to learn.
 	for cl := next(); cl != nil && len(p.order.skipped) < len(p.order.backlog.shapes); cl = next() {
 		before := p.cluster.Work - p.backfill.work
-		if start := p.consider(cl); start.Allocation != nil {
-			if !p.start(cl, start) {
+		if starts := p.consider(cl); starts != nil {
+			if !p.start(cl, starts) {
 				break
 			}
 			continue
@@ -107,10 +107,10 @@ func (p *pass) serve(next func() *class, budget int) (gaveUp bool) {
 	return false
 }
 
-// consider tries the oldest job of a class, unless the outcome is known. The Holding has no allocation if the job does not start.
-func (p *pass) consider(cl *class) Holding {
+// consider tries the oldest job of a class, unless the outcome is known. It gives the runs that start, if any do.
+func (p *pass) consider(cl *class) []Holding {
 	if p.cluster.Runs.atUserLimit(cl.user) {
-		return Holding{}
+		return nil
 	}
 	job, doneReserving := candidateJob{cl, cl.oldest(), p.order.starving(cl)}, !p.backfill.wantsMore()
 	if doneReserving {
@@ -118,21 +118,23 @@ func (p *pass) consider(cl *class) Holding {
 	}
 	if p.misfits[cl.shape] {
 		p.backfill.block(job)
-		return Holding{}
+		return nil
 	}
 	s := &search{request: cl.request(), picksDevices: true}
 	allocation, hasRoom := p.try(job, s)
 	if allocation != nil {
-		start := s.request.holdingFrom(p.cluster.Now, allocation)
-		start.Job = job.id
-		return start
+		starts := s.starts(p.cluster.Now, allocation)
+		for i := range starts {
+			starts[i].Job = job.id
+		}
+		return starts
 	}
 	// A job that has room, but would delay a reservation, is not reserved for. While reservations are
 	// still being made its shape must not count as a misfit, or the next job of that shape would get one.
 	if !s.perUser && (!hasRoom || doneReserving) {
 		p.misfits[cl.shape] = true
 	}
-	return Holding{}
+	return nil
 }
 
 // fitNow is search.fitNow from the class's bookmark.
@@ -150,23 +152,28 @@ func (p *pass) fitNow(s *search, cl *class) *pb.Allocation {
 	return allocation
 }
 
-// start hands a start to the caller, and reports whether the pass goes on.
-func (p *pass) start(cl *class, start Holding) bool {
+// start hands one job's starts to the caller, and reports whether the pass goes on.
+func (p *pass) start(cl *class, starts []Holding) bool {
 	if p.yield == nil {
 		p.end = foundJob
 		return false
 	}
-	p.order.started(start.Job)
-	endings := p.scheduler.endings
-	if !p.yield(start) {
-		p.end = callerStopped
-	} else if p.scheduler.endings != endings {
+	p.order.started(starts[0].Job)
+	endings, slots := p.scheduler.endings, 0
+	for _, start := range starts {
+		if !p.yield(start) {
+			p.end = callerStopped
+			return false
+		}
+		slots += Slots(start.Allocation)
+	}
+	if p.scheduler.endings != endings {
 		p.end = resourcesFreed
 	}
 	if p.end != ranItsCourse || isFull(p.cluster) {
 		return false
 	}
-	p.order.ranking.started(cl.group.sample, Slots(start.Allocation))
+	p.order.ranking.started(cl.group.sample, slots)
 	p.order.advance(cl.group)
 	return true
 }

@@ -108,7 +108,7 @@ var oneSlot = []*pb.Range{{First: 1, Last: 1, Step: 1}}
 
 func (l layout) allocation(limit int) *pb.Allocation {
 	if shares := l.shares(limit); shares != nil {
-		return l.search.request.charge(&pb.Allocation{Shares: shares, ParallelEnvironment: l.search.environmentName()})
+		return l.search.chargeMaster(l.search.request.charge(&pb.Allocation{Shares: shares, ParallelEnvironment: l.search.environmentName()}))
 	}
 	return nil
 }
@@ -124,48 +124,40 @@ func (l layout) shares(limit int) (shares []*pb.Share) {
 	case s.environment != nil:
 		rule = s.environment.Rule
 	}
-	for i, portion := range place.Spread(rule, counts, limit, l.hosts) {
+	for i, portion := range place.SpreadAfter(int(s.request.spec.MasterSlots), rule, counts, limit, l.hosts) {
 		shares = append(shares, l.candidates[portion.Host].shares(portion.Slots, i == 0)...)
 	}
 	return shares
 }
 
 // scriptQueue is the index of the instance that would run the script, or -1.
-// An instance that is named only for the script is best, since it adds a slot.
+// An instance that has more room with the script than without is best, since it adds slots.
 func (c *candidateHost) scriptQueue() int {
-	if !c.hostsScript {
-		return -1
+	best := -1
+	for i, q := range c.queues {
+		if q.withScript > 0 && (best < 0 || q.withScript-q.slots > c.queues[best].withScript-c.queues[best].slots) {
+			best = i
+		}
 	}
-	if i := slices.IndexFunc(c.queues, func(q candidateQueue) bool { return q.scriptOnly && q.hostsScript }); i >= 0 {
-		return i
-	}
-	return slices.IndexFunc(c.queues, func(q candidateQueue) bool { return q.hostsScript })
+	return best
 }
 
 func (c *candidateHost) capacity() place.Host {
 	free := 0
 	for _, q := range c.queues {
-		if !q.scriptOnly {
-			free += q.slots
-		}
+		free += q.slots
 	}
 	capacity := place.Host{Free: min(free, c.slots)}
-	if i := c.scriptQueue(); i >= 0 && c.queues[i].scriptOnly {
-		capacity.FreeAsFirst = min(free+1, c.slots)
-	} else if i >= 0 {
-		capacity.FreeAsFirst = capacity.Free
+	if i := c.scriptQueue(); i >= 0 {
+		capacity.FreeAsFirst = min(free-c.queues[i].slots+c.queues[i].withScript, c.withScript)
 	}
 	return capacity
 }
 
 // shares divides a host's slots among its queues. On the first host, the script's queue comes first.
 func (c *candidateHost) shares(slots int, first bool) (shares []*pb.Share) {
-	take := func(q candidateQueue) {
-		n := min(slots, q.slots)
-		if q.scriptOnly {
-			n = 1
-		}
-		if n > 0 {
+	take := func(q candidateQueue, most int) {
+		if n := min(slots, most); n > 0 {
 			shares = append(shares, &pb.Share{Queue: q.Queue, Host: q.Host, Slots: uint32(n)})
 			slots -= n
 		}
@@ -173,11 +165,11 @@ func (c *candidateHost) shares(slots int, first bool) (shares []*pb.Share) {
 	script := -1
 	if first {
 		script = c.scriptQueue()
-		take(c.queues[script])
+		take(c.queues[script], c.queues[script].withScript)
 	}
 	for i, q := range c.queues {
-		if i != script && !q.scriptOnly {
-			take(q)
+		if i != script {
+			take(q, q.slots)
 		}
 	}
 	return shares

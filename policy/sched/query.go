@@ -87,11 +87,11 @@ func (q *Query) Queues() []string {
 	return suiting
 }
 
-// Force finds room for the job now, whatever its turn, on any hosts or only on those named.
+// Force finds room for one task of the job now, whatever its turn, on any hosts or only on those named.
 func (q *Query) Force(hosts []string) (Holding, []*pb.Obstacle) {
 	sc := q.cluster.presentFor(q.request, q.request.duration())
 	sc.forced, sc.only = true, hosts
-	if allocation := (&search{request: q.request, picksDevices: true}).fit(sc); allocation != nil {
+	if allocation := (&search{request: q.request, picksDevices: true}).fitTask(sc); allocation != nil {
 		return q.request.holdingFrom(q.cluster.Now, allocation), nil
 	}
 	return Holding{}, q.explain(sc)
@@ -101,7 +101,7 @@ func (q *Query) Force(hosts []string) (Holding, []*pb.Obstacle) {
 // The request's run-time limit must be the span's length.
 func (q *Query) PlaceReservation(start, end time.Time) (*pb.Allocation, []*pb.Obstacle) {
 	c, r := q.cluster, *q.request
-	r.reserving = true
+	r.reserving, r.binding = true, nil
 	s, sc := &search{request: &r}, &scenario{cluster: c, from: start}
 	for _, p := range append(c.Reservations.peaks(start, end, 0), peak{at: start.UnixNano(), ahead: start.After(c.Now)}) {
 		if p.at >= start.UnixNano() {

@@ -98,7 +98,7 @@ func (c *quotaCheck) room(b bucket) room {
 	}
 	s := c.search
 	t := b.tier(s.cluster)
-	free := t.room(s.request, s.views)
+	free := s.room(t)
 	for _, request := range s.request.hard.resources {
 		if limit, limited := t.values[request.Name]; limited && !isConsumed(request) && !request.MetBy(limit) {
 			free.bound(0, request.Name)
@@ -120,7 +120,7 @@ func (c *quotaCheck) narrow(q *candidateQueue) objection {
 	q.buckets = buckets(s.cluster.Config, s.request.holding(&pb.Allocation{ParallelEnvironment: s.environmentName()}), q.InstanceName)
 	for _, b := range q.buckets {
 		free := c.room(b)
-		if free.slots == 0 || !free.hostsScript && s.request.spec.Parallelism == nil {
+		if free.most() == 0 || free.withScript == 0 && s.request.spec.Parallelism == nil {
 			return c.objection(b)
 		}
 		q.narrow(free)
@@ -156,9 +156,9 @@ func (c *quotaCheck) commonLimit(candidates []candidateHost) int {
 	limit, s := unlimited, c.search
 	for b, count := range counts {
 		if count == queues {
-			limit = min(limit, c.room(b).slots)
+			limit = min(limit, c.room(b).withScript)
 		}
-		if s.notes != nil && c.room(b).slots < FewestSlots(s.request.spec) {
+		if s.notes != nil && c.room(b).most() < FewestSlots(s.request.spec) {
 			s.notes.add(nil, c.objection(b))
 		}
 	}
@@ -171,7 +171,7 @@ func (c *quotaCheck) overdrawnBy(allocation *pb.Allocation) bool {
 	for _, share := range allocation.GetShares() {
 		for _, b := range buckets(s.cluster.Config, s.request.holding(allocation), InstanceOf(share)) {
 			taken[b] += int(share.Slots)
-			if taken[b] > c.room(b).slots {
+			if taken[b] > c.room(b).most() {
 				return true
 			}
 		}
@@ -186,12 +186,11 @@ func (c *quotaCheck) ration(candidates []candidateHost) {
 		for i := range host.queues {
 			q := &host.queues[i]
 			for _, b := range q.buckets {
-				q.bound(c.room(b).slots-taken[b], config.Slots)
+				q.bound(c.room(b).most()-taken[b], config.Slots)
 			}
 			for _, b := range q.buckets {
-				taken[b] += q.slots
+				taken[b] += q.most()
 			}
-			q.hostsScript = q.hostsScript && q.slots > 0
 		}
 	}
 }

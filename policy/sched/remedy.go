@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/policy/config"
 	"gridiron/policy/reslist"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
@@ -15,7 +16,11 @@ import (
 // Remedies lists single changes to a job that can never run, each of which has been tried and would let it.
 func (q *Query) Remedies() (remedies []string) {
 	for _, remedy := range slices.Concat(q.smaller(), q.lessDemanding(), []string{
-		q.remedy("leave out the queues that it names", func(spec *pb.JobSpec) { spec.Hard.Queues, spec.MasterQueues = nil, nil }),
+		q.remedy("leave out the queues that it names", func(spec *pb.JobSpec) { spec.Hard.Queues, spec.MasterQueues, spec.SlaveQueues = nil, nil, nil }),
+		q.remedy("leave out what its master and its slaves ask for", func(spec *pb.JobSpec) { spec.MasterResources, spec.SlaveResources = nil, nil }),
+		q.remedy("leave out its own allocation rule", func(spec *pb.JobSpec) { spec.AllocationRule, spec.MasterSlots = "", 0 }),
+		q.remedy("leave out its binding", func(spec *pb.JobSpec) { spec.CoreBinding = nil }),
+		q.remedy("let its tasks start one by one", func(spec *pb.JobSpec) { spec.TasksStartTogether = false }),
 		q.remedy("leave out the properties and hosts that it names", func(spec *pb.JobSpec) {
 			for _, chunk := range spec.Parallelism.GetChunks() {
 				chunk.Properties, spec.Parallelism.Properties = nil, nil
@@ -75,7 +80,7 @@ func (q *Query) smaller() (remedies []string) {
 		}
 	}
 	for _, environment := range q.cluster.Config.Environments {
-		if p.Environment != "" && !slices.Contains(q.request.environments, environment) {
+		if p.Environment != "" && !slices.ContainsFunc(q.request.environments, func(own *config.ParallelEnvironment) bool { return own.Name == environment.Name }) {
 			words := fmt.Sprintf("use the parallel environment %q", environment.Name)
 			remedies = append(remedies, q.remedy(words, func(spec *pb.JobSpec) { spec.Parallelism.Environment = environment.Name }))
 		}
@@ -84,7 +89,7 @@ func (q *Query) smaller() (remedies []string) {
 }
 
 func (q *Query) lessDemanding() (remedies []string) {
-	for i, request := range q.request.hard.resources {
+	for i, request := range q.request.hard.resources[:len(reslist.PerSlot(q.request.spec))] {
 		without := func(spec *pb.JobSpec) { spec.Hard.Resources = slices.Delete(spec.Hard.Resources, i, i+1) }
 		if !q.couldRun(without) {
 			continue

@@ -14,6 +14,7 @@ import (
 	"gridiron/policy/pattern"
 	"gridiron/policy/reslist"
 	"gridiron/policy/resource"
+	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
 
@@ -23,7 +24,15 @@ type Request struct {
 	user       *pb.User
 	spec       *pb.JobSpec
 	hard, soft requirements
-	masters    []config.QueuePattern
+	// masters and slaves, unless they are empty, are the queues of the script and of the other tasks.
+	masters, slaves []config.QueuePattern
+	// master is nil if the script asks for the same resources as the other tasks. Otherwise split names those in which they may differ.
+	master *Request
+	split  map[string]bool
+	// together is how many tasks must start at once, if that is above 1.
+	together int
+	// binding is nil for a job that gets no cores of its own.
+	binding *pb.CoreBinding
 	// environments are those that the job's pattern matches.
 	environments []*config.ParallelEnvironment
 	// chunks holds what each of the job's chunks asks of its hosts.
@@ -78,11 +87,21 @@ func NewRequest(cfg *config.Cluster, user *pb.User, spec *pb.JobSpec) (*Request,
 	if r.masters, err = readQueues(spec.GetMasterQueues()); err != nil {
 		return nil, err
 	}
+	if r.slaves, err = readQueues(spec.SlaveQueues); err != nil {
+		return nil, err
+	}
 	if spec.GetParallelism() != nil {
-		if err := r.readParallelism(cfg, spec.Parallelism); err != nil {
+		if err := cmp.Or(r.readParallelism(cfg, spec.Parallelism), r.readAllocationRule()); err != nil {
 			return nil, err
 		}
 	}
+	if _, err := cfg.Class(spec.Class); err != nil {
+		return nil, err
+	}
+	if spec.TasksStartTogether {
+		r.together = taskset.Count(spec.Tasks...)
+	}
+	r.binding = bindingOf(spec, cfg.Settings.Binding)
 	if name := spec.Checkpointing.GetEnvironment(); spec.Checkpointing != nil && cfg.Checkpoints[name] == nil {
 		return nil, fmt.Errorf("the requested checkpointing environment %q does not exist", name)
 	}
@@ -91,7 +110,9 @@ func NewRequest(cfg *config.Cluster, user *pb.User, spec *pb.JobSpec) (*Request,
 	}
 	r.holders = shareholders(cfg, user, spec.Project)
 	r.chargeKeywordsBySlot()
-	r.addImplicit(cfg)
+	if err := r.readRoles(); err != nil {
+		return nil, err
+	}
 	r.findMaps()
 	for _, request := range r.hard.resources {
 		if !isConsumed(request) {
@@ -99,6 +120,9 @@ func NewRequest(cfg *config.Cluster, user *pb.User, spec *pb.JobSpec) (*Request,
 		}
 	}
 	for _, request := range r.consumed {
+		r.addUrgency(request)
+	}
+	for _, request := range r.masterOnly() {
 		r.addUrgency(request)
 	}
 	return r, nil
@@ -174,6 +198,19 @@ func (r *Request) readParallelism(cfg *config.Cluster, p *pb.Parallelism) error 
 	return nil
 }
 
+// readAllocationRule gives the job copies of its environments, with its own rule in them.
+func (r *Request) readAllocationRule() error {
+	if r.spec.AllocationRule == "" {
+		return nil
+	}
+	rule, err := config.ParseAllocationRule(r.spec.AllocationRule)
+	for i, environment := range r.environments {
+		r.environments[i] = new(*environment)
+		r.environments[i].Rule = rule
+	}
+	return err
+}
+
 const maxChunk = reslist.MaxCount
 
 // readChunk needs no definition of GPUs. Until a host has brought some, a chunk that asks for them fits nowhere.
@@ -220,8 +257,8 @@ func (r *Request) chargeKeywordsBySlot() {
 }
 
 // addImplicit works out what the job uses up, and what may keep it out.
-func (r *Request) addImplicit(cfg *config.Cluster) {
-	for _, definition := range cfg.ImplicitResources {
+func (r *Request) addImplicit() {
+	for _, definition := range r.config.ImplicitResources {
 		name := definition.Name
 		request, asked := r.hard.find(name)
 		if !asked {
@@ -278,19 +315,24 @@ func (r *Request) memory(charged *resource.Definition) resource.Request {
 func (r *Request) findMaps() {
 	for _, d := range r.config.ImplicitResources {
 		byChunk := func(chunk chunkRequest) bool { return amountOf(chunk.demands, d.Name) > 0 }
-		if d.HasIDs && (r.draws(d.Name, 1, true) > 0 || slices.ContainsFunc(r.chunks, byChunk)) {
+		if d.HasIDs && (r.consumes(d.Name).Definition != nil || slices.ContainsFunc(r.chunks, byChunk)) {
 			r.maps = append(r.maps, d)
 		}
 	}
-	r.choosesIDs = r.maps != nil && slices.ContainsFunc(r.hard.resources, func(asked resource.Request) bool {
+	r.choosesIDs = r.maps != nil && slices.ContainsFunc(slices.Concat(r.hard.resources, r.masterOnly()), func(asked resource.Request) bool {
 		return asked.NamesIDs() || r.config.OfferedByIDs[asked.Name]
 	})
 }
 
 // definition also knows the consumables that no configuration names.
 func (r *Request) definition(name string) *resource.Definition {
+	return cmp.Or(r.consumes(name).Definition, r.config.Resources[name])
+}
+
+// consumes gives what the job uses up of a resource, or the zero Request.
+func (r *Request) consumes(name string) resource.Request {
 	request, _ := requirements{resources: r.consumed}.find(name)
-	return cmp.Or(request.Definition, r.config.Resources[name])
+	return request
 }
 
 func (r *Request) addUrgency(request resource.Request) {
@@ -314,7 +356,7 @@ func (r *Request) holding(allocation *pb.Allocation) Holding {
 func (r *Request) holdingFrom(start time.Time, allocation *pb.Allocation) Holding {
 	h := r.holding(allocation)
 	h.Since = start
-	if duration := cmp.Or(r.runTime(allocation), r.config.Scheduler.DefaultDuration); duration > 0 {
+	if duration := cmp.Or(r.script().expectedRunTime(allocation), r.config.Scheduler.DefaultDuration); duration > 0 {
 		h.Until = start.Add(duration)
 	}
 	return h
@@ -346,7 +388,7 @@ func (r *Request) widest() (slots, hosts int) {
 // TimeLimit is the run time that the job itself states, or 0.
 func (r *Request) TimeLimit() time.Duration {
 	for _, name := range [...]string{"h_rt", "s_rt"} {
-		if request, asked := r.hard.find(name); asked && request.Number > 0 && request.Number < longestRun.Seconds() {
+		if request, asked := r.script().hard.find(name); asked && request.Number > 0 && request.Number < longestRun.Seconds() {
 			return time.Duration(request.Number * float64(time.Second))
 		}
 	}
@@ -362,7 +404,7 @@ func (r *Request) duration() time.Duration {
 func (r *Request) charge(allocation *pb.Allocation) *pb.Allocation {
 	for _, request := range r.consumed {
 		switch {
-		case request.Name == config.Slots:
+		case request.Name == config.Slots || request.Number == 0:
 		case math.IsInf(request.Number, 0): // it fits only where there is no capacity to count it against
 		case request.Consumption != resource.PerHost:
 			once := request.Consumption == resource.PerJob

@@ -49,7 +49,7 @@ func project(c *Cluster, cl *class) *projectedUsage {
 		return p
 	}
 	l := &lookahead{request: r, change: p.change, least: 1}
-	if r.chunks == nil && !slices.ContainsFunc(r.choices(), func(e *config.ParallelEnvironment) bool { return e == nil || e.Rule.Kind != config.OneHost }) {
+	if r.chunks == nil && r.spec.MasterSlots == 0 && !slices.ContainsFunc(r.choices(), func(e *config.ParallelEnvironment) bool { return e == nil || e.Rule.Kind != config.OneHost }) {
 		l.least = FewestSlots(r.spec)
 	}
 	l.scenario = scenario{cluster: c, views: append(reserved, view{base: c.Runs.used, change: p.change}), busy: true, freed: map[string]bool{}}

@@ -24,6 +24,8 @@ type Holding struct {
 	Allocation  *pb.Allocation
 	// Until is when the run should have ended; zero if nobody knows.
 	Since, Until time.Time
+	// More marks a start that another task of the job must follow at once.
+	More bool
 }
 
 // Runs has what each run holds, and the sums of that.

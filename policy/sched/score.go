@@ -51,8 +51,6 @@ type candidateHost struct {
 type candidateQueue struct {
 	*config.Instance
 	room
-	// scriptOnly marks an instance that the job names only for its script.
-	scriptOnly bool
 	// misses counts the soft requests that the instance does not meet.
 	misses  int
 	buckets []bucket
@@ -129,6 +127,7 @@ func (r *Request) leastOnAHost(e *config.ParallelEnvironment) amounts {
 		for _, chunk := range r.spec.Parallelism.Chunks {
 			slots = min(slots, int(chunk.SlotsPerHost))
 		}
+	case r.spec.MasterSlots > 0:
 	case e != nil && e.Rule.Kind == config.OneHost:
 		slots = FewestSlots(r.spec)
 	case e != nil && e.Rule.Kind == config.FixedPerHost:
@@ -136,7 +135,7 @@ func (r *Request) leastOnAHost(e *config.ParallelEnvironment) amounts {
 	}
 	need := make(amounts, len(r.config.ImplicitResources))
 	for _, request := range r.consumed {
-		if i := slices.IndexFunc(r.config.ImplicitResources, func(d *resource.Definition) bool { return d.Name == request.Name }); i >= 0 && request.Consumption == resource.PerSlot && request.Relation != resource.Exclusive {
+		if i := slices.IndexFunc(r.config.ImplicitResources, func(d *resource.Definition) bool { return d.Name == request.Name }); i >= 0 && request.Consumption == resource.PerSlot && request.Relation != resource.Exclusive && !r.split[request.Name] {
 			need[i] = float64(slots) * request.Number
 		}
 	}
@@ -166,27 +165,23 @@ func (s *search) judgeHost(host *config.Host) candidateHost {
 
 func (s *search) judgeQueue(onHost room, at location) (candidateQueue, objection) {
 	r, instance := s.request, at.instance
-	q := candidateQueue{Instance: instance, room: queueTier(instance).room(r, s.views)}
-	q.bound(onHost.slots, onHost.scarce)
+	q := candidateQueue{Instance: instance, room: s.room(queueTier(instance))}
+	q.narrow(onHost)
 	if instance.SharesHost {
 		q.bound(max(at.host.Processors-int(s.used(level{host: instance.Host}, config.Slots)), 0), config.Slots)
 	}
 	if r.reservation() != 0 {
-		q.narrow(s.cluster.Reservations.tier(r, instance.InstanceName).room(r, s.views))
+		q.narrow(s.room(s.cluster.Reservations.tier(r, instance.InstanceName)))
 	}
-	if q.slots == 0 && s.notes == nil {
+	if q.most() == 0 && s.notes == nil {
 		return q, noFreeSlot // the usual case in a busy cluster, so spare the filters
-	}
-	q.scriptOnly = !r.hard.allows(r.config, instance)
-	q.hostsScript = q.hostsScript && (len(r.masters) == 0 || picks(r.config, r.masters, instance))
-	if q.scriptOnly && !q.hostsScript {
-		return q, notRequested
 	}
 	if objected := s.filter(at); objected.stands() {
 		s.notes.addOffer(s, objected, at)
 		return q, objected
 	}
-	if q.slots == 0 {
+	s.assignRoles(&q, at)
+	if q.most() == 0 {
 		return q, s.notes.whyFull(s, q.scarce, at)
 	}
 	q.misses = s.misses(r.soft, at)

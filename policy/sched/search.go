@@ -64,6 +64,8 @@ type search struct {
 	picksDevices bool
 	// perUser is set once the search has met something that might be otherwise for another user.
 	perUser bool
+	// tasks has an allocation for each task, after a search for tasks that start together.
+	tasks []*pb.Allocation
 
 	// The rest belongs to the present attempt. The environment is nil for a job that needs none.
 	*scenario
@@ -73,15 +75,22 @@ type search struct {
 	quotas quotaCheck
 }
 
-func (s *search) fit(sc *scenario) (best *pb.Allocation) {
+func (s *search) fit(sc *scenario) *pb.Allocation {
+	if s.request.together > 1 {
+		return s.fitTogether(sc)
+	}
+	return s.fitTask(sc)
+}
+
+func (s *search) fitTask(sc *scenario) (best *pb.Allocation) {
 	for _, environment := range s.request.choices() {
 		s.scenario, s.environment, s.limit, s.quotas = sc, environment, unlimited, quotaCheck{search: s}
 		if found := s.attempt(); Slots(found) > Slots(best) {
 			best = found
 		}
 	}
-	// Where only some ids will do, a reservation must hold those, and not just their number.
-	if best != nil && (s.picksDevices || s.request.choosesIDs) {
+	// Where only some ids or cores will do, a reservation must hold those, and not just their number.
+	if best != nil && (s.picksDevices || s.request.choosesIDs || s.request.binding.GetRequired()) {
 		s.assignDevices(best)
 	}
 	return best

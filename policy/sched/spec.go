@@ -51,7 +51,7 @@ func shapeOf(spec *pb.JobSpec) *pb.JobSpec {
 	if spec.SingleQueue {
 		// The rest of these fields mattered only at the job's admission.
 		shape.Hard, shape.Group, shape.Rerunnable, shape.Tasks = placed(spec), "", nil, nil
-	} else if len(spec.Tasks) > 0 {
+	} else if len(spec.Tasks) > 0 && !spec.TasksStartTogether {
 		shape.Tasks = oneSlot // only that the job is an array counts
 	}
 	return shape

@@ -1525,7 +1525,11 @@ type Grant struct {
 	// Other users must not learn of the job (query_other_jobs).
 	Private bool `protobuf:"varint,40,opt,name=private,proto3" json:"private,omitempty"`
 	// For a session in an xterm: the path of that program.
-	Xterm         string `protobuf:"bytes,50,opt,name=xterm,proto3" json:"xterm,omitempty"`
+	Xterm string `protobuf:"bytes,50,opt,name=xterm,proto3" json:"xterm,omitempty"`
+	// How much the run has on this host of each consumable that the job asks for, apart from resource maps.
+	Granted []*Resource `protobuf:"bytes,60,rep,name=granted,proto3" json:"granted,omitempty"`
+	// The job's own, or the one that the host's settings force on it.
+	MemoryBinding MemoryBinding `protobuf:"varint,61,opt,name=memory_binding,json=memoryBinding,proto3,enum=gridiron.v1.MemoryBinding" json:"memory_binding,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1775,6 +1779,20 @@ func (x *Grant) GetXterm() string {
 		return x.Xterm
 	}
 	return ""
+}
+
+func (x *Grant) GetGranted() []*Resource {
+	if x != nil {
+		return x.Granted
+	}
+	return nil
+}
+
+func (x *Grant) GetMemoryBinding() MemoryBinding {
+	if x != nil {
+		return x.MemoryBinding
+	}
+	return MemoryBinding_MEMORY_BINDING_UNSPECIFIED
 }
 
 type CheckpointGrant struct {
@@ -2211,7 +2229,7 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x0fscratch_parents\x18\x06 \x03(\tR\x0escratchParents\x12\x1d\n" +
 	"\n" +
 	"shared_shm\x18\a \x01(\bR\tsharedShm\x12\x1c\n" +
-	"\tauthority\x18\x1e \x01(\fR\tauthority\"\x89\t\n" +
+	"\tauthority\x18\x1e \x01(\fR\tauthority\"\xfd\t\n" +
 	"\x05Grant\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\rR\x04task\x12\x1c\n" +
@@ -2251,7 +2269,9 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x0esubmitted_from\x18\x19 \x01(\tR\rsubmittedFrom\x12#\n" +
 	"\rresource_list\x18\x1d \x01(\tR\fresourceList\x12\x18\n" +
 	"\aprivate\x18( \x01(\bR\aprivate\x12\x14\n" +
-	"\x05xterm\x182 \x01(\tR\x05xtermB\v\n" +
+	"\x05xterm\x182 \x01(\tR\x05xterm\x12/\n" +
+	"\agranted\x18< \x03(\v2\x15.gridiron.v1.ResourceR\agranted\x12A\n" +
+	"\x0ememory_binding\x18= \x01(\x0e2\x1a.gridiron.v1.MemoryBindingR\rmemoryBindingB\v\n" +
 	"\t_launches\"\xa0\x01\n" +
 	"\x0fCheckpointGrant\x12 \n" +
 	"\venvironment\x18\x01 \x01(\tR\venvironment\x12\x1c\n" +
@@ -2330,7 +2350,9 @@ var file_gridiron_v1_node_proto_goTypes = []any{
 	(*JobSpec)(nil),               // 40: gridiron.v1.JobSpec
 	(*Allocation)(nil),            // 41: gridiron.v1.Allocation
 	(*Limit)(nil),                 // 42: gridiron.v1.Limit
-	(Step)(0),                     // 43: gridiron.v1.Step
+	(*Resource)(nil),              // 43: gridiron.v1.Resource
+	(MemoryBinding)(0),            // 44: gridiron.v1.MemoryBinding
+	(Step)(0),                     // 45: gridiron.v1.Step
 }
 var file_gridiron_v1_node_proto_depIdxs = []int32{
 	9,  // 0: gridiron.v1.Reports.reports:type_name -> gridiron.v1.Report
@@ -2376,17 +2398,19 @@ var file_gridiron_v1_node_proto_depIdxs = []int32{
 	21, // 40: gridiron.v1.Grant.hooks:type_name -> gridiron.v1.Hook
 	20, // 41: gridiron.v1.Grant.checkpoint:type_name -> gridiron.v1.CheckpointGrant
 	38, // 42: gridiron.v1.Grant.kill_delay:type_name -> google.protobuf.Duration
-	38, // 43: gridiron.v1.CheckpointGrant.interval:type_name -> google.protobuf.Duration
-	43, // 44: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
-	7,  // 45: gridiron.v1.RouteResponse.contact:type_name -> gridiron.v1.Contact
-	7,  // 46: gridiron.v1.PermitRequest.source:type_name -> gridiron.v1.Contact
-	35, // 47: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
-	37, // 48: gridiron.v1.Health.RunsEntry.value:type_name -> gridiron.v1.RunHealth
-	49, // [49:49] is the sub-list for method output_type
-	49, // [49:49] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	43, // 43: gridiron.v1.Grant.granted:type_name -> gridiron.v1.Resource
+	44, // 44: gridiron.v1.Grant.memory_binding:type_name -> gridiron.v1.MemoryBinding
+	38, // 45: gridiron.v1.CheckpointGrant.interval:type_name -> google.protobuf.Duration
+	45, // 46: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
+	7,  // 47: gridiron.v1.RouteResponse.contact:type_name -> gridiron.v1.Contact
+	7,  // 48: gridiron.v1.PermitRequest.source:type_name -> gridiron.v1.Contact
+	35, // 49: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
+	37, // 50: gridiron.v1.Health.RunsEntry.value:type_name -> gridiron.v1.RunHealth
+	51, // [51:51] is the sub-list for method output_type
+	51, // [51:51] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_node_proto_init() }

@@ -146,7 +146,7 @@ func (c *Candidate) checkProject() error {
 
 // ResolvePlaces makes sure that a spec's queues and resources exist, and gives each resource its full name.
 func ResolvePlaces(cluster *config.Cluster, spec *pb.JobSpec) error {
-	for _, text := range slices.Concat(spec.Hard.GetQueues(), spec.Soft.GetQueues(), spec.MasterQueues) {
+	for _, text := range slices.Concat(spec.Hard.GetQueues(), spec.Soft.GetQueues(), spec.MasterQueues, spec.SlaveQueues) {
 		if parsed, err := config.ParseQueuePattern(text); err != nil || !cluster.MatchesAny(parsed) {
 			return wire.Invalid("Job was rejected because job requests unknown queue %q", text)
 		}
@@ -154,7 +154,10 @@ func ResolvePlaces(cluster *config.Cluster, spec *pb.JobSpec) error {
 	if reslist.List(spec.Soft.GetResources()).NotPlain() != nil {
 		return wire.Invalid("a soft request has no scope and no spelling")
 	}
-	return cmp.Or(resolveResources(cluster, spec.Hard), resolveResources(cluster, spec.Soft))
+	master, slaves := &pb.ResourceRequest{Resources: spec.MasterResources}, &pb.ResourceRequest{Resources: spec.SlaveResources}
+	err := cmp.Or(resolveResources(cluster, spec.Hard), resolveResources(cluster, spec.Soft), resolveResources(cluster, master), resolveResources(cluster, slaves))
+	spec.MasterResources, spec.SlaveResources = master.Resources, slaves.Resources
+	return err
 }
 
 // resolveResources leaves one plain entry for each resource: the last, in the place of the first.

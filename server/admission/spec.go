@@ -9,8 +9,11 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"gridiron/policy/options"
 	"gridiron/policy/reslist"
 	"gridiron/policy/resource"
+	"gridiron/policy/sched"
+	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 	"gridiron/server/mail"
@@ -25,14 +28,15 @@ const (
 	maxPriority = 1024
 )
 
-// checkSpec applies the rules that need no configuration.
+// checkSpec applies the rules for what a caller may ask for at all.
 func (c *Candidate) checkSpec() error {
 	if !c.isEdited() {
 		return nil
 	}
-	if err := checkOptions(c.spec); err != nil {
+	if err := cmp.Or(checkOptions(c.spec), checkScopes(c.spec), c.checkTogether(), c.checkBinding()); err != nil {
 		return err
 	}
+	c.spec.Omissions = nil
 	if group := c.spec.Group; group != "" && !slices.Contains(c.job.Owner.Groups, group) {
 		return wire.Refuse(pb.Problem_KIND_DENIED, "user %s is not a member of group %.100s", c.job.Owner.Name, group).Under(pb.Problem_RULE_GROUP, group)
 	}
@@ -97,10 +101,53 @@ func checkOptions(spec *pb.JobSpec) error {
 		return wire.Invalid("colons and control characters are not allowed in an account")
 	case len(spec.GetMail().GetRecipients()) > maxRecipients:
 		return wire.PastLimit("a job may have at most %d mail addresses", maxRecipients)
-	case len(spec.Hard.GetQueues())+len(spec.Soft.GetQueues())+len(spec.MasterQueues) > maxListed:
+	case len(spec.MasterResources)+len(spec.SlaveResources)+len(spec.Omissions) > maxListed:
+		return wire.PastLimit("a job may name at most %d resources", maxListed)
+	case len(spec.Hard.GetQueues())+len(spec.Soft.GetQueues())+len(spec.MasterQueues)+len(spec.SlaveQueues) > maxListed:
 		return wire.PastLimit("a job may name at most %d queues", maxListed)
 	}
 	return CheckName(spec.Name)
+}
+
+func checkScopes(spec *pb.JobSpec) error {
+	switch {
+	case spec.Parallelism.GetEnvironment() != "":
+	case spec.AllocationRule != "" || spec.MasterSlots > 0 || len(spec.SlaveResources)+len(spec.SlaveQueues) > 0:
+		return wire.Invalid("only a job in a parallel environment has an allocation rule or slave tasks: add -pe")
+	case len(spec.MasterResources) > 0 && hasLayout(spec):
+		return wire.Invalid("a job that asks for nodes has no master task of its own")
+	}
+	if reslist.List(slices.Concat(spec.MasterResources, spec.SlaveResources)).NotPlain() != nil {
+		return wire.Invalid("a request of the master or of the slaves has no further scope and no spelling")
+	}
+	return nil
+}
+
+func (c *Candidate) checkTogether() error {
+	spec, most := c.spec, c.state.Config().Server.MaxArrayRunning
+	low, high := options.Span(spec.Parallelism.GetSlots())
+	switch tasks := taskset.Count(spec.Tasks...); {
+	case !spec.TasksStartTogether:
+	case tasks == 0 || spec.TaskConcurrency > 0:
+		return wire.Invalid("only an array without a task concurrency can have its tasks start together")
+	case tasks > sched.MaxTogether:
+		return wire.PastLimit("at most %d tasks can start together", sched.MaxTogether)
+	case most > 0 && tasks > most:
+		return wire.Invalid("%d tasks cannot start together, since max_aj_instances is %d", tasks, most)
+	case low != high:
+		return wire.Invalid("tasks that start together need a fixed number of slots")
+	}
+	return nil
+}
+
+func (c *Candidate) checkBinding() error {
+	if err := options.CheckBinding(c.spec.CoreBinding); err != nil {
+		return wire.Invalid("%v", err)
+	}
+	if c.spec.CoreBinding != nil && c.state.Config().Settings.Binding.Disabled {
+		c.warn("the binding has no effect, since the cluster's binding_params has enabled=false")
+	}
+	return nil
 }
 
 // CheckName keeps out what would break a file's name, a pattern or a line of the accounting.

@@ -45,6 +45,10 @@ func PlanVerification(s *state.State, caller auth.Caller, request *pb.SubmitRequ
 	if _, repeated := s.Receipts.Find(request.RequestId); repeated || !HasVerifier(s) {
 		return Verification{}, nil
 	}
+	request, err := WithClass(s, caller, request)
+	if err != nil {
+		return Verification{}, err
+	}
 	spec := request.Spec
 	if spec == nil || proto.Size(spec) > wire.MaxSpec {
 		return Verification{}, checkOptions(spec)

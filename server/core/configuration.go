@@ -148,6 +148,12 @@ func (c *Configuration) expireUsers() {
 	}
 }
 
+// ownsClass reports whether a change is to a job class that names the caller among its owners.
+func ownsClass(caller auth.Caller, change *pb.Change) bool {
+	return change.Old.GetKind() == pb.Kind_KIND_JOB_CLASS && caller.Trusted &&
+		slices.Contains(config.Items(config.Find(change.Old, config.ClassOwners).GetValue()), caller.User.Name)
+}
+
 func (c *Configuration) checkChange(caller auth.Caller, change *pb.Change) error {
 	object := cmp.Or(change.Old, change.New)
 	if object == nil || change.New != nil && config.KeyOf(change.New) != config.KeyOf(object) {
@@ -156,6 +162,8 @@ func (c *Configuration) checkChange(caller auth.Caller, change *pb.Change) error
 	err := caller.Manages()
 	if object.Kind == pb.Kind_KIND_USER_SET || operable(change) {
 		err = caller.Operates()
+	} else if ownsClass(caller, change) {
+		err = nil
 	}
 	if err == nil && !proto.Equal(c.State.Objects[config.KeyOf(object)], change.Old) {
 		return wire.Refuse(pb.Problem_KIND_CONFLICT, "%q has changed meanwhile", object.Name)
@@ -201,7 +209,9 @@ func (c *Configuration) checkJobsSurvive(revised *config.Cluster, changes []*pb.
 			return wire.Denied("user set %q is still referenced by advance reservation %d", set, r.Id)
 		}
 	}
-	removesOrRedefines := func(change *pb.Change) bool { return change.New == nil || change.New.Kind == pb.Kind_KIND_RESOURCE }
+	removesOrRedefines := func(change *pb.Change) bool {
+		return change.New == nil || change.New.Kind == pb.Kind_KIND_RESOURCE || change.New.Kind == pb.Kind_KIND_JOB_CLASS
+	}
 	if !slices.ContainsFunc(changes, removesOrRedefines) && revised.Scheduler.GPUResource == c.config().Scheduler.GPUResource {
 		return nil
 	}
@@ -213,7 +223,7 @@ func (c *Configuration) checkJobsStayReadable(revised *config.Cluster) error {
 		if _, err := sched.NewRequest(revised, job.Owner, job.SchedSpec); err != nil {
 			return wire.Denied("that is still referenced by job %d, which would fail with: %v", job.ID, err)
 		}
-		for _, text := range slices.Concat(job.SchedSpec.Hard.GetQueues(), job.SchedSpec.MasterQueues) {
+		for _, text := range slices.Concat(job.SchedSpec.Hard.GetQueues(), job.SchedSpec.MasterQueues, job.SchedSpec.SlaveQueues) {
 			name, _, _ := strings.Cut(text, "@")
 			if !job.Waiting.Empty() && c.config().IsExecutionQueue(name) && !revised.IsExecutionQueue(name) {
 				return wire.Denied("queue %q is still referenced by job %d", name, job.ID)

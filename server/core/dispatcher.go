@@ -60,6 +60,11 @@ func newDispatcher(j *Journal, runs *Runs, dependencies *dependencies) *Dispatch
 func (d *Dispatcher) wake() { d.due = true }
 
 func (d *Dispatcher) recorded(record *pb.Record, effects state.Effects) {
+	// The backlog must know how many tasks are to start together. It need not follow them as they do.
+	if job := effects.Job; job != nil && job.SchedSpec.GetTasksStartTogether() && record.GetStarted() == nil {
+		d.Scheduler.Backlog.Remove(job.ID)
+		defer d.reviewJob(job.ID)
+	}
 	switch decision := record.Decision.(type) {
 	case *pb.Record_Altered:
 		d.Scheduler.Backlog.Remove(effects.Job.ID) // reviewJob files it under its new request
@@ -94,7 +99,11 @@ func (d *Dispatcher) endPauses() {
 
 // Startable gives the tasks that nothing but a lack of slots keeps waiting.
 func (d *Dispatcher) Startable(job *state.Job) taskset.Set {
-	return d.State.Eligible(job).Minus(d.requeued[job.ID].tasks)
+	tasks := d.State.Eligible(job).Minus(d.requeued[job.ID].tasks)
+	if job.SchedSpec.TasksStartTogether && tasks.Len() < job.Waiting.Len() {
+		return taskset.Set{}
+	}
+	return tasks
 }
 
 // ReadyTasks is how many more tasks a job in the backlog could start.
@@ -122,13 +131,16 @@ func (d *Dispatcher) reviewJob(number id.Job) {
 	if failure := job.StagingFailure(); failure != nil {
 		d.timers.Set(timer{failure.Time.AsTime().Add(stagingPause), number})
 	}
-	_, capped := d.State.Concurrency(job)
+	limit, capped := d.State.Concurrency(job)
+	if job.SchedSpec.TasksStartTogether && limit > 0 {
+		capped = len(job.Runs)+job.Waiting.Len() > limit
+	}
 	ready := !capped && !d.Startable(job).Empty()
 	if ready != backlog.Has(number) {
 		d.wake()
 	}
 	if ready {
-		backlog.Add(number, job.Owner, job.SchedSpec, job.Submitted)
+		backlog.Add(number, job.Owner, job.WaitingSpec(), job.Submitted)
 	} else {
 		backlog.Remove(number)
 	}
@@ -187,7 +199,7 @@ func (d *Dispatcher) pass(starts iter.Seq[sched.Holding], budget int) (whole boo
 		job := d.State.Job(start.Job)
 		d.runs.start(job, d.Startable(job).First(), start)
 		hosts = append(hosts, hostsWithSubordinates(d.config(), start.Allocation)...)
-		whole = d.State.Cluster.Work-before < budget
+		whole = start.More || d.State.Cluster.Work-before < budget
 		if !whole {
 			break
 		}

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -24,8 +25,8 @@ type requestCache struct {
 
 // read cannot fail, since Configuration keeps all that a job names.
 func (c *requestCache) read(cluster *config.Cluster, job *state.Job) *sched.Request {
-	if c.spec != job.SchedSpec || c.owner != job.Owner || c.cluster != cluster {
-		request, err := sched.NewRequest(cluster, job.Owner, job.SchedSpec)
+	if c.spec != job.SchedSpec || c.owner != job.Owner || c.cluster != cluster || job.SchedSpec.TasksStartTogether {
+		request, err := sched.NewRequest(cluster, job.Owner, job.WaitingSpec())
 		if err != nil {
 			panic("the configuration has lost something that a job names: " + err.Error())
 		}
@@ -52,6 +53,10 @@ func grant(s *state.State, request *sched.Request, run *state.Run, host string) 
 		HostHasGpus: sched.HidesGPUs(cluster, host), DeniedDevices: sched.DeniedDevices(cluster.Hosts[host], run.Allocation), Checkpoint: checkpointGrant(cluster, job, queue),
 		Server: s.ClusterName(), SubmittedFrom: job.Host, Private: cluster.Server.PrivateJobs,
 		SharesHosts: sched.SharesHosts(cluster, run.Allocation), HostSlots: uint32(sched.HostSlots(cluster.Hosts[host], cluster.Hosts[host].Instances)),
+	}
+	g.Granted, g.MemoryBinding = request.Granted(run.Allocation, host), spec.MemoryBinding
+	if settings.Cgroups.LocalMemory {
+		g.MemoryBinding = cmp.Or(g.MemoryBinding, pb.MemoryBinding_MEMORY_BINDING_ONLY_LOCAL)
 	}
 	if delay := cluster.Bounds(spec.Queue).KillDelay; spec.GracefulKill && delay != nil {
 		g.KillDelay = durationpb.New(*delay)

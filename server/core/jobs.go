@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/reslist"
@@ -36,6 +38,11 @@ func (j *Jobs) Submit(caller auth.Caller, request *pb.SubmitRequest, inputs admi
 	if err != nil {
 		return nil, err
 	}
+	if !verified.Needed() { // otherwise the class came before the verifier
+		if request, inputs, err = withClass(j.State, caller, request, inputs); err != nil {
+			return nil, err
+		}
+	}
 	candidate, err := admission.Submission(j.State, caller, request, inputs)
 	if err != nil {
 		return nil, err
@@ -63,6 +70,21 @@ func (j *Jobs) add(submitted *pb.Submitted, admitted *admission.Admitted, inputs
 	job := j.State.Job(id.Job(submitted.Job))
 	j.dependencies.bind(job, nil, admitted.Failed)
 	return job
+}
+
+// withClass also follows what the class has done to the job's script and variables.
+func withClass(s *state.State, caller auth.Caller, request *pb.SubmitRequest, inputs admission.Inputs) (*pb.SubmitRequest, admission.Inputs, error) {
+	filled, err := admission.WithClass(s, caller, request)
+	if err != nil || filled == request {
+		return request, inputs, err
+	}
+	if filled.Script == nil {
+		inputs.Script = admission.Blob{}
+	}
+	if !proto.Equal(filled.Environment, request.Environment) {
+		inputs.Environment, err = admission.EnvironmentBlob(filled.Environment)
+	}
+	return filled, inputs, err
 }
 
 // startAtOnce deletes a job unless all of it can start now, and reports whether it has started.
@@ -124,6 +146,13 @@ func (j *Jobs) Alter(caller auth.Caller, request *pb.AlterRequest, inputs admiss
 	job := caller.Viewer(j.State).Known(j.State, id.Job(request.Job))
 	if job == nil {
 		return nil, wire.NoSuchJob(request.Job)
+	}
+	err := admission.KeepClass(j.State, caller, job, request)
+	if err == nil && request.Environment != nil && request.Spec.GetClass() != job.SchedSpec.Class {
+		inputs.Environment, err = admission.EnvironmentBlob(request.Environment)
+	}
+	if err != nil {
+		return nil, err
 	}
 	candidate, err := admission.Alteration(j.State, caller, job, request, inputs)
 	if err != nil {

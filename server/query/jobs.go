@@ -144,8 +144,13 @@ func obstacles(c *core.Core, job *state.Job) (list []*pb.Obstacle, never bool) {
 			"it is in the routing queue %s, which is stopped or whose destinations are full or disabled", job.SchedSpec.Queue)}}, false
 	}
 	query := c.State.Cluster.Query(c.Runs.Request(job))
-	if list := query.Never(); list != nil || c.Dispatcher.Startable(job).Empty() {
-		return list, list != nil
+	if list := query.Never(); list != nil {
+		return list, true
+	}
+	if free := c.State.Eligible(job).Len(); job.SchedSpec.TasksStartTogether && 0 < free && free < job.Waiting.Len() {
+		return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_CONCURRENCY, Reason: "its tasks start together, and some of them are held, in error or waiting for other tasks"}}, false
+	} else if c.Dispatcher.Startable(job).Empty() {
+		return nil, false
 	}
 	if limit, reached := c.State.Concurrency(job); reached {
 		return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_CONCURRENCY, Reason: fmt.Sprintf("at most %d of its tasks may run at once", limit)}}, false

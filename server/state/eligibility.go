@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/policy/id"
+	"gridiron/policy/sched"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
@@ -23,6 +24,16 @@ func (s *State) Eligible(job *Job) taskset.Set {
 		tasks = tasks.Minus(held)
 	}
 	return tasks
+}
+
+// WaitingSpec is the job's SchedSpec. If its tasks start together, it has only those that wait.
+func (j *Job) WaitingSpec() *pb.JobSpec {
+	if !j.SchedSpec.TasksStartTogether || j.Waiting.Empty() {
+		return j.SchedSpec
+	}
+	spec := sched.SchedSpec(j.SchedSpec)
+	spec.Tasks = j.Waiting.Ranges()
+	return spec
 }
 
 // EarliestStart is the job's own start time, or that of its advance reservation.

@@ -37,6 +37,7 @@ var (
 	users        = kind{pb.Kind_KIND_USER, "user", "user", "", "%s is not known as a user", "no user list defined"}
 	calendars    = kind{pb.Kind_KIND_CALENDAR, "cal", "calendar", "", "%s is not a calendar", "no calendar defined"}
 	checkpoints  = kind{pb.Kind_KIND_CHECKPOINT, "ckpt", "checkpointing environment", "checkpoint interface", "%s is not a checkpointing interface definition", "no ckpt interface definition defined"}
+	classes      = kind{pb.Kind_KIND_JOB_CLASS, "jc", "job class", "", "%s is not a job class", "no job class defined"}
 	quotas       = kind{pb.Kind_KIND_QUOTA_SET, "rqs", "resource quota set", "", "No resource quota set found", "no resource quota set list defined"}
 	settings     = kind{pb.Kind_KIND_SETTINGS, "conf", "configuration", "", "configuration %s not defined", "no config defined"}
 	scheduler    = kind{Kind: pb.Kind_KIND_SCHEDULER, letters: "sconf", noun: "scheduler configuration"}
@@ -72,6 +73,7 @@ func options() []option {
 		{"-auser", "[NAME]", "add a user in $EDITOR", users.addInEditor},
 		{"-acal", "NAME", "add a calendar in $EDITOR", calendars.addInEditor},
 		{"-ackpt", "NAME", "add a checkpointing environment in $EDITOR", checkpoints.addInEditor},
+		{"-ajc", "[NAME]", "add a job class in $EDITOR", classes.addInEditor},
 		{"-aconf", "HOST,...", "add hosts' own configurations in $EDITOR", settings.addInEditor},
 		{"-Aconf", "FILE,...", "add hosts' own configurations from files named after them", settings.fromFiles(adding)},
 		{"-mconf", "[HOST,...]", "change the global configuration, or hosts' own, in $EDITOR", settings.modifyInEditor},
@@ -106,19 +108,19 @@ func options() []option {
 		{"-dul", "LIST,...", "delete access lists", userSets.remove},
 		{"-purge", "queue ATTRIBUTE,... QUEUE@HOST...", "drop a queue's values for a host or @group", purge},
 	}
-	for _, k := range []kind{queues, environments, hostGroups, execHosts, userSets, projects, users, calendars, checkpoints} {
+	for _, k := range []kind{queues, environments, hostGroups, execHosts, userSets, projects, users, calendars, checkpoints, classes} {
 		table = append(table,
 			option{"-A" + k.letters, "FILE", "add the " + k.noun + " in a file", k.fromFiles(adding)},
 			option{"-M" + k.letters, "FILE", "replace the " + k.noun + " named in a file", k.fromFiles(modifying)},
 			option{"-m" + k.letters, "NAME,...", "change " + k.noun + "s in $EDITOR", k.modifyInEditor})
 	}
-	for _, k := range []kind{environments, hostGroups, userSets, projects, users, calendars, checkpoints} {
+	for _, k := range []kind{environments, hostGroups, userSets, projects, users, calendars, checkpoints, classes} {
 		table = append(table, option{"-s" + k.letters, "NAME,...", "show " + k.noun + "s", k.show})
 	}
-	for _, k := range []kind{queues, environments, hostGroups, execHosts, userSets, projects, users, calendars, checkpoints, quotas, settings} {
+	for _, k := range []kind{queues, environments, hostGroups, execHosts, userSets, projects, users, calendars, checkpoints, classes, quotas, settings} {
 		table = append(table, option{"-s" + k.letters + "l", "", "list the " + k.noun + "s", reading(k.showNames, k.Kind)})
 	}
-	for _, k := range []kind{queues, environments, hostGroups, execHosts, projects, users, calendars, checkpoints, quotas, settings, managers, operators, adminHosts, submitHosts} {
+	for _, k := range []kind{queues, environments, hostGroups, execHosts, projects, users, calendars, checkpoints, classes, quotas, settings, managers, operators, adminHosts, submitHosts} {
 		table = append(table, option{"-d" + k.letters, "NAME,...", "delete " + k.noun + "s", k.remove})
 	}
 	for _, k := range []kind{managers, operators, adminHosts, submitHosts} {

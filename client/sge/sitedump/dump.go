@@ -42,6 +42,7 @@ var parts = []part{
 	{path: "users", kind: pb.Kind_KIND_USER, show: "-suser", list: "-suserl"},
 	{path: "calendars", kind: pb.Kind_KIND_CALENDAR, show: "-scal", list: "-scall"},
 	{path: "checkpoints", kind: pb.Kind_KIND_CHECKPOINT, show: "-sckpt", list: "-sckptl"},
+	{path: "job-classes", kind: pb.Kind_KIND_JOB_CLASS, show: "-sjc", list: "-sjcl"},
 	{path: "configurations", kind: pb.Kind_KIND_SETTINGS, show: "-sconf", list: "-sconfl", global: true},
 	{path: "scheduler", kind: pb.Kind_KIND_SCHEDULER, show: "-ssconf"},
 	{path: "quotas", kind: pb.Kind_KIND_QUOTA_SET, show: "-srqs"},

@@ -150,10 +150,17 @@ func (s *Source) exportPart(ctx context.Context, p part, path string) error {
 		return s.save(ctx, path, p.show)
 	}
 	listing, err := s.runQconf(ctx, p.list)
-	if err != nil {
+	if err != nil && p.kind == pb.Kind_KIND_JOB_CLASS && strings.Contains(err.Error(), "invalid option argument") {
+		return nil // only Univa has job classes
+	} else if err != nil {
 		return err
 	}
 	names := strings.Fields(string(listing))
+	if p.kind == pb.Kind_KIND_JOB_CLASS {
+		// Univa may list each variant, and has a class of its own that is only a template.
+		names = render.Map(names, func(variant string) string { return strings.SplitN(variant, ".", 2)[0] })
+		names = slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "template" })
+	}
 	if p.global {
 		names = append(names, config.Global)
 	}

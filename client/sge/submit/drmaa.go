@@ -35,7 +35,7 @@ func Compose(words []string, folder string, layers ...*script.File) (*submission
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(folder, path)
 		}
-		if file, err = readScript(path); err == nil {
+		if file, err = readScript(path, false); err == nil {
 			r, err = withLibraryDefaults(s.withScript(file, r.Prefix))
 		}
 	}

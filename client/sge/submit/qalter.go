@@ -71,6 +71,11 @@ func (e *edit) alterOnce(job *pb.JobStatus) error {
 	request.Spec.Account = ""
 	proto.Merge(request.Spec, job.Spec)
 	spec := request.Spec
+	// -v and -V replace the job's variables, while an edit or a new class starts from them.
+	keepsVariables := (e.EditsVariables() || e.Changed(options.ChangesClass)) && !e.line.has("-v") && !e.line.has("-V")
+	if keepsVariables {
+		request.Environment.Exported = job.Environment.GetExported()
+	}
 	var err error
 	if dialect.IsTorque(spec) {
 		err = applyToTorqueJob(request, e.line)
@@ -86,7 +91,7 @@ func (e *edit) alterOnce(job *pb.JobStatus) error {
 	}
 	call := &pb.AlterRequest{Job: job.Id, Revision: job.Revision, Spec: spec, Check: e.Check}
 	call.AfterGiven, call.AfterTasksGiven = request.Changed(options.ChangesAfter), request.Changed(options.ChangesAfterTasks)
-	if request.Changed(options.ChangesEnvironment) {
+	if keepsVariables || request.Changed(options.ChangesEnvironment) {
 		if job.Environment == nil {
 			return fmt.Errorf("denied: %q must be at least owner of job %d to change job attributes", e.user, job.Id)
 		}

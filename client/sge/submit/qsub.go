@@ -61,7 +61,7 @@ func (q *Qsub) ReadScript() (_ *script.File, err error) {
 	if err != nil || q.request.Binary {
 		return nil, usage(q.command, err)
 	}
-	return readScript(q.words[0])
+	return readScript(q.words[0], q.request.takesClassCommand(q.words, nil))
 }
 
 // HasDirectives looks for an option after #$, which also begins such remarks as #$Id and #$HOME/bin/old.
@@ -142,6 +142,8 @@ func applyToTorqueJob(request *request, line source) error {
 	switch {
 	case spec.Parallelism != nil:
 		return errors.New("the job is in Torque's terms: write -l nodes=N:ppn=M or -l procs=N in place of -pe")
+	case line.has("-clears") || line.has("-clearp"):
+		return errors.New("the job is in Torque's terms, and has no lists to clear")
 	case len(asked.Queues) > 1:
 		return errors.New("the job is in Torque's terms, and so enters one queue")
 	case len(asked.Queues) == 1:

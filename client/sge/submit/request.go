@@ -105,9 +105,12 @@ func (s *stack) with(directives source) (*request, error) {
 	return newRequest(s.command, sources...)
 }
 
-// readScript takes "-" for standard input.
-func readScript(path string) (*script.File, error) {
+// readScript takes "-" for standard input. An optional script may be empty, and is not asked for at a terminal.
+func readScript(path string, optional bool) (*script.File, error) {
 	const unreadable = "Unable to read script file because of error: "
+	if optional && term.IsTerminal(syscall.Stdin) {
+		return &script.File{}, nil
+	}
 	file, err := submission.Read(path)
 	switch pathError, unopened := errors.AsType[*fs.PathError](err); {
 	case unopened:
@@ -116,7 +119,7 @@ func readScript(path string) (*script.File, error) {
 		return nil, fail(exitFailure, "%v; submit a program with -b y", err)
 	case err != nil:
 		return nil, fail(exitFailure, "%v", err)
-	case len(file.Content) > 0:
+	case len(file.Content) > 0 || optional:
 		return file, nil
 	case path == "-":
 		return nil, fail(exitNoInput, unreadable+"no input read from stdin")
@@ -128,6 +131,8 @@ func readScript(path string) (*script.File, error) {
 func (r *request) complete(words []string, file *script.File) error {
 	spec, name := r.Spec, words[0]
 	switch {
+	case r.takesClassCommand(words, file):
+		name = spec.Class
 	case !r.Binary:
 		if name == "-" {
 			name = submission.StandardInput
@@ -149,12 +154,18 @@ func (r *request) complete(words []string, file *script.File) error {
 		}
 		name = map[options.Command]string{options.Qrsh: "QRLOGIN", options.Qlogin: "QLOGIN", options.Qsh: "INTERACTIVE"}[r.Command]
 	}
-	if spec.Name == nil {
-		spec.Name = submission.JobName(name)
-	}
 	origin, err := submission.WorkingFolder()
 	spec.Origin = []byte(origin)
-	return cmp.Or(r.Finish(), err)
+	err = cmp.Or(r.Finish(), err)
+	if spec.Name == nil {
+		spec.Name, spec.DefaultName = options.JobName(name), true
+	}
+	return err
+}
+
+// takesClassCommand reports whether qsub has been given a job class, and neither a script nor a program.
+func (r *request) takesClassCommand(words []string, file *script.File) bool {
+	return r.Command == options.Qsub && r.Spec.Class != "" && len(words) == 1 && words[0] == "-" && (file == nil || len(file.Content) == 0)
 }
 
 func setCommand(command *pb.Command, kind pb.Command_Kind, words []string) {

@@ -82,6 +82,12 @@ func (q *Qsub) Started(job session.Job, host string, err error) error {
 	switch _, blocked := errors.AsType[*session.BlockedError](err); {
 	case errors.Is(err, session.ErrInterrupted):
 		return interrupted(job)
+	case blocked && q.command == options.Qsub:
+		return fail(exitFailure, "Job %d did not start: %v", job.ID, err)
+	case q.command == options.Qsub:
+		if err == nil && !q.request.Terse {
+			cli.Say(os.Stdout, "Job %d has started.", job.ID)
+		}
 	case blocked:
 		return abandon(job, "Your interactive job %d did not start: %v", job.ID, err)
 	case err == nil && q.verbose():

@@ -18,6 +18,7 @@ import (
 	"gridiron/client/session"
 	"gridiron/client/submission"
 	"gridiron/client/torque/pbs"
+	"gridiron/policy/options"
 	"gridiron/proto/pb"
 )
 
@@ -101,7 +102,7 @@ func (q *Qsub) Job(file *script.File) (*submission.Job, error) {
 		name = file.Name
 	}
 	job := blank()
-	job.Spec.Name, job.Check = submission.JobName(name), pb.Check_CHECK_REFUSE
+	job.Spec.Name, job.Spec.DefaultName, job.Check = options.JobName(name), true, pb.Check_CHECK_REFUSE
 	r, err := newRequest(qsub, job, given, q.line)
 	if err != nil {
 		return nil, err

@@ -19,6 +19,7 @@ import (
 	"gridiron/client/script"
 	"gridiron/client/submission"
 	"gridiron/client/torque/pbs"
+	"gridiron/policy/options"
 	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
@@ -158,7 +159,7 @@ func setName(r *request, value string) error {
 	if value == "" || strings.ContainsFunc(value, unicode.IsSpace) {
 		return errors.New("a name is one word")
 	}
-	r.Spec.Name = submission.JobName(strings.ReplaceAll(value, "/", "_"))
+	r.Spec.Name, r.Spec.DefaultName = options.JobName(strings.ReplaceAll(value, "/", "_")), false
 	if string(r.Spec.Name) != value {
 		r.warn(fmt.Sprintf(`the job is called %s, since a name cannot hold / \ : @ * or ?`, r.Spec.Name))
 	}

@@ -139,6 +139,8 @@ func (s jobWriter) settings(job *pb.JobStatus, extra extras) {
 	s.field("hard resource_list:", options.FormatResources(reslist.PerSlot(spec)))
 	s.field("requisition:", options.FormatResources(reslist.Of(spec).Shown()))
 	s.field("soft resource_list:", options.FormatResources(spec.Soft.GetResources()))
+	s.field("master hard resource_list:", options.FormatResources(spec.MasterResources))
+	s.field("slave hard resource_list:", options.FormatResources(spec.SlaveResources))
 	s.field("mail_options:", strings.Join(mail, ""))
 	s.field("mail_list:", commas(recipients(job)))
 	s.field("notify:", strings.ToUpper(fmt.Sprint(spec.Notify)))
@@ -155,6 +157,7 @@ func (s jobWriter) settings(job *pb.JobStatus, extra extras) {
 	s.field("env_list:", assignments(job.Environment.GetExported()))
 	s.field("job_args:", commas(render.Strings(command.GetArguments())))
 	s.field("master hard queue_list:", commas(spec.MasterQueues))
+	s.field("slave hard queue_list:", commas(spec.SlaveQueues))
 	s.field("script_size:", render.If(extra.script != nil, fmt.Sprint(len(extra.script))))
 	s.field("script_file:", string(command.GetPath()))
 	if extra.script != nil {
@@ -163,6 +166,8 @@ func (s jobWriter) settings(job *pb.JobStatus, extra extras) {
 	if p := spec.Parallelism; p.GetEnvironment() != "" {
 		fieldWriter{s.out, "", s.layout.EnvironmentWidth}.field("parallel environment:", p.Environment+" range: "+slotRanges(p.Slots))
 	}
+	s.field("allocation rule:", spec.AllocationRule)
+	s.field("master allocation rule:", render.If(spec.MasterSlots > 0, fmt.Sprint(spec.MasterSlots)))
 	s.field("jid_predecessor_list (req):", commas(wire.NamedJobs(spec, false)))
 	s.field("jid_predecessor_list:", commas(numbers(jobinfo.Predecessors(job))))
 	s.field("jid_successor_list:", commas(numbers(jobinfo.Successors(job))))
@@ -174,6 +179,10 @@ func (s jobWriter) settings(job *pb.JobStatus, extra extras) {
 	s.field("ar_id:", render.If(spec.Reservation > 0, fmt.Sprint(spec.Reservation)))
 	s.field("job-array tasks:", options.FormatArray(spec.Tasks))
 	s.field("maximum concurrency:", render.If(spec.TaskConcurrency > 0, fmt.Sprint(spec.TaskConcurrency)))
+	s.field("task_concurrency:", render.If(spec.TasksStartTogether, "all"))
+	s.field("jc_name:", spec.Class)
+	s.field("umask:", render.If(files != nil && files.Umask != nil && !spec.SingleQueue, fmt.Sprintf("%04o", files.GetUmask())))
+	s.field("mbind:", options.FormatMemoryBinding(spec.MemoryBinding))
 	s.field("context:", assignments(spec.Context))
 	types, _ := jobType(spec)
 	s.optional("department", job.Department)
