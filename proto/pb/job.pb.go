@@ -118,7 +118,7 @@ const (
 	Fact_FACT_INPUT     Fact = 19
 	Fact_FACT_OUTPUT    Fact = 20
 	Fact_FACT_ERROR     Fact = 21
-	// 1 if an earlier attempt has run, else 0.
+	// 2 if an earlier attempt has left a checkpoint, 1 if it has only run, else 0.
 	Fact_FACT_RESTARTED Fact = 22
 	// PREFIX/lib/gridiron, such as lx-amd64, and PREFIX/lib/gridiron/bin/ARCH.
 	Fact_FACT_ROOT        Fact = 23
@@ -3084,6 +3084,10 @@ type Environment struct {
 	Arguments []byte `protobuf:"bytes,5,opt,name=arguments,proto3" json:"arguments,omitempty"`
 	// The text of the submitter's parameter files for MPI launchers. A variable would override them, so the node's defaults must know of them.
 	LauncherFiles []byte `protobuf:"bytes,6,opt,name=launcher_files,json=launcherFiles,proto3" json:"launcher_files,omitempty"`
+	// From the submit host's sge_aliases, and the submitter's.
+	PathAliases []*PathAlias `protobuf:"bytes,20,rep,name=path_aliases,json=pathAliases,proto3" json:"path_aliases,omitempty"`
+	// The primary group of the submitting command, which newgrp changes.
+	Gid           *uint32 `protobuf:"varint,21,opt,name=gid,proto3,oneof" json:"gid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3158,6 +3162,20 @@ func (x *Environment) GetLauncherFiles() []byte {
 		return x.LauncherFiles
 	}
 	return nil
+}
+
+func (x *Environment) GetPathAliases() []*PathAlias {
+	if x != nil {
+		return x.PathAliases
+	}
+	return nil
+}
+
+func (x *Environment) GetGid() uint32 {
+	if x != nil && x.Gid != nil {
+		return *x.Gid
+	}
+	return 0
 }
 
 type Variable struct {
@@ -3375,6 +3393,76 @@ func (x *SubmitRequest) GetImmediate() bool {
 		return x.Immediate
 	}
 	return false
+}
+
+// A line of sge_aliases(5): on an execution host, the replacement stands for the beginning of a submit host's path.
+type PathAlias struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Path  []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// Either host may be *.
+	SubmitHost    []byte `protobuf:"bytes,2,opt,name=submit_host,json=submitHost,proto3" json:"submit_host,omitempty"`
+	ExecHost      []byte `protobuf:"bytes,3,opt,name=exec_host,json=execHost,proto3" json:"exec_host,omitempty"`
+	Replacement   []byte `protobuf:"bytes,4,opt,name=replacement,proto3" json:"replacement,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PathAlias) Reset() {
+	*x = PathAlias{}
+	mi := &file_gridiron_v1_job_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PathAlias) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PathAlias) ProtoMessage() {}
+
+func (x *PathAlias) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_job_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PathAlias.ProtoReflect.Descriptor instead.
+func (*PathAlias) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_job_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *PathAlias) GetPath() []byte {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *PathAlias) GetSubmitHost() []byte {
+	if x != nil {
+		return x.SubmitHost
+	}
+	return nil
+}
+
+func (x *PathAlias) GetExecHost() []byte {
+	if x != nil {
+		return x.ExecHost
+	}
+	return nil
+}
+
+func (x *PathAlias) GetReplacement() []byte {
+	if x != nil {
+		return x.Replacement
+	}
+	return nil
 }
 
 var File_gridiron_v1_job_proto protoreflect.FileDescriptor
@@ -3650,14 +3738,17 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\a_screen\"8\n" +
 	"\bTerminal\x12\x12\n" +
 	"\x04rows\x18\x01 \x01(\rR\x04rows\x12\x18\n" +
-	"\acolumns\x18\x02 \x01(\rR\acolumns\"\xa3\x02\n" +
+	"\acolumns\x18\x02 \x01(\rR\acolumns\"\xfd\x02\n" +
 	"\vEnvironment\x120\n" +
 	"\bdefaults\x18\x01 \x03(\v2\x14.gridiron.v1.BindingR\bdefaults\x121\n" +
 	"\bexported\x18\x02 \x03(\v2\x15.gridiron.v1.VariableR\bexported\x120\n" +
 	"\bidentity\x18\x03 \x03(\v2\x14.gridiron.v1.BindingR\bidentity\x128\n" +
 	"\fplaceholders\x18\x04 \x03(\v2\x14.gridiron.v1.BindingR\fplaceholders\x12\x1c\n" +
 	"\targuments\x18\x05 \x01(\fR\targuments\x12%\n" +
-	"\x0elauncher_files\x18\x06 \x01(\fR\rlauncherFiles\"4\n" +
+	"\x0elauncher_files\x18\x06 \x01(\fR\rlauncherFiles\x129\n" +
+	"\fpath_aliases\x18\x14 \x03(\v2\x16.gridiron.v1.PathAliasR\vpathAliases\x12\x15\n" +
+	"\x03gid\x18\x15 \x01(\rH\x00R\x03gid\x88\x01\x01B\x06\n" +
+	"\x04_gid\"4\n" +
 	"\bVariable\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\"\xa1\x01\n" +
@@ -3676,7 +3767,13 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\venvironment\x18\x04 \x01(\v2\x18.gridiron.v1.EnvironmentR\venvironment\x12'\n" +
 	"\x05holds\x18\x05 \x03(\x0e2\x11.gridiron.v1.HoldR\x05holds\x12(\n" +
 	"\x05check\x18\x06 \x01(\x0e2\x12.gridiron.v1.CheckR\x05check\x12\x1c\n" +
-	"\timmediate\x18\a \x01(\bR\timmediate*\xae\x01\n" +
+	"\timmediate\x18\a \x01(\bR\timmediate\"\x7f\n" +
+	"\tPathAlias\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\fR\x04path\x12\x1f\n" +
+	"\vsubmit_host\x18\x02 \x01(\fR\n" +
+	"submitHost\x12\x1b\n" +
+	"\texec_host\x18\x03 \x01(\fR\bexecHost\x12 \n" +
+	"\vreplacement\x18\x04 \x01(\fR\vreplacement*\xae\x01\n" +
 	"\rMemoryBinding\x12\x1e\n" +
 	"\x1aMEMORY_BINDING_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bMEMORY_BINDING_PREFER_LOCAL\x10\x01\x12\x1d\n" +
@@ -3757,7 +3854,7 @@ func file_gridiron_v1_job_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 14)
-var file_gridiron_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_gridiron_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_gridiron_v1_job_proto_goTypes = []any{
 	(MemoryBinding)(0),            // 0: gridiron.v1.MemoryBinding
 	(Fact)(0),                     // 1: gridiron.v1.Fact
@@ -3798,8 +3895,9 @@ var file_gridiron_v1_job_proto_goTypes = []any{
 	(*Variable)(nil),              // 36: gridiron.v1.Variable
 	(*Binding)(nil),               // 37: gridiron.v1.Binding
 	(*SubmitRequest)(nil),         // 38: gridiron.v1.SubmitRequest
-	(*timestamppb.Timestamp)(nil), // 39: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 40: google.protobuf.Duration
+	(*PathAlias)(nil),             // 39: gridiron.v1.PathAlias
+	(*timestamppb.Timestamp)(nil), // 40: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 41: google.protobuf.Duration
 }
 var file_gridiron_v1_job_proto_depIdxs = []int32{
 	24, // 0: gridiron.v1.JobSpec.command:type_name -> gridiron.v1.Command
@@ -3811,19 +3909,19 @@ var file_gridiron_v1_job_proto_depIdxs = []int32{
 	29, // 6: gridiron.v1.JobSpec.master_resources:type_name -> gridiron.v1.Resource
 	29, // 7: gridiron.v1.JobSpec.slave_resources:type_name -> gridiron.v1.Resource
 	30, // 8: gridiron.v1.JobSpec.parallelism:type_name -> gridiron.v1.Parallelism
-	39, // 9: gridiron.v1.JobSpec.not_before:type_name -> google.protobuf.Timestamp
+	40, // 9: gridiron.v1.JobSpec.not_before:type_name -> google.protobuf.Timestamp
 	36, // 10: gridiron.v1.JobSpec.context:type_name -> gridiron.v1.Variable
 	32, // 11: gridiron.v1.JobSpec.mail:type_name -> gridiron.v1.Mail
 	33, // 12: gridiron.v1.JobSpec.session:type_name -> gridiron.v1.Session
 	20, // 13: gridiron.v1.JobSpec.checkpointing:type_name -> gridiron.v1.Checkpointing
 	21, // 14: gridiron.v1.JobSpec.core_binding:type_name -> gridiron.v1.CoreBinding
 	0,  // 15: gridiron.v1.JobSpec.memory_binding:type_name -> gridiron.v1.MemoryBinding
-	39, // 16: gridiron.v1.JobSpec.deadline:type_name -> google.protobuf.Timestamp
+	40, // 16: gridiron.v1.JobSpec.deadline:type_name -> google.protobuf.Timestamp
 	18, // 17: gridiron.v1.JobSpec.dependencies:type_name -> gridiron.v1.Dependency
 	18, // 18: gridiron.v1.JobSpec.dependants:type_name -> gridiron.v1.Dependency
 	4,  // 19: gridiron.v1.Dependency.event:type_name -> gridiron.v1.Dependency.Event
 	5,  // 20: gridiron.v1.Limit.kind:type_name -> gridiron.v1.Limit.Kind
-	40, // 21: gridiron.v1.Checkpointing.interval:type_name -> google.protobuf.Duration
+	41, // 21: gridiron.v1.Checkpointing.interval:type_name -> google.protobuf.Duration
 	6,  // 22: gridiron.v1.CoreBinding.effect:type_name -> gridiron.v1.CoreBinding.Effect
 	22, // 23: gridiron.v1.CoreBinding.start:type_name -> gridiron.v1.Core
 	22, // 24: gridiron.v1.CoreBinding.cores:type_name -> gridiron.v1.Core
@@ -3855,17 +3953,18 @@ var file_gridiron_v1_job_proto_depIdxs = []int32{
 	36, // 50: gridiron.v1.Environment.exported:type_name -> gridiron.v1.Variable
 	37, // 51: gridiron.v1.Environment.identity:type_name -> gridiron.v1.Binding
 	37, // 52: gridiron.v1.Environment.placeholders:type_name -> gridiron.v1.Binding
-	1,  // 53: gridiron.v1.Binding.fact:type_name -> gridiron.v1.Fact
-	37, // 54: gridiron.v1.Binding.parts:type_name -> gridiron.v1.Binding
-	16, // 55: gridiron.v1.SubmitRequest.spec:type_name -> gridiron.v1.JobSpec
-	35, // 56: gridiron.v1.SubmitRequest.environment:type_name -> gridiron.v1.Environment
-	3,  // 57: gridiron.v1.SubmitRequest.holds:type_name -> gridiron.v1.Hold
-	2,  // 58: gridiron.v1.SubmitRequest.check:type_name -> gridiron.v1.Check
-	59, // [59:59] is the sub-list for method output_type
-	59, // [59:59] is the sub-list for method input_type
-	59, // [59:59] is the sub-list for extension type_name
-	59, // [59:59] is the sub-list for extension extendee
-	0,  // [0:59] is the sub-list for field type_name
+	39, // 53: gridiron.v1.Environment.path_aliases:type_name -> gridiron.v1.PathAlias
+	1,  // 54: gridiron.v1.Binding.fact:type_name -> gridiron.v1.Fact
+	37, // 55: gridiron.v1.Binding.parts:type_name -> gridiron.v1.Binding
+	16, // 56: gridiron.v1.SubmitRequest.spec:type_name -> gridiron.v1.JobSpec
+	35, // 57: gridiron.v1.SubmitRequest.environment:type_name -> gridiron.v1.Environment
+	3,  // 58: gridiron.v1.SubmitRequest.holds:type_name -> gridiron.v1.Hold
+	2,  // 59: gridiron.v1.SubmitRequest.check:type_name -> gridiron.v1.Check
+	60, // [60:60] is the sub-list for method output_type
+	60, // [60:60] is the sub-list for method input_type
+	60, // [60:60] is the sub-list for extension type_name
+	60, // [60:60] is the sub-list for extension extendee
+	0,  // [0:60] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_job_proto_init() }
@@ -3878,6 +3977,7 @@ func file_gridiron_v1_job_proto_init() {
 	file_gridiron_v1_job_proto_msgTypes[6].OneofWrappers = []any{}
 	file_gridiron_v1_job_proto_msgTypes[12].OneofWrappers = []any{}
 	file_gridiron_v1_job_proto_msgTypes[19].OneofWrappers = []any{}
+	file_gridiron_v1_job_proto_msgTypes[21].OneofWrappers = []any{}
 	file_gridiron_v1_job_proto_msgTypes[23].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -3885,7 +3985,7 @@ func file_gridiron_v1_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_job_proto_rawDesc), len(file_gridiron_v1_job_proto_rawDesc)),
 			NumEnums:      14,
-			NumMessages:   25,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

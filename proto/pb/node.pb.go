@@ -93,6 +93,58 @@ func (Order_Want) EnumDescriptor() ([]byte, []int) {
 	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{16, 0}
 }
 
+// What becomes of the job's checkpoint when the run is stopped.
+type Order_Checkpoint int32
+
+const (
+	// It is cleaned away.
+	Order_CHECKPOINT_UNSPECIFIED Order_Checkpoint = 0
+	Order_CHECKPOINT_KEEP        Order_Checkpoint = 1
+	// The hook of STEP_MIGRATE, if there is one, makes a last checkpoint and ends the command. That is kept.
+	Order_CHECKPOINT_MIGRATE Order_Checkpoint = 2
+)
+
+// Enum value maps for Order_Checkpoint.
+var (
+	Order_Checkpoint_name = map[int32]string{
+		0: "CHECKPOINT_UNSPECIFIED",
+		1: "CHECKPOINT_KEEP",
+		2: "CHECKPOINT_MIGRATE",
+	}
+	Order_Checkpoint_value = map[string]int32{
+		"CHECKPOINT_UNSPECIFIED": 0,
+		"CHECKPOINT_KEEP":        1,
+		"CHECKPOINT_MIGRATE":     2,
+	}
+)
+
+func (x Order_Checkpoint) Enum() *Order_Checkpoint {
+	p := new(Order_Checkpoint)
+	*p = x
+	return p
+}
+
+func (x Order_Checkpoint) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Order_Checkpoint) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_node_proto_enumTypes[1].Descriptor()
+}
+
+func (Order_Checkpoint) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_node_proto_enumTypes[1]
+}
+
+func (x Order_Checkpoint) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Order_Checkpoint.Descriptor instead.
+func (Order_Checkpoint) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{16, 1}
+}
+
 // A host shows the secret of a token, and gets a certificate.
 type JoinRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1278,7 +1330,9 @@ type Order struct {
 	// With no want: a signal for the command's process group. This is the only order that is never repeated.
 	Signal uint32 `protobuf:"varint,7,opt,name=signal,proto3" json:"signal,omitempty"`
 	// With WANT_STOP, if the run's hosts together exceeded a limit: what to tell the owner.
-	Verdict       *Verdict `protobuf:"bytes,8,opt,name=verdict,proto3" json:"verdict,omitempty"`
+	Verdict *Verdict `protobuf:"bytes,8,opt,name=verdict,proto3" json:"verdict,omitempty"`
+	// With WANT_STOP.
+	Checkpoint    Order_Checkpoint `protobuf:"varint,20,opt,name=checkpoint,proto3,enum=gridiron.v1.Order_Checkpoint" json:"checkpoint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1367,6 +1421,13 @@ func (x *Order) GetVerdict() *Verdict {
 		return x.Verdict
 	}
 	return nil
+}
+
+func (x *Order) GetCheckpoint() Order_Checkpoint {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return Order_CHECKPOINT_UNSPECIFIED
 }
 
 type HostSettings struct {
@@ -1530,8 +1591,26 @@ type Grant struct {
 	Granted []*Resource `protobuf:"bytes,60,rep,name=granted,proto3" json:"granted,omitempty"`
 	// The job's own, or the one that the host's settings force on it.
 	MemoryBinding MemoryBinding `protobuf:"varint,61,opt,name=memory_binding,json=memoryBinding,proto3,enum=gridiron.v1.MemoryBinding" json:"memory_binding,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The shell gets the script as its standard input.
+	ScriptFromStdin bool `protobuf:"varint,70,opt,name=script_from_stdin,json=scriptFromStdin,proto3" json:"script_from_stdin,omitempty"`
+	// What announces a kill and a suspension to a job with notify, in place of SIGUSR2 and SIGUSR1. With 0 there is no warning, and no delay.
+	KillWarning    *uint32 `protobuf:"varint,71,opt,name=kill_warning,json=killWarning,proto3,oneof" json:"kill_warning,omitempty"`
+	SuspendWarning *uint32 `protobuf:"varint,72,opt,name=suspend_warning,json=suspendWarning,proto3,oneof" json:"suspend_warning,omitempty"`
+	// How long a prolog, an epilog or a parallel environment's hook may take. If absent, there is no limit.
+	HookTimeout *durationpb.Duration `protobuf:"bytes,73,opt,name=hook_timeout,json=hookTimeout,proto3" json:"hook_timeout,omitempty"`
+	// The job's variables that hooks under other accounts get, besides the usual ones.
+	HookVariables []string `protobuf:"bytes,74,rep,name=hook_variables,json=hookVariables,proto3" json:"hook_variables,omitempty"`
+	// The job gets the exec daemon's variables, and Gridiron's libraries on its LD_LIBRARY_PATH.
+	InheritVariables bool `protobuf:"varint,75,opt,name=inherit_variables,json=inheritVariables,proto3" json:"inherit_variables,omitempty"`
+	SetLibraryPath   bool `protobuf:"varint,76,opt,name=set_library_path,json=setLibraryPath,proto3" json:"set_library_path,omitempty"`
+	// The queue's processors, which hooks may be given.
+	QueueProcessors string `protobuf:"bytes,77,opt,name=queue_processors,json=queueProcessors,proto3" json:"queue_processors,omitempty"`
+	// The cluster's aliases, which come before the job's own.
+	PathAliases []*PathAlias `protobuf:"bytes,78,rep,name=path_aliases,json=pathAliases,proto3" json:"path_aliases,omitempty"`
+	// The job's primary group is Environment.gid, if that is one of the owner's groups.
+	UseSubmitGroup bool `protobuf:"varint,79,opt,name=use_submit_group,json=useSubmitGroup,proto3" json:"use_submit_group,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Grant) Reset() {
@@ -1795,14 +1874,86 @@ func (x *Grant) GetMemoryBinding() MemoryBinding {
 	return MemoryBinding_MEMORY_BINDING_UNSPECIFIED
 }
 
+func (x *Grant) GetScriptFromStdin() bool {
+	if x != nil {
+		return x.ScriptFromStdin
+	}
+	return false
+}
+
+func (x *Grant) GetKillWarning() uint32 {
+	if x != nil && x.KillWarning != nil {
+		return *x.KillWarning
+	}
+	return 0
+}
+
+func (x *Grant) GetSuspendWarning() uint32 {
+	if x != nil && x.SuspendWarning != nil {
+		return *x.SuspendWarning
+	}
+	return 0
+}
+
+func (x *Grant) GetHookTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.HookTimeout
+	}
+	return nil
+}
+
+func (x *Grant) GetHookVariables() []string {
+	if x != nil {
+		return x.HookVariables
+	}
+	return nil
+}
+
+func (x *Grant) GetInheritVariables() bool {
+	if x != nil {
+		return x.InheritVariables
+	}
+	return false
+}
+
+func (x *Grant) GetSetLibraryPath() bool {
+	if x != nil {
+		return x.SetLibraryPath
+	}
+	return false
+}
+
+func (x *Grant) GetQueueProcessors() string {
+	if x != nil {
+		return x.QueueProcessors
+	}
+	return ""
+}
+
+func (x *Grant) GetPathAliases() []*PathAlias {
+	if x != nil {
+		return x.PathAliases
+	}
+	return nil
+}
+
+func (x *Grant) GetUseSubmitGroup() bool {
+	if x != nil {
+		return x.UseSubmitGroup
+	}
+	return false
+}
+
 type CheckpointGrant struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Environment string                 `protobuf:"bytes,1,opt,name=environment,proto3" json:"environment,omitempty"`
 	Directory   string                 `protobuf:"bytes,2,opt,name=directory,proto3" json:"directory,omitempty"`
 	// The signal that asks the command to save its work; 0 for none.
 	Signal uint32 `protobuf:"varint,3,opt,name=signal,proto3" json:"signal,omitempty"`
-	// How often the signal is sent; absent for never.
-	Interval      *durationpb.Duration `protobuf:"bytes,4,opt,name=interval,proto3" json:"interval,omitempty"`
+	// How often the signal is sent, or the hook of STEP_CHECKPOINT is run; absent for never.
+	Interval *durationpb.Duration `protobuf:"bytes,4,opt,name=interval,proto3" json:"interval,omitempty"`
+	// An earlier run of the task has left a checkpoint.
+	Saved         bool `protobuf:"varint,5,opt,name=saved,proto3" json:"saved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1863,6 +2014,13 @@ func (x *CheckpointGrant) GetInterval() *durationpb.Duration {
 		return x.Interval
 	}
 	return nil
+}
+
+func (x *CheckpointGrant) GetSaved() bool {
+	if x != nil {
+		return x.Saved
+	}
+	return false
 }
 
 // An administrator's command around the job's own.
@@ -2203,7 +2361,7 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x06signal\x18\x04 \x01(\rR\x06signal\x12(\n" +
 	"\x05usage\x18\x05 \x01(\v2\x12.gridiron.v1.UsageR\x05usage\"4\n" +
 	"\x06Orders\x12*\n" +
-	"\x06orders\x18\x01 \x03(\v2\x12.gridiron.v1.OrderR\x06orders\"\xbd\x03\n" +
+	"\x06orders\x18\x01 \x03(\v2\x12.gridiron.v1.OrderR\x06orders\"\xd3\x04\n" +
 	"\x05Order\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12+\n" +
 	"\x04want\x18\x02 \x01(\x0e2\x17.gridiron.v1.Order.WantR\x04want\x12(\n" +
@@ -2213,13 +2371,21 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"kill_delay\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\tkillDelay\x12\x16\n" +
 	"\x06signal\x18\a \x01(\rR\x06signal\x12.\n" +
-	"\averdict\x18\b \x01(\v2\x14.gridiron.v1.VerdictR\averdict\"\\\n" +
+	"\averdict\x18\b \x01(\v2\x14.gridiron.v1.VerdictR\averdict\x12=\n" +
+	"\n" +
+	"checkpoint\x18\x14 \x01(\x0e2\x1d.gridiron.v1.Order.CheckpointR\n" +
+	"checkpoint\"\\\n" +
 	"\x04Want\x12\x14\n" +
 	"\x10WANT_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bWANT_RUN\x10\x01\x12\x10\n" +
 	"\fWANT_SUSPEND\x10\x02\x12\r\n" +
 	"\tWANT_STOP\x10\x03\x12\x0f\n" +
-	"\vWANT_FORGET\x10\x04\"\xa8\x02\n" +
+	"\vWANT_FORGET\x10\x04\"U\n" +
+	"\n" +
+	"Checkpoint\x12\x1a\n" +
+	"\x16CHECKPOINT_UNSPECIFIED\x10\x00\x12\x13\n" +
+	"\x0fCHECKPOINT_KEEP\x10\x01\x12\x16\n" +
+	"\x12CHECKPOINT_MIGRATE\x10\x02\"\xa8\x02\n" +
 	"\fHostSettings\x12!\n" +
 	"\fload_sensors\x18\x01 \x03(\tR\vloadSensors\x12C\n" +
 	"\x10load_report_time\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x0eloadReportTime\x12\x18\n" +
@@ -2229,7 +2395,7 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x0fscratch_parents\x18\x06 \x03(\tR\x0escratchParents\x12\x1d\n" +
 	"\n" +
 	"shared_shm\x18\a \x01(\bR\tsharedShm\x12\x1c\n" +
-	"\tauthority\x18\x1e \x01(\fR\tauthority\"\xfd\t\n" +
+	"\tauthority\x18\x1e \x01(\fR\tauthority\"\xf0\r\n" +
 	"\x05Grant\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\rR\x04task\x12\x1c\n" +
@@ -2271,13 +2437,26 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\aprivate\x18( \x01(\bR\aprivate\x12\x14\n" +
 	"\x05xterm\x182 \x01(\tR\x05xterm\x12/\n" +
 	"\agranted\x18< \x03(\v2\x15.gridiron.v1.ResourceR\agranted\x12A\n" +
-	"\x0ememory_binding\x18= \x01(\x0e2\x1a.gridiron.v1.MemoryBindingR\rmemoryBindingB\v\n" +
-	"\t_launches\"\xa0\x01\n" +
+	"\x0ememory_binding\x18= \x01(\x0e2\x1a.gridiron.v1.MemoryBindingR\rmemoryBinding\x12*\n" +
+	"\x11script_from_stdin\x18F \x01(\bR\x0fscriptFromStdin\x12&\n" +
+	"\fkill_warning\x18G \x01(\rH\x01R\vkillWarning\x88\x01\x01\x12,\n" +
+	"\x0fsuspend_warning\x18H \x01(\rH\x02R\x0esuspendWarning\x88\x01\x01\x12<\n" +
+	"\fhook_timeout\x18I \x01(\v2\x19.google.protobuf.DurationR\vhookTimeout\x12%\n" +
+	"\x0ehook_variables\x18J \x03(\tR\rhookVariables\x12+\n" +
+	"\x11inherit_variables\x18K \x01(\bR\x10inheritVariables\x12(\n" +
+	"\x10set_library_path\x18L \x01(\bR\x0esetLibraryPath\x12)\n" +
+	"\x10queue_processors\x18M \x01(\tR\x0fqueueProcessors\x129\n" +
+	"\fpath_aliases\x18N \x03(\v2\x16.gridiron.v1.PathAliasR\vpathAliases\x12(\n" +
+	"\x10use_submit_group\x18O \x01(\bR\x0euseSubmitGroupB\v\n" +
+	"\t_launchesB\x0f\n" +
+	"\r_kill_warningB\x12\n" +
+	"\x10_suspend_warning\"\xb6\x01\n" +
 	"\x0fCheckpointGrant\x12 \n" +
 	"\venvironment\x18\x01 \x01(\tR\venvironment\x12\x1c\n" +
 	"\tdirectory\x18\x02 \x01(\tR\tdirectory\x12\x16\n" +
 	"\x06signal\x18\x03 \x01(\rR\x06signal\x125\n" +
-	"\binterval\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\binterval\"o\n" +
+	"\binterval\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\binterval\x12\x14\n" +
+	"\x05saved\x18\x05 \x01(\bR\x05saved\"o\n" +
 	"\x04Hook\x12%\n" +
 	"\x04step\x18\x01 \x01(\x0e2\x11.gridiron.v1.StepR\x04step\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x14\n" +
@@ -2304,113 +2483,118 @@ func file_gridiron_v1_node_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_node_proto_rawDescData
 }
 
-var file_gridiron_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_gridiron_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_gridiron_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_gridiron_v1_node_proto_goTypes = []any{
 	(Order_Want)(0),               // 0: gridiron.v1.Order.Want
-	(*JoinRequest)(nil),           // 1: gridiron.v1.JoinRequest
-	(*JoinResponse)(nil),          // 2: gridiron.v1.JoinResponse
-	(*RenewRequest)(nil),          // 3: gridiron.v1.RenewRequest
-	(*FetchRequest)(nil),          // 4: gridiron.v1.FetchRequest
-	(*FetchResponse)(nil),         // 5: gridiron.v1.FetchResponse
-	(*LocateRequest)(nil),         // 6: gridiron.v1.LocateRequest
-	(*Contact)(nil),               // 7: gridiron.v1.Contact
-	(*Reports)(nil),               // 8: gridiron.v1.Reports
-	(*Report)(nil),                // 9: gridiron.v1.Report
-	(*Hello)(nil),                 // 10: gridiron.v1.Hello
-	(*Health)(nil),                // 11: gridiron.v1.Health
-	(*Gpus)(nil),                  // 12: gridiron.v1.Gpus
-	(*Gpu)(nil),                   // 13: gridiron.v1.Gpu
-	(*Result)(nil),                // 14: gridiron.v1.Result
-	(*LaunchResult)(nil),          // 15: gridiron.v1.LaunchResult
-	(*Orders)(nil),                // 16: gridiron.v1.Orders
-	(*Order)(nil),                 // 17: gridiron.v1.Order
-	(*HostSettings)(nil),          // 18: gridiron.v1.HostSettings
-	(*Grant)(nil),                 // 19: gridiron.v1.Grant
-	(*CheckpointGrant)(nil),       // 20: gridiron.v1.CheckpointGrant
-	(*Hook)(nil),                  // 21: gridiron.v1.Hook
-	(*RouteRequest)(nil),          // 22: gridiron.v1.RouteRequest
-	(*RouteResponse)(nil),         // 23: gridiron.v1.RouteResponse
-	(*PermitRequest)(nil),         // 24: gridiron.v1.PermitRequest
-	nil,                           // 25: gridiron.v1.Health.LoadEntry
-	nil,                           // 26: gridiron.v1.Health.FaultsEntry
-	nil,                           // 27: gridiron.v1.Health.UsageEntry
-	nil,                           // 28: gridiron.v1.Health.GlobalLoadEntry
-	nil,                           // 29: gridiron.v1.Health.PidsEntry
-	nil,                           // 30: gridiron.v1.Health.RunsEntry
-	nil,                           // 31: gridiron.v1.Health.UnansweredEntry
-	(*Delivery)(nil),              // 32: gridiron.v1.Delivery
-	(*Verdict)(nil),               // 33: gridiron.v1.Verdict
-	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 35: gridiron.v1.Usage
-	(*Output)(nil),                // 36: gridiron.v1.Output
-	(*RunHealth)(nil),             // 37: gridiron.v1.RunHealth
-	(*durationpb.Duration)(nil),   // 38: google.protobuf.Duration
-	(*User)(nil),                  // 39: gridiron.v1.User
-	(*JobSpec)(nil),               // 40: gridiron.v1.JobSpec
-	(*Allocation)(nil),            // 41: gridiron.v1.Allocation
-	(*Limit)(nil),                 // 42: gridiron.v1.Limit
-	(*Resource)(nil),              // 43: gridiron.v1.Resource
-	(MemoryBinding)(0),            // 44: gridiron.v1.MemoryBinding
-	(Step)(0),                     // 45: gridiron.v1.Step
+	(Order_Checkpoint)(0),         // 1: gridiron.v1.Order.Checkpoint
+	(*JoinRequest)(nil),           // 2: gridiron.v1.JoinRequest
+	(*JoinResponse)(nil),          // 3: gridiron.v1.JoinResponse
+	(*RenewRequest)(nil),          // 4: gridiron.v1.RenewRequest
+	(*FetchRequest)(nil),          // 5: gridiron.v1.FetchRequest
+	(*FetchResponse)(nil),         // 6: gridiron.v1.FetchResponse
+	(*LocateRequest)(nil),         // 7: gridiron.v1.LocateRequest
+	(*Contact)(nil),               // 8: gridiron.v1.Contact
+	(*Reports)(nil),               // 9: gridiron.v1.Reports
+	(*Report)(nil),                // 10: gridiron.v1.Report
+	(*Hello)(nil),                 // 11: gridiron.v1.Hello
+	(*Health)(nil),                // 12: gridiron.v1.Health
+	(*Gpus)(nil),                  // 13: gridiron.v1.Gpus
+	(*Gpu)(nil),                   // 14: gridiron.v1.Gpu
+	(*Result)(nil),                // 15: gridiron.v1.Result
+	(*LaunchResult)(nil),          // 16: gridiron.v1.LaunchResult
+	(*Orders)(nil),                // 17: gridiron.v1.Orders
+	(*Order)(nil),                 // 18: gridiron.v1.Order
+	(*HostSettings)(nil),          // 19: gridiron.v1.HostSettings
+	(*Grant)(nil),                 // 20: gridiron.v1.Grant
+	(*CheckpointGrant)(nil),       // 21: gridiron.v1.CheckpointGrant
+	(*Hook)(nil),                  // 22: gridiron.v1.Hook
+	(*RouteRequest)(nil),          // 23: gridiron.v1.RouteRequest
+	(*RouteResponse)(nil),         // 24: gridiron.v1.RouteResponse
+	(*PermitRequest)(nil),         // 25: gridiron.v1.PermitRequest
+	nil,                           // 26: gridiron.v1.Health.LoadEntry
+	nil,                           // 27: gridiron.v1.Health.FaultsEntry
+	nil,                           // 28: gridiron.v1.Health.UsageEntry
+	nil,                           // 29: gridiron.v1.Health.GlobalLoadEntry
+	nil,                           // 30: gridiron.v1.Health.PidsEntry
+	nil,                           // 31: gridiron.v1.Health.RunsEntry
+	nil,                           // 32: gridiron.v1.Health.UnansweredEntry
+	(*Delivery)(nil),              // 33: gridiron.v1.Delivery
+	(*Verdict)(nil),               // 34: gridiron.v1.Verdict
+	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 36: gridiron.v1.Usage
+	(*Output)(nil),                // 37: gridiron.v1.Output
+	(*RunHealth)(nil),             // 38: gridiron.v1.RunHealth
+	(*durationpb.Duration)(nil),   // 39: google.protobuf.Duration
+	(*User)(nil),                  // 40: gridiron.v1.User
+	(*JobSpec)(nil),               // 41: gridiron.v1.JobSpec
+	(*Allocation)(nil),            // 42: gridiron.v1.Allocation
+	(*Limit)(nil),                 // 43: gridiron.v1.Limit
+	(*Resource)(nil),              // 44: gridiron.v1.Resource
+	(MemoryBinding)(0),            // 45: gridiron.v1.MemoryBinding
+	(*PathAlias)(nil),             // 46: gridiron.v1.PathAlias
+	(Step)(0),                     // 47: gridiron.v1.Step
 }
 var file_gridiron_v1_node_proto_depIdxs = []int32{
-	9,  // 0: gridiron.v1.Reports.reports:type_name -> gridiron.v1.Report
-	10, // 1: gridiron.v1.Report.hello:type_name -> gridiron.v1.Hello
-	11, // 2: gridiron.v1.Report.health:type_name -> gridiron.v1.Health
-	14, // 3: gridiron.v1.Report.result:type_name -> gridiron.v1.Result
-	32, // 4: gridiron.v1.Report.delivery:type_name -> gridiron.v1.Delivery
-	11, // 5: gridiron.v1.Hello.health:type_name -> gridiron.v1.Health
-	25, // 6: gridiron.v1.Health.load:type_name -> gridiron.v1.Health.LoadEntry
-	26, // 7: gridiron.v1.Health.faults:type_name -> gridiron.v1.Health.FaultsEntry
-	27, // 8: gridiron.v1.Health.usage:type_name -> gridiron.v1.Health.UsageEntry
-	28, // 9: gridiron.v1.Health.global_load:type_name -> gridiron.v1.Health.GlobalLoadEntry
-	29, // 10: gridiron.v1.Health.pids:type_name -> gridiron.v1.Health.PidsEntry
-	30, // 11: gridiron.v1.Health.runs:type_name -> gridiron.v1.Health.RunsEntry
-	31, // 12: gridiron.v1.Health.unanswered:type_name -> gridiron.v1.Health.UnansweredEntry
-	12, // 13: gridiron.v1.Health.gpus:type_name -> gridiron.v1.Gpus
-	13, // 14: gridiron.v1.Gpus.found:type_name -> gridiron.v1.Gpu
-	33, // 15: gridiron.v1.Result.verdict:type_name -> gridiron.v1.Verdict
-	34, // 16: gridiron.v1.Result.started:type_name -> google.protobuf.Timestamp
-	34, // 17: gridiron.v1.Result.ended:type_name -> google.protobuf.Timestamp
-	35, // 18: gridiron.v1.Result.usage:type_name -> gridiron.v1.Usage
-	15, // 19: gridiron.v1.Result.launches:type_name -> gridiron.v1.LaunchResult
-	36, // 20: gridiron.v1.Result.outputs:type_name -> gridiron.v1.Output
-	37, // 21: gridiron.v1.Result.health:type_name -> gridiron.v1.RunHealth
-	34, // 22: gridiron.v1.LaunchResult.started:type_name -> google.protobuf.Timestamp
-	34, // 23: gridiron.v1.LaunchResult.ended:type_name -> google.protobuf.Timestamp
-	35, // 24: gridiron.v1.LaunchResult.usage:type_name -> gridiron.v1.Usage
-	17, // 25: gridiron.v1.Orders.orders:type_name -> gridiron.v1.Order
+	10, // 0: gridiron.v1.Reports.reports:type_name -> gridiron.v1.Report
+	11, // 1: gridiron.v1.Report.hello:type_name -> gridiron.v1.Hello
+	12, // 2: gridiron.v1.Report.health:type_name -> gridiron.v1.Health
+	15, // 3: gridiron.v1.Report.result:type_name -> gridiron.v1.Result
+	33, // 4: gridiron.v1.Report.delivery:type_name -> gridiron.v1.Delivery
+	12, // 5: gridiron.v1.Hello.health:type_name -> gridiron.v1.Health
+	26, // 6: gridiron.v1.Health.load:type_name -> gridiron.v1.Health.LoadEntry
+	27, // 7: gridiron.v1.Health.faults:type_name -> gridiron.v1.Health.FaultsEntry
+	28, // 8: gridiron.v1.Health.usage:type_name -> gridiron.v1.Health.UsageEntry
+	29, // 9: gridiron.v1.Health.global_load:type_name -> gridiron.v1.Health.GlobalLoadEntry
+	30, // 10: gridiron.v1.Health.pids:type_name -> gridiron.v1.Health.PidsEntry
+	31, // 11: gridiron.v1.Health.runs:type_name -> gridiron.v1.Health.RunsEntry
+	32, // 12: gridiron.v1.Health.unanswered:type_name -> gridiron.v1.Health.UnansweredEntry
+	13, // 13: gridiron.v1.Health.gpus:type_name -> gridiron.v1.Gpus
+	14, // 14: gridiron.v1.Gpus.found:type_name -> gridiron.v1.Gpu
+	34, // 15: gridiron.v1.Result.verdict:type_name -> gridiron.v1.Verdict
+	35, // 16: gridiron.v1.Result.started:type_name -> google.protobuf.Timestamp
+	35, // 17: gridiron.v1.Result.ended:type_name -> google.protobuf.Timestamp
+	36, // 18: gridiron.v1.Result.usage:type_name -> gridiron.v1.Usage
+	16, // 19: gridiron.v1.Result.launches:type_name -> gridiron.v1.LaunchResult
+	37, // 20: gridiron.v1.Result.outputs:type_name -> gridiron.v1.Output
+	38, // 21: gridiron.v1.Result.health:type_name -> gridiron.v1.RunHealth
+	35, // 22: gridiron.v1.LaunchResult.started:type_name -> google.protobuf.Timestamp
+	35, // 23: gridiron.v1.LaunchResult.ended:type_name -> google.protobuf.Timestamp
+	36, // 24: gridiron.v1.LaunchResult.usage:type_name -> gridiron.v1.Usage
+	18, // 25: gridiron.v1.Orders.orders:type_name -> gridiron.v1.Order
 	0,  // 26: gridiron.v1.Order.want:type_name -> gridiron.v1.Order.Want
-	19, // 27: gridiron.v1.Order.grant:type_name -> gridiron.v1.Grant
-	18, // 28: gridiron.v1.Order.settings:type_name -> gridiron.v1.HostSettings
-	38, // 29: gridiron.v1.Order.run_time:type_name -> google.protobuf.Duration
-	38, // 30: gridiron.v1.Order.kill_delay:type_name -> google.protobuf.Duration
-	33, // 31: gridiron.v1.Order.verdict:type_name -> gridiron.v1.Verdict
-	38, // 32: gridiron.v1.HostSettings.load_report_time:type_name -> google.protobuf.Duration
-	39, // 33: gridiron.v1.Grant.owner:type_name -> gridiron.v1.User
-	7,  // 34: gridiron.v1.Grant.submit_host:type_name -> gridiron.v1.Contact
-	40, // 35: gridiron.v1.Grant.spec:type_name -> gridiron.v1.JobSpec
-	41, // 36: gridiron.v1.Grant.allocation:type_name -> gridiron.v1.Allocation
-	7,  // 37: gridiron.v1.Grant.peers:type_name -> gridiron.v1.Contact
-	42, // 38: gridiron.v1.Grant.limits:type_name -> gridiron.v1.Limit
-	38, // 39: gridiron.v1.Grant.notice:type_name -> google.protobuf.Duration
-	21, // 40: gridiron.v1.Grant.hooks:type_name -> gridiron.v1.Hook
-	20, // 41: gridiron.v1.Grant.checkpoint:type_name -> gridiron.v1.CheckpointGrant
-	38, // 42: gridiron.v1.Grant.kill_delay:type_name -> google.protobuf.Duration
-	43, // 43: gridiron.v1.Grant.granted:type_name -> gridiron.v1.Resource
-	44, // 44: gridiron.v1.Grant.memory_binding:type_name -> gridiron.v1.MemoryBinding
-	38, // 45: gridiron.v1.CheckpointGrant.interval:type_name -> google.protobuf.Duration
-	45, // 46: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
-	7,  // 47: gridiron.v1.RouteResponse.contact:type_name -> gridiron.v1.Contact
-	7,  // 48: gridiron.v1.PermitRequest.source:type_name -> gridiron.v1.Contact
-	35, // 49: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
-	37, // 50: gridiron.v1.Health.RunsEntry.value:type_name -> gridiron.v1.RunHealth
-	51, // [51:51] is the sub-list for method output_type
-	51, // [51:51] is the sub-list for method input_type
-	51, // [51:51] is the sub-list for extension type_name
-	51, // [51:51] is the sub-list for extension extendee
-	0,  // [0:51] is the sub-list for field type_name
+	20, // 27: gridiron.v1.Order.grant:type_name -> gridiron.v1.Grant
+	19, // 28: gridiron.v1.Order.settings:type_name -> gridiron.v1.HostSettings
+	39, // 29: gridiron.v1.Order.run_time:type_name -> google.protobuf.Duration
+	39, // 30: gridiron.v1.Order.kill_delay:type_name -> google.protobuf.Duration
+	34, // 31: gridiron.v1.Order.verdict:type_name -> gridiron.v1.Verdict
+	1,  // 32: gridiron.v1.Order.checkpoint:type_name -> gridiron.v1.Order.Checkpoint
+	39, // 33: gridiron.v1.HostSettings.load_report_time:type_name -> google.protobuf.Duration
+	40, // 34: gridiron.v1.Grant.owner:type_name -> gridiron.v1.User
+	8,  // 35: gridiron.v1.Grant.submit_host:type_name -> gridiron.v1.Contact
+	41, // 36: gridiron.v1.Grant.spec:type_name -> gridiron.v1.JobSpec
+	42, // 37: gridiron.v1.Grant.allocation:type_name -> gridiron.v1.Allocation
+	8,  // 38: gridiron.v1.Grant.peers:type_name -> gridiron.v1.Contact
+	43, // 39: gridiron.v1.Grant.limits:type_name -> gridiron.v1.Limit
+	39, // 40: gridiron.v1.Grant.notice:type_name -> google.protobuf.Duration
+	22, // 41: gridiron.v1.Grant.hooks:type_name -> gridiron.v1.Hook
+	21, // 42: gridiron.v1.Grant.checkpoint:type_name -> gridiron.v1.CheckpointGrant
+	39, // 43: gridiron.v1.Grant.kill_delay:type_name -> google.protobuf.Duration
+	44, // 44: gridiron.v1.Grant.granted:type_name -> gridiron.v1.Resource
+	45, // 45: gridiron.v1.Grant.memory_binding:type_name -> gridiron.v1.MemoryBinding
+	39, // 46: gridiron.v1.Grant.hook_timeout:type_name -> google.protobuf.Duration
+	46, // 47: gridiron.v1.Grant.path_aliases:type_name -> gridiron.v1.PathAlias
+	39, // 48: gridiron.v1.CheckpointGrant.interval:type_name -> google.protobuf.Duration
+	47, // 49: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
+	8,  // 50: gridiron.v1.RouteResponse.contact:type_name -> gridiron.v1.Contact
+	8,  // 51: gridiron.v1.PermitRequest.source:type_name -> gridiron.v1.Contact
+	36, // 52: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
+	38, // 53: gridiron.v1.Health.RunsEntry.value:type_name -> gridiron.v1.RunHealth
+	54, // [54:54] is the sub-list for method output_type
+	54, // [54:54] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_node_proto_init() }
@@ -2435,7 +2619,7 @@ func file_gridiron_v1_node_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_node_proto_rawDesc), len(file_gridiron_v1_node_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      2,
 			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -2613,6 +2613,7 @@ type StoredJob struct {
 	Counts       *TaskCounts            `protobuf:"bytes,16,opt,name=counts,proto3" json:"counts,omitempty"`
 	// Present once the job has ended.
 	LastRecord    *AccountingRecord `protobuf:"bytes,17,opt,name=last_record,json=lastRecord,proto3" json:"last_record,omitempty"`
+	Checkpointed  []*Range          `protobuf:"bytes,30,rep,name=checkpointed,proto3" json:"checkpointed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2762,6 +2763,13 @@ func (x *StoredJob) GetCounts() *TaskCounts {
 func (x *StoredJob) GetLastRecord() *AccountingRecord {
 	if x != nil {
 		return x.LastRecord
+	}
+	return nil
+}
+
+func (x *StoredJob) GetCheckpointed() []*Range {
+	if x != nil {
+		return x.Checkpointed
 	}
 	return nil
 }
@@ -3178,7 +3186,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x02 \x01(\fR\trequestId\x12.\n" +
 	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x18\n" +
-	"\adropped\x18\x04 \x01(\bR\adropped\"\xfa\x05\n" +
+	"\adropped\x18\x04 \x01(\bR\adropped\"\xb2\x06\n" +
 	"\tStoredJob\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12'\n" +
 	"\x05owner\x18\x02 \x01(\v2\x11.gridiron.v1.UserR\x05owner\x12\x12\n" +
@@ -3201,7 +3209,8 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x04runs\x18\x0f \x03(\v2\x16.gridiron.v1.StoredRunR\x04runs\x12/\n" +
 	"\x06counts\x18\x10 \x01(\v2\x17.gridiron.v1.TaskCountsR\x06counts\x12>\n" +
 	"\vlast_record\x18\x11 \x01(\v2\x1d.gridiron.v1.AccountingRecordR\n" +
-	"lastRecord\"\x9d\a\n" +
+	"lastRecord\x126\n" +
+	"\fcheckpointed\x18\x1e \x03(\v2\x12.gridiron.v1.RangeR\fcheckpointed\"\x9d\a\n" +
 	"\tStoredRun\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
@@ -3388,23 +3397,24 @@ var file_gridiron_v1_record_proto_depIdxs = []int32{
 	30, // 81: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
 	48, // 82: gridiron.v1.StoredJob.counts:type_name -> gridiron.v1.TaskCounts
 	32, // 83: gridiron.v1.StoredJob.last_record:type_name -> gridiron.v1.AccountingRecord
-	49, // 84: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
-	33, // 85: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
-	33, // 86: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
-	31, // 87: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
-	42, // 88: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
-	33, // 89: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
-	33, // 90: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
-	50, // 91: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
-	41, // 92: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
-	51, // 93: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
-	52, // 94: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
-	53, // 95: gridiron.v1.StoredRun.limits:type_name -> gridiron.v1.ResourceRequest
-	96, // [96:96] is the sub-list for method output_type
-	96, // [96:96] is the sub-list for method input_type
-	96, // [96:96] is the sub-list for extension type_name
-	96, // [96:96] is the sub-list for extension extendee
-	0,  // [0:96] is the sub-list for field type_name
+	37, // 84: gridiron.v1.StoredJob.checkpointed:type_name -> gridiron.v1.Range
+	49, // 85: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
+	33, // 86: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
+	33, // 87: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
+	31, // 88: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
+	42, // 89: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
+	33, // 90: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
+	33, // 91: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
+	50, // 92: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
+	41, // 93: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
+	51, // 94: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
+	52, // 95: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
+	53, // 96: gridiron.v1.StoredRun.limits:type_name -> gridiron.v1.ResourceRequest
+	97, // [97:97] is the sub-list for method output_type
+	97, // [97:97] is the sub-list for method input_type
+	97, // [97:97] is the sub-list for extension type_name
+	97, // [97:97] is the sub-list for extension extendee
+	0,  // [0:97] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_record_proto_init() }

@@ -556,7 +556,9 @@ type Assignment struct {
 	// The spool folder of an earlier run, which this run may reuse.
 	Spare []byte `protobuf:"bytes,8,opt,name=spare,proto3" json:"spare,omitempty"`
 	// Absent if the host has no device to hide from the run.
-	DeviceAccess  *DeviceAccess `protobuf:"bytes,20,opt,name=device_access,json=deviceAccess,proto3" json:"device_access,omitempty"`
+	DeviceAccess *DeviceAccess `protobuf:"bytes,20,opt,name=device_access,json=deviceAccess,proto3" json:"device_access,omitempty"`
+	// With the grant's inherit_variables: the daemon's variables.
+	Inherited     []*Variable `protobuf:"bytes,30,rep,name=inherited,proto3" json:"inherited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -650,6 +652,13 @@ func (x *Assignment) GetSpare() []byte {
 func (x *Assignment) GetDeviceAccess() *DeviceAccess {
 	if x != nil {
 		return x.DeviceAccess
+	}
+	return nil
+}
+
+func (x *Assignment) GetInherited() []*Variable {
+	if x != nil {
+		return x.Inherited
 	}
 	return nil
 }
@@ -1012,7 +1021,7 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"\bmanifest\x18\x10 \x01(\v2\x15.gridiron.v1.ManifestR\bmanifestB\a\n" +
 	"\x05event\"8\n" +
 	"\aStreams\x12-\n" +
-	"\aoutputs\x18\x01 \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\"\xb5\x03\n" +
+	"\aoutputs\x18\x01 \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\"\xea\x03\n" +
 	"\n" +
 	"Assignment\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12(\n" +
@@ -1025,7 +1034,8 @@ const file_gridiron_v1_shepherd_proto_rawDesc = "" +
 	"processors\x18\a \x03(\rR\n" +
 	"processors\x12\x14\n" +
 	"\x05spare\x18\b \x01(\fR\x05spare\x12>\n" +
-	"\rdevice_access\x18\x14 \x01(\v2\x19.gridiron.v1.DeviceAccessR\fdeviceAccess\x1aQ\n" +
+	"\rdevice_access\x18\x14 \x01(\v2\x19.gridiron.v1.DeviceAccessR\fdeviceAccess\x123\n" +
+	"\tinherited\x18\x1e \x03(\v2\x15.gridiron.v1.VariableR\tinherited\x1aQ\n" +
 	"\rAccountsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
 	"\x05value\x18\x02 \x01(\v2\x14.gridiron.v1.AccountR\x05value:\x028\x01\"\x99\x01\n" +
@@ -1112,18 +1122,19 @@ var file_gridiron_v1_shepherd_proto_depIdxs = []int32{
 	11, // 15: gridiron.v1.Assignment.accounts:type_name -> gridiron.v1.Assignment.AccountsEntry
 	9,  // 16: gridiron.v1.Assignment.node:type_name -> gridiron.v1.Node
 	7,  // 17: gridiron.v1.Assignment.device_access:type_name -> gridiron.v1.DeviceAccess
-	22, // 18: gridiron.v1.DeviceAccess.variables:type_name -> gridiron.v1.Variable
-	22, // 19: gridiron.v1.DeviceAccess.root_variables:type_name -> gridiron.v1.Variable
-	23, // 20: gridiron.v1.Account.user:type_name -> gridiron.v1.User
-	22, // 21: gridiron.v1.Node.defaults:type_name -> gridiron.v1.Variable
-	17, // 22: gridiron.v1.Spooled.result:type_name -> gridiron.v1.Result
-	19, // 23: gridiron.v1.Spooled.manifest:type_name -> gridiron.v1.Manifest
-	8,  // 24: gridiron.v1.Assignment.AccountsEntry.value:type_name -> gridiron.v1.Account
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	22, // 18: gridiron.v1.Assignment.inherited:type_name -> gridiron.v1.Variable
+	22, // 19: gridiron.v1.DeviceAccess.variables:type_name -> gridiron.v1.Variable
+	22, // 20: gridiron.v1.DeviceAccess.root_variables:type_name -> gridiron.v1.Variable
+	23, // 21: gridiron.v1.Account.user:type_name -> gridiron.v1.User
+	22, // 22: gridiron.v1.Node.defaults:type_name -> gridiron.v1.Variable
+	17, // 23: gridiron.v1.Spooled.result:type_name -> gridiron.v1.Result
+	19, // 24: gridiron.v1.Spooled.manifest:type_name -> gridiron.v1.Manifest
+	8,  // 25: gridiron.v1.Assignment.AccountsEntry.value:type_name -> gridiron.v1.Account
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_shepherd_proto_init() }
