@@ -4,6 +4,8 @@ package execd
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -47,6 +49,20 @@ func awaitAccounts(ctx context.Context, grant *pb.Grant) (map[string]*pb.Account
 			return accounts, err
 		}
 	}
+}
+
+// serviceVariables are what systemd tells a service of itself. They would mislead a job's programs.
+var serviceVariables = strings.Fields(`NOTIFY_SOCKET WATCHDOG_PID WATCHDOG_USEC LISTEN_PID LISTEN_FDS LISTEN_FDNAMES INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID
+	MEMORY_PRESSURE_WATCH MEMORY_PRESSURE_WRITE RUNTIME_DIRECTORY STATE_DIRECTORY LOGS_DIRECTORY CONFIGURATION_DIRECTORY CREDENTIALS_DIRECTORY`)
+
+// inheritable gives those of the daemon's variables that a job may inherit. A job has a PATH of its own.
+func inheritable(entries []string) (variables []*pb.Variable) {
+	for _, entry := range entries {
+		if name, value, _ := strings.Cut(entry, "="); name != "PATH" && !slices.Contains(serviceVariables, name) {
+			variables = append(variables, &pb.Variable{Name: []byte(name), Value: []byte(value)})
+		}
+	}
+	return variables
 }
 
 // blobCacheSize is how much the cache may hold before it starts afresh.

@@ -100,6 +100,9 @@ func (s *supervisor) prepare(ctx context.Context, number id.Run, grant *pb.Grant
 		return nil, result
 	}
 	assignment := &pb.Assignment{Run: uint64(number), Grant: grant, Node: s.node, Accounts: accounts}
+	if grant.InheritVariables {
+		assignment.Inherited = inheritable(os.Environ())
+	}
 	if cores := plan.DevicesOn(grant.Allocation, s.node.Host).GetCores(); len(cores) > 0 {
 		assignment.Processors = s.topology.Processors(cores)
 	}

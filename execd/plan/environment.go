@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	standardPath = "/usr/local/bin:/usr/bin:/bin"
+	standardPath                    = "/usr/local/bin:/usr/bin:/bin"
+	originVariable, libraryVariable = "SGE_O_WORKDIR", "LD_LIBRARY_PATH"
 	// Package wire has these names as well, but would link gRPC into the shepherd.
 	taskVariable, machinesVariable, defaultsVariable = "GRIDIRON_TASK", "GRIDIRON_MACHINES", "GRIDIRON_DEFAULTS"
 )
@@ -56,6 +57,9 @@ type environment struct {
 	outputs   *Outputs
 	search    searchPath
 	submitted *pb.Environment
+	// inherited are the exec daemon's variables, if the site passes those on.
+	inherited []*pb.Variable
+	handed    *handovers
 }
 
 // facts knows every fact. It counts slots, hosts and queues over the shares.
@@ -75,10 +79,12 @@ func (e *environment) facts(shares []*pb.Share) facts {
 // forOwner gives the variables of a process that runs as the job's owner.
 func (e *environment) forOwner(known facts, exported []*pb.Variable, shell, directory string) variables {
 	p, v := e.part, variables{"PATH": standardPath}
+	v.set(e.inherited)
 	v.set(p.Node.Defaults)
 	v.bind(e.submitted.Defaults, known)
 	v.set(e.submitted.Exported)
 	maps.Copy(v, p.Display)
+	e.handed.apply(v) // so that the defaults for launchers give way to what a prolog has set
 	v.set(exported)
 	// A launch that brings its caller's variables has the defaults already, as the script has left them.
 	if !slices.ContainsFunc(exported, func(variable *pb.Variable) bool { return string(variable.Name) == defaultsVariable }) {
@@ -90,8 +96,14 @@ func (e *environment) forOwner(known facts, exported []*pb.Variable, shell, dire
 			v[binding.Name] = e.paths.onThisHost(value)
 		}
 	}
+	if origin, has := v[originVariable]; has {
+		v[originVariable] = e.paths.aliasOn(p.SubmittedFrom, origin)
+	}
 	v.identify(p.Account())
-	v["SHELL"], v["PWD"], v["TMPDIR"], v[hostfs.SocketVariable] = shell, directory, p.Scratch, string(p.Node.Socket)
+	v["TMPDIR"], v[hostfs.SocketVariable] = p.Scratch, string(p.Node.Socket)
+	if libraries := filepath.Join(rootOf(p.Node), "lib", Arch); p.SetLibraryPath && !strings.HasPrefix(v[libraryVariable], libraries) {
+		v[libraryVariable] = strings.TrimSuffix(libraries+":"+v[libraryVariable], ":")
+	}
 	v["PATH"] = e.search.surround(v["PATH"])
 	if e.search.hasStandIns() {
 		v[taskVariable], v[machinesVariable] = fmt.Sprintf("%d.%d", p.Job, p.Task), p.Spool.Path(machineFile)
@@ -100,23 +112,15 @@ func (e *environment) forOwner(known facts, exported []*pb.Variable, shell, dire
 		delete(v, taskVariable)
 		delete(v, machinesVariable)
 	}
+	e.setGranted(v)
+	e.handed.apply(v, exported...)
+	v["SHELL"], v["PWD"] = shell, directory
 	e.setDevices(v, p.Account())
 	return v
 }
 
-// forHook gives the variables of a hook that runs under another account than the owner's.
-func (e *environment) forHook(known facts, account *pb.Account) variables {
-	p, v := e.part, cleanVariables(e.part.Node, account)
-	v.bind(hookFacts, known)
-	if p.Spec.HooksGetArguments {
-		v["PBS_JOBID"], v["PBS_NODEFILE"] = fullID(p), known(pb.Fact_FACT_MACHINE_FILE)
-	}
-	e.setDevices(v, account)
-	return v
-}
-
-// setDevices must come last, since a launch brings along the variables of another host, and a job those of the job that submitted it.
-func (e *environment) setDevices(v variables, account *pb.Account) {
+// setGranted must come late, since a launch brings along the variables of another host, and a job those of the job that submitted it.
+func (e *environment) setGranted(v variables) {
 	const granted = "SGE_HGR_"
 	p := e.part
 	maps.DeleteFunc(v, func(name, _ string) bool { return strings.HasPrefix(name, granted) })
@@ -126,27 +130,15 @@ func (e *environment) setDevices(v variables, account *pb.Account) {
 	for _, ids := range slices.Concat(DevicesOn(p.Allocation, "").GetMaps(), DevicesOn(p.Allocation, p.Node.Host).GetMaps()) {
 		v[granted+ids.Resource] = strings.TrimSpace(v[granted+ids.Resource] + " " + strings.Join(ids.Ids, " "))
 	}
-	if account.User.Uid == 0 {
-		v.set(p.DeviceAccess.GetRootVariables())
-	} else {
-		v.set(p.DeviceAccess.GetVariables())
-	}
 }
 
-// hookFacts is all that a hook under another account learns of the job. Nothing
-// that the owner chose decides which variables it has, or where it looks for programs.
-var hookFacts = []*pb.Binding{
-	{Name: "JOB_ID", Fact: pb.Fact_FACT_JOB},
-	{Name: "JOB_NAME", Fact: pb.Fact_FACT_JOB_NAME},
-	{Name: "SGE_TASK_ID", Fact: pb.Fact_FACT_TASK, Otherwise: []byte("undefined")},
-	{Name: "QUEUE", Fact: pb.Fact_FACT_QUEUE},
-	{Name: "NSLOTS", Fact: pb.Fact_FACT_SLOTS},
-	{Name: "NHOSTS", Fact: pb.Fact_FACT_HOST_COUNT},
-	{Name: "PE", Fact: pb.Fact_FACT_PARALLEL_ENVIRONMENT},
-	{Name: "PE_HOSTFILE", Fact: pb.Fact_FACT_HOST_FILE},
-	{Name: "TMPDIR", Fact: pb.Fact_FACT_SCRATCH},
-	{Name: "SGE_JOB_SPOOL_DIR", Fact: pb.Fact_FACT_SPOOL},
-	{Name: "SGE_BINDING", Fact: pb.Fact_FACT_PROCESSORS},
+// setDevices must come last: only this host knows how the devices that a process may open are numbered.
+func (e *environment) setDevices(v variables, account *pb.Account) {
+	if account.User.Uid == 0 {
+		v.set(e.part.DeviceAccess.GetRootVariables())
+	} else {
+		v.set(e.part.DeviceAccess.GetVariables())
+	}
 }
 
 // cleanVariables is where the environment of an administrator's program starts from.

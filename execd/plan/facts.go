@@ -83,7 +83,7 @@ func (p *Part) fact(fact pb.Fact) string {
 	case pb.Fact_FACT_SCRIPT:
 		return cmp.Or(when(p.ScriptText != nil, p.Spool.Path(spool.ScriptFile)), string(p.Spec.Command.Path))
 	case pb.Fact_FACT_RESTARTED:
-		return cmp.Or(when(p.Restarted, "1"), "0")
+		return cmp.Or(when(p.Checkpoint.GetSaved(), "2"), when(p.Restarted, "1"), "0")
 	case pb.Fact_FACT_ROOT:
 		return rootOf(p.Node)
 	case pb.Fact_FACT_ARCH:

@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
+	"strings"
+	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"gridiron/proto/pb"
 )
@@ -36,7 +40,7 @@ var hookWords = map[string]*pb.Binding{
 	"pe":          {Fact: pb.Fact_FACT_PARALLEL_ENVIRONMENT, Otherwise: []byte{}},
 	"pe_hostfile": {Fact: pb.Fact_FACT_HOST_FILE, Otherwise: []byte{}},
 	"pe_slots":    {Fact: pb.Fact_FACT_SLOTS},
-	"processors":  {Otherwise: []byte("UNDEFINED")},
+	"ckpt_dir":    {Fact: pb.Fact_FACT_CHECKPOINT_DIRECTORY},
 	"stdin_path":  {Fact: pb.Fact_FACT_INPUT},
 	"stdout_path": {Fact: pb.Fact_FACT_OUTPUT},
 	"stderr_path": {Fact: pb.Fact_FACT_ERROR},
@@ -54,13 +58,21 @@ func (h *HookArguments) expand(hook *pb.Hook, known facts) []string {
 				return valueOf(binding, known)
 			case name == "merge_stderr":
 				return cmp.Or(when(h.part.Spec.Files.GetMerge(), "1"), "0"), true
-			case name == "job_pid" && hook.Step >= pb.Step_STEP_SUSPEND:
+			case name == "processors":
+				return h.part.QueueProcessors, true
+			case name == "ckpt_signal" && h.part.Checkpoint != nil:
+				return cmp.Or(strings.TrimPrefix(unix.SignalName(syscall.Signal(h.part.Checkpoint.Signal)), "SIG"), fmt.Sprint(h.part.Checkpoint.Signal)), true
+			case name == "job_pid" && hook.Step >= pb.Step_STEP_SUSPEND && !aroundLaunch(hook.Step):
 				return strconv.Itoa(h.PID), true
 			}
 			return "", false
 		})
 	}
 	return words
+}
+
+func aroundLaunch(step pb.Step) bool {
+	return step == pb.Step_STEP_LAUNCH_PROLOG || step == pb.Step_STEP_LAUNCH_EPILOG
 }
 
 // positional gives the arguments that Torque passes to a prologue or an epilogue. Other steps have none.

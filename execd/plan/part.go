@@ -75,6 +75,22 @@ func (p *Part) SpansHosts() bool { return len(p.hosts) > 1 }
 // Account is the owner as this host knows them.
 func (p *Part) Account() *pb.Account { return p.Accounts[p.Owner.Name] }
 
+// preferGroup makes a group the owner's primary one, if the owner is in it on this host.
+func (p *Part) preferGroup(gid uint32) {
+	account := p.Account()
+	if i := slices.Index(account.Gids, gid); i > 0 {
+		account.Gids[0], account.Gids[i], account.User.Gid = gid, account.Gids[0], gid
+	}
+}
+
+// UIDs are those of all the accounts that the run's processes have.
+func (p *Part) UIDs() (uids []uint32) {
+	for _, account := range p.Accounts {
+		uids = append(uids, account.User.Uid)
+	}
+	return uids
+}
+
 func (p *Part) sharesHere() []*pb.Share {
 	return slices.DeleteFunc(slices.Clone(p.Allocation.Shares), func(s *pb.Share) bool { return s.Host != p.Node.Host })
 }
@@ -96,6 +112,9 @@ func (p *Part) HookFor(step pb.Step) *pb.Hook {
 	}
 	return nil
 }
+
+// Warns reports whether the job gets one of the grant's warnings, and the notify time after it.
+func (p *Part) Warns(signal *uint32) bool { return p.Spec.Notify && (signal == nil || *signal != 0) }
 
 // Limit finds the run's tightest hard or soft limit of a kind. It gives nil if there is none, or only an infinite one.
 func (p *Part) Limit(kind pb.Limit_Kind, hard bool) *pb.Limit {

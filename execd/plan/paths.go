@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"gridiron/policy/pathalias"
 	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
@@ -18,6 +19,7 @@ type Paths struct {
 
 	part         *Part
 	placeholders []*pb.Binding
+	aliases      []*pb.PathAlias
 }
 
 // CoreFolders lists where a core from the scratch folder may be kept, the best place first.
@@ -27,7 +29,14 @@ func (p *Paths) CoreFolders() []string {
 
 // directory is the job's working folder.
 func (p *Paths) directory() string {
-	return cmp.Or(p.resolve(cmp.Or(string(p.part.Spec.Files.GetDirectory()), "."), string(p.part.Account().Home)), "/")
+	return cmp.Or(p.resolve(cmp.Or(p.alias(p.part.Spec.Files.GetDirectory()), "."), string(p.part.Account().Home)), "/")
+}
+
+// alias gives this host's name for one of the submit host's folders or programs, by sge_aliases.
+func (p *Paths) alias(path []byte) string { return p.aliasOn(p.part.Node.Host, string(path)) }
+
+func (p *Paths) aliasOn(host, path string) string {
+	return pathalias.Apply(p.aliases, path, p.part.SubmittedFrom, host)
 }
 
 func (p *Paths) input() string {

@@ -13,6 +13,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/execd/spawn"
+	"gridiron/execd/spool"
+	"gridiron/policy/pathalias"
 	"gridiron/proto/pb"
 )
 
@@ -32,12 +34,15 @@ type Plan struct {
 func New(a *pb.Assignment, ceilings Ceilings) (*Plan, error) {
 	part, submitted := newPart(a), new(pb.Environment)
 	err := proto.Unmarshal(a.Environment, submitted)
-	paths := &Paths{part: part, placeholders: submitted.Placeholders}
+	if part.UseSubmitGroup && submitted.Gid != nil {
+		part.preferGroup(*submitted.Gid)
+	}
+	paths := &Paths{part: part, placeholders: submitted.Placeholders, aliases: pathalias.Join(part.PathAliases, submitted.PathAliases)}
 	outputs := &Outputs{part: part, paths: paths}
 	search := searchPath{part, exportedPath(submitted)}
 	return &Plan{
 		Part: part, Paths: paths, Outputs: outputs, Arguments: &HookArguments{part: part}, Ceilings: ceilings,
-		environment: environment{part, paths, outputs, search, submitted}, shells: shells{part, search},
+		environment: environment{part, paths, outputs, search, submitted, a.Inherited, new(handovers)}, shells: shells{part, search},
 	}, err
 }
 
@@ -45,13 +50,31 @@ func New(a *pb.Assignment, ceilings Ceilings) (*Plan, error) {
 func (p *Plan) Command() spawn.Process {
 	known := p.environment.facts(p.Allocation.Shares)
 	v := p.ownerVariables(known)
-	command := p.Spec.Command
-	if p.Spec.Session.GetXterm() {
-		command = p.inXterm(v)
-	}
-	process := p.work(command, known, v, p.shells.isLogin(v["SHELL"]), p.Spec.Session.GetTerminal())
+	process := p.work(p.command(known, v), known, v, p.shells.isLogin(v["SHELL"]), p.Spec.Session.GetTerminal())
 	process.Streams[0].Path = p.Paths.input()
+	if p.shells.readsInput(p.Spec.Command) && p.HookFor(pb.Step_STEP_RESTART) == nil {
+		process.Streams[0].Path = p.Spool.Path(spool.ScriptFile)
+	}
 	return process
+}
+
+// command is the one that was submitted, as this host names it, or else the one that restarts the job from its checkpoint.
+func (p *Plan) command(known facts, v variables) *pb.Command {
+	if p.Spec.Session.GetXterm() {
+		return p.inXterm(v)
+	}
+	command := p.Spec.Command
+	if restart := p.HookFor(pb.Step_STEP_RESTART); restart != nil {
+		words := p.Arguments.expand(restart, known)
+		command = &pb.Command{Kind: pb.Command_KIND_PROGRAM, Path: []byte(words[0])}
+		for _, word := range words[1:] {
+			command.Arguments = append(command.Arguments, []byte(word))
+		}
+	} else if path := p.Paths.alias(command.Path); path != string(command.Path) {
+		command = proto.CloneOf(command)
+		command.Path = []byte(path)
+	}
+	return command
 }
 
 // inXterm is the command that opens a window with the job's shell in it.
@@ -65,7 +88,7 @@ func (p *Plan) inXterm(v variables) *pb.Command {
 func (p *Plan) Launch(launch *pb.Launch) spawn.Process {
 	directory, known := p.Paths.directory(), p.environment.facts(p.sharesHere())
 	if len(launch.Directory) > 0 {
-		directory = p.Paths.resolve(string(launch.Directory), directory)
+		directory = p.Paths.resolve(p.Paths.alias(launch.Directory), directory)
 	}
 	command, v := launch.Command, p.environment.forOwner(known, launch.Exported, p.shells.ofOwner(), directory)
 	v.set(launch.Identity)
@@ -82,16 +105,25 @@ func (p *Plan) Hook(hook *pb.Hook) spawn.Process {
 	if len(words) == 1 && p.Spec.HooksGetArguments {
 		words = append(words, p.Arguments.positional(hook.Step)...)
 	}
-	prefix := ""
-	if hook.Step == pb.Step_STEP_PARALLEL_START || hook.Step == pb.Step_STEP_PARALLEL_STOP {
-		prefix = "p"
+	prefix := when(hook.Step == pb.Step_STEP_PARALLEL_START || hook.Step == pb.Step_STEP_PARALLEL_STOP || aroundLaunch(hook.Step), "p")
+	v, account := p.ownerVariables(known), p.Accounts[hook.User]
+	if hook.User != "" {
+		v = p.environment.forOtherAccount(known, account, v)
 	}
-	if hook.User == "" {
-		return p.process(words[0], words, p.ownerVariables(known), prefix)
+	if (hook.Step == pb.Step_STEP_PARALLEL_STOP || hook.Step == pb.Step_STEP_EPILOG) && p.Arguments.PID != 0 {
+		v["SGE_JOBEXIT_STAT"] = fmt.Sprint(p.Arguments.Outcome.Status)
 	}
-	account := p.Accounts[hook.User]
-	process := p.process(words[0], words, p.environment.forHook(known, account), prefix)
-	process.RunAs = userOf(account)
+	process := p.process(words[0], words, v, prefix)
+	if hook.User != "" {
+		process.RunAs = userOf(account)
+	}
+	return process
+}
+
+// CheckpointCommand is a command of the job's checkpoint environment. What it prints must not get into the job's results.
+func (p *Plan) CheckpointCommand(hook *pb.Hook) spawn.Process {
+	process := p.Hook(hook)
+	process.Streams = Detached(process).Streams
 	return process
 }
 
@@ -139,11 +171,11 @@ func (p *Plan) ownerVariables(known facts) variables {
 func (p *Plan) work(command *pb.Command, known facts, v variables, login bool, terminal *pb.Terminal) spawn.Process {
 	program, arguments := p.shells.invocation(command, v["SHELL"], login)
 	if starter := p.HookFor(pb.Step_STEP_STARTER); starter != nil && command.Kind != pb.Command_KIND_LOGIN {
-		arguments = append(p.Arguments.expand(starter, known), p.shells.words(command)...)
+		arguments = append(p.Arguments.expand(starter, known), p.shells.forShell(command)...)
 		program = arguments[0]
 		// The starter is told how the command would have been started without it.
 		v["SGE_STARTER_SHELL_PATH"], v["SGE_STARTER_USE_LOGIN_SHELL"] = v["SHELL"], strconv.FormatBool(login)
-		v["SGE_STARTER_SHELL_START_MODE"] = cmp.Or(when(p.HonourShebang, "unix_behavior"), "posix_compliant")
+		v["SGE_STARTER_SHELL_START_MODE"] = cmp.Or(when(p.HonourShebang, "unix_behavior"), when(p.shells.readsInput(command), "script_from_stdin"), "posix_compliant")
 	}
 	if command.ThroughLogin && command.Kind == pb.Command_KIND_LOGIN && terminal != nil && isBash(program) {
 		arguments = p.shells.bashSession(v)

@@ -70,17 +70,52 @@ func TestTheSlotsFileCountsEveryHostOnce(t *testing.T) {
 	}
 }
 
-func TestAHookUnderAnotherAccountGetsNothingOfTheOwners(t *testing.T) {
-	p := newPlan(t, &pb.Files{Directory: []byte("/chosen")}, &pb.Environment{
-		Exported: []*pb.Variable{{Name: []byte("PATH"), Value: []byte("/chosen")}},
-		Identity: []*pb.Binding{{Name: "LD_PRELOAD", Otherwise: []byte("/chosen")}},
-	})
-	process := p.Hook(&pb.Hook{User: "root", Words: []string{"/hook", "$job_name", "$pe_slots"}})
-	if all := strings.Join(process.Variables, " ") + process.Directory; strings.Contains(all, "/chosen") {
-		t.Errorf("it gets %s", all)
+func variable(name, value string) *pb.Variable {
+	return &pb.Variable{Name: []byte(name), Value: []byte(value)}
+}
+
+func requireAll(t *testing.T, got []string, wanted ...string) {
+	t.Helper()
+	for _, want := range wanted {
+		if !slices.Contains(got, want) {
+			t.Errorf("%s is not in %q", want, got)
+		}
 	}
+}
+
+func TestTheOwnerCannotSteerAHookUnderAnotherAccount(t *testing.T) {
+	p := newPlan(t, &pb.Files{Directory: []byte("/my work/`id`\n")}, &pb.Environment{
+		Exported: []*pb.Variable{variable("PATH", "/chosen"), variable("OTHER", "/chosen"), variable("SIZE", "() { :;}"+strings.Repeat("x", 1<<20))},
+		Identity: []*pb.Binding{{Name: "LD_PRELOAD", Otherwise: []byte("/chosen")}, {Name: "SGE_O_LOGNAME", Otherwise: []byte("/chosen")}},
+	})
+	p.HookVariables = []string{"SIZE", "PATH", "LD_PRELOAD"}
+	process := p.Hook(&pb.Hook{User: "root", Words: []string{"/hook", "$job_name", "$pe_slots"}})
+	if all := strings.Join(process.Variables, " "); strings.Contains(all, "/chosen") || process.Directory != "/" {
+		t.Errorf("it runs in %s, and gets %s", process.Directory, all)
+	}
+	requireAll(t, process.Variables, "USER=alice", "SGE_O_LOGNAME=alice", "SGE_O_HOME=/home/alice", "HOME=", "JOB_NAME=a b__JOB_ID",
+		"SGE_CWD_PATH=/my work/_id__", "SIZE=__ _ :__"+strings.Repeat("x", 4088))
 	if !slices.Equal(process.Arguments, []string{"/hook", "a b;$JOB_ID", "4"}) {
 		t.Errorf("its arguments are %q", process.Arguments)
+	}
+}
+
+func TestRootTrustsOnlyWhatRootHasHandedOver(t *testing.T) {
+	p := newPlan(t, nil, &pb.Environment{Exported: []*pb.Variable{variable("CARD", "1"), variable("LINES", "a\nUSER=bob"), variable("JOB_ID", "0")}})
+	roots := &pb.Hook{User: "root", Words: []string{"/hook"}}
+	hand := func(hook *pb.Hook, lines string) {
+		listing := p.Listing(hook)
+		listing.TakeBack(append(listing.Text(), lines...))
+	}
+	hand(roots, "CARD=1\nLD_LIBRARY_PATH=/site:/chosen\nTMPDIR=/scratch\n")
+	hand(&pb.Hook{}, "CARD=2\nOWN=/chosen\nUSER=bob\nPWD=/\n")
+
+	requireAll(t, p.Command().Variables, "CARD=2", "OWN=/chosen", "LD_LIBRARY_PATH=/site:/chosen", "TMPDIR=/scratch", "LINES=a\nUSER=bob", "PWD=/home/alice")
+	requireAll(t, strings.Split(string(p.Listing(roots).Text()), "\n"), "CARD=1", "OWN=/chosen", "USER=alice", "JOB_ID=7", `LINES=a\nUSER=bob`)
+	got := p.Hook(roots).Variables
+	requireAll(t, got, "CARD=1", "TMPDIR=/scratch", "USER=alice")
+	if all := strings.Join(got, " "); strings.Contains(all, "/chosen") {
+		t.Errorf("it gets %s", all)
 	}
 }
 
@@ -140,5 +175,31 @@ func TestTheManifestListsWhatMustMove(t *testing.T) {
 		`/home/alice/n[1].? login:/back  /home/alice/n\[1].?`,
 	}; !slices.Equal(got, want) || string(manifest.Scratch) != "/tmp/7.1.a.q" {
 		t.Errorf("got %q and the scratch folder %s, want %q", got, manifest.Scratch, want)
+	}
+}
+
+func TestOnlyAScriptIsReadFromStandardInput(t *testing.T) {
+	p := newPlan(t, nil, &pb.Environment{})
+	p.ScriptFromStdin = true
+	if got := p.Command(); got.Streams[0].Path != "/dev/null" || !slices.Equal(got.Arguments, []string{"true"}) {
+		t.Errorf("a program is started as %q <%s", got.Arguments, got.Streams[0].Path)
+	}
+	p.Spec.Command = &pb.Command{Kind: pb.Command_KIND_SCRIPT, Arguments: [][]byte{[]byte("a")}}
+	if got := p.Command(); got.Streams[0].Path != "/spool/5/script" || !slices.Equal(got.Arguments, []string{"sh", "-s", "a"}) {
+		t.Errorf("a script is started as %q <%s", got.Arguments, got.Streams[0].Path)
+	}
+}
+
+func TestTheSubmittersGroupCountsOnlyIfTheOwnerIsInIt(t *testing.T) {
+	for gid, want := range map[uint32][]uint32{20: {20, 10}, 0: {10, 20}} {
+		encoded, _ := proto.Marshal(&pb.Environment{Gid: &gid})
+		grant := newPlan(t, nil, &pb.Environment{}).Grant
+		grant.UseSubmitGroup = true
+		p, err := plan.New(&pb.Assignment{
+			Grant: grant, Environment: encoded, Node: &pb.Node{Host: "n2"}, Accounts: map[string]*pb.Account{"alice": {User: grant.Owner, Gids: []uint32{10, 20}}},
+		}, plan.Ceilings{})
+		if got := p.Command().Owner.GIDs; err != nil || !slices.Equal(got, want) {
+			t.Error("got", got, err)
+		}
 	}
 }

@@ -74,6 +74,20 @@ func (s shells) words(command *pb.Command) []string {
 	return words
 }
 
+// readsInput reports whether the shell gets the command's script as its standard input.
+func (s shells) readsInput(command *pb.Command) bool {
+	return s.part.ScriptFromStdin && command.Kind == pb.Command_KIND_SCRIPT && !command.ThroughLogin && s.part.Spec.Session == nil
+}
+
+// forShell gives the arguments with which a shell runs a script, or else the command's words.
+func (s shells) forShell(command *pb.Command) []string {
+	words := s.words(command)
+	if s.readsInput(command) {
+		words[0] = "-s"
+	}
+	return words
+}
+
 // loginShebang is a first line such as #!/bin/bash -l.
 var loginShebang = regexp.MustCompile(`\A#![ \t]*(/\S*/(?:ba|da|k|z)?sh)[ \t]+(--login|-[euvx]*l[euvx]*)[ \t]*\n`)
 
@@ -91,9 +105,9 @@ func (s shells) invocation(command *pb.Command, shell string, login bool) (progr
 			return words[0], words
 		}
 		if login && exportsPath && isBourne(shell) {
-			words = s.sourcing(words)
+			return shell, append([]string{name}, s.sourcing(words)...)
 		}
-		return shell, append([]string{name}, words...)
+		return shell, append([]string{name}, s.forShell(command)...)
 	case pb.Command_KIND_SHELL_LINE:
 		line := strings.Join(words, " ")
 		if login && exportsPath {

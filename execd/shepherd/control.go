@@ -68,6 +68,12 @@ func (c *control) fail(verdict *pb.Verdict) {
 	c.locked(func() { c.verdict = cmp.Or(c.verdict, verdict) })
 }
 
+// ending reports whether the work is over, or is being ended by force.
+func (c *control) ending() (ending bool) {
+	c.locked(func() { ending = c.phase != working || c.draining })
+	return ending
+}
+
 // fork makes a process in the run's cgroup. The usage of an itemised process is kept out of the run's own.
 func (c *control) fork(process spawn.Process, itemised bool) (*child, error) {
 	c.mu.Lock()
@@ -142,6 +148,14 @@ func (c *control) signal(signal syscall.Signal) {
 	if c.command != nil {
 		c.command.signal(signal)
 	}
+}
+
+// warn sends the signal that the site has chosen, or else the usual one.
+func (c *control) warn(chosen *uint32, usual syscall.Signal) {
+	if chosen != nil {
+		usual = syscall.Signal(*chosen)
+	}
+	c.signal(usual)
 }
 
 // forward passes on a user's signal, or keeps it until the command has started. The other hosts only note that it is coming.

@@ -71,7 +71,7 @@ func (f *folders) fill(work context.Context, spare []byte, cgroup contain.Cgroup
 		err = f.plan.Spool.SaveManifest(manifest, false)
 	}
 	if err != nil {
-		return failed(pb.Step_STEP_HOST, "can't write the spool: %v", err)
+		return spoolUnwritable(err)
 	}
 	f.manifest = manifest
 	if manifest.Incoming == nil {
@@ -107,11 +107,7 @@ func (f *folders) fillSpool(spare spool.Folder) *pb.Verdict {
 	tooLarge, err := fsguard.Guard(root, func() (*pb.Verdict, error) {
 		hasScript, err := p.Spool.Make(spare, p.ScriptText, p.Account().User)
 		if err == nil && p.Private {
-			var uids []uint32
-			for _, account := range p.Accounts {
-				uids = append(uids, account.User.Uid)
-			}
-			err = p.Spool.Restrict(uids)
+			err = p.Spool.Restrict(p.UIDs())
 		}
 		err = cmp.Or(spool.CheckFreeSpace(root), err)
 		if err == nil && p.ScriptText != nil && !hasScript {
@@ -125,10 +121,15 @@ func (f *folders) fillSpool(spare spool.Folder) *pb.Verdict {
 		}
 		return nil, err
 	})
-	if err != nil {
-		return failed(pb.Step_STEP_HOST, "can't write the spool: %v", err)
+	return cmp.Or(spoolUnwritable(err), tooLarge)
+}
+
+// spoolUnwritable gives the verdict on an error, or nil for none.
+func spoolUnwritable(err error) *pb.Verdict {
+	if err == nil {
+		return nil
 	}
-	return tooLarge
+	return failed(pb.Step_STEP_HOST, "can't write the spool: %v", err)
 }
 
 func (f *folders) makeScratch(cgroup string) (err error) {

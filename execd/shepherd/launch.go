@@ -2,6 +2,7 @@ package shepherd
 
 import (
 	"fmt"
+	"log"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,12 +29,15 @@ var (
 type launches struct {
 	plan     *plan.Plan
 	consoles consoleRunner
+	hooks    hooks
 	// accepting is set once the run is prepared. prepared is closed then, or once that has failed.
 	accepting atomic.Bool
 	prepared  chan struct{}
 	// slots holds a token for each launch under way.
 	slots   chan struct{}
 	started atomic.Uint32
+	// owed counts the launches whose epilog has still to run to its end.
+	owed atomic.Int32
 
 	mu sync.Mutex
 	// streams keeps nil for a launch that has ended, so that a late repeat does not run it again.
@@ -97,9 +101,7 @@ func (l *launches) hangUpAbandoned() (found bool) {
 
 func (l *launches) run(request *pb.Launch, s *stream, itemised bool) {
 	started := timestamppb.Now()
-	c, _ := l.consoles.run(s, remoteProcess{
-		Process: l.plan.Launch(request), terminal: request.Terminal, itemised: itemised, lingers: request.LikeSsh && request.Terminal == nil, started: func(*child) {},
-	})
+	c := l.runWithHooks(request, s, itemised)
 	var result *pb.LaunchResult
 	if c != nil && itemised {
 		result = &pb.LaunchResult{Started: started, Ended: timestamppb.Now(), Usage: l.consoles.meter.usageOfChild(c)}
@@ -114,6 +116,49 @@ func (l *launches) run(request *pb.Launch, s *stream, itemised bool) {
 	l.active--
 	l.idle.Broadcast()
 	<-l.slots
+}
+
+// runWithHooks runs a launch between the parallel environment's hooks. It gives nil if the process did not start.
+func (l *launches) runWithHooks(request *pb.Launch, s *stream, itemised bool) *child {
+	if verdict := l.hooks.aroundLaunch(pb.Step_STEP_LAUNCH_PROLOG); verdict != nil {
+		s.complain(l.plan.Node.Host, verdict)
+		s.finish(1)
+		return nil
+	}
+	l.owed.Add(+1)
+	c, _ := l.consoles.run(s, remoteProcess{
+		Process: l.plan.Launch(request), terminal: request.Terminal, itemised: itemised, lingers: request.LikeSsh && request.Terminal == nil,
+		started: func(*child) {}, ended: func() { l.epilog(s) },
+	})
+	if c == nil {
+		l.epilog(s)
+	}
+	return c
+}
+
+// epilog runs a launch's epilog. One that the end of the job prevents, or kills, stays owed.
+func (l *launches) epilog(s *stream) {
+	c := l.consoles.control
+	if l.plan.HookFor(pb.Step_STEP_LAUNCH_EPILOG) == nil || c.ending() {
+		return
+	}
+	verdict := l.hooks.aroundLaunch(pb.Step_STEP_LAUNCH_EPILOG)
+	if verdict != nil && c.ending() {
+		return
+	}
+	l.owed.Add(-1)
+	if verdict != nil {
+		s.complain(l.plan.Node.Host, verdict)
+	}
+}
+
+// payEpilogs runs the epilogs that are owed, once no launch is under way.
+func (l *launches) payEpilogs() {
+	for range l.owed.Load() {
+		if verdict := l.hooks.aroundLaunch(pb.Step_STEP_LAUNCH_EPILOG); verdict != nil {
+			log.Printf("job %d: %s", l.plan.Job, verdict.Detail)
+		}
+	}
 }
 
 // wait returns once no launch is under way.

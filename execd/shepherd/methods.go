@@ -27,7 +27,9 @@ type queueMethods struct {
 // enqueue calls act, with the lock held, once the methods before it have ended. Where the queue has no methods, that is at once.
 func (m *queueMethods) enqueue(act func()) {
 	c := m.control
-	if !slices.ContainsFunc(c.plan.Hooks, func(hook *pb.Hook) bool { return hook.Step >= pb.Step_STEP_SUSPEND }) {
+	if !slices.ContainsFunc(c.plan.Hooks, func(hook *pb.Hook) bool {
+		return pb.Step_STEP_SUSPEND <= hook.Step && hook.Step <= pb.Step_STEP_TERMINATE
+	}) {
 		act()
 		return
 	}
@@ -113,11 +115,11 @@ func (s *suspension) suspend() {
 		s.due = s.wanted
 		s.methods.enqueue(s.apply)
 	}
-	if !c.plan.Spec.Notify {
+	if !c.plan.Warns(c.plan.SuspendWarning) {
 		begin()
 		return
 	}
-	c.signal(syscall.SIGUSR1)
+	c.warn(c.plan.SuspendWarning, syscall.SIGUSR1)
 	s.notice = c.after(c.plan.Notice.AsDuration(), begin)
 }
 

@@ -38,6 +38,7 @@ type run struct {
 	methods     queueMethods
 	suspension  suspension
 	termination termination
+	checkpoints checkpoints
 	clock       clock
 	meter       meter
 
@@ -65,16 +66,17 @@ func newRun(assignment *pb.Assignment, tree *processTree, spare *spareCgroup, sh
 	}
 	r.methods = queueMethods{control: c}
 	r.suspension = suspension{control: c, methods: &r.methods}
-	r.termination = termination{control: c, methods: &r.methods, suspension: &r.suspension, launches: &r.launches, killDelay: p.KillDelay, hungUp: map[int]bool{}}
+	r.termination = termination{control: c, methods: &r.methods, suspension: &r.suspension, launches: &r.launches, checkpoints: &r.checkpoints, killDelay: p.KillDelay, hungUp: map[int]bool{}}
 	r.clock = clock{control: c, terminate: r.termination.terminate}
 	r.meter = meter{control: c, warned: map[*pb.Limit]bool{}}
 	r.cpuShare = cpuShare{control: c}
 	r.folders = folders{plan: p, emit: emit, shm: shm, staged: make(chan *pb.Verdict, 1)}
 	r.output = spooledOutput{plan: p, abort: func(verdict *pb.Verdict) { c.locked(func() { r.termination.terminate(verdict) }) }}
 	r.starter = starter{c}
-	r.hooks = hooks{p, r.starter, c.fail}
+	r.hooks = hooks{p, r.starter, variableFile{p}, c.fail}
+	r.checkpoints = checkpoints{control: c, hooks: r.hooks, suspension: &r.suspension, saved: p.Checkpoint.GetSaved()}
 	r.consoles = consoleRunner{c, r.starter, &r.termination, &r.meter}
-	r.launches = launches{plan: p, consoles: r.consoles, prepared: make(chan struct{}), slots: make(chan struct{}, p.GetLaunches()), streams: map[uint64]*stream{}}
+	r.launches = launches{plan: p, consoles: r.consoles, hooks: r.hooks, prepared: make(chan struct{}), slots: make(chan struct{}, p.GetLaunches()), streams: map[uint64]*stream{}}
 	r.launches.idle.L = &r.launches.mu
 	r.crashes = crashLog{plan: p, watcher: tree.watcher, work: c.work}
 	if p.Spec.Session != nil && p.First() {
@@ -100,7 +102,9 @@ func (r *run) execute() *pb.Result {
 		r.emit(readyEvent)
 		<-c.work.Done()
 	}
+	r.closeLaunches()
 	c.end()
+	r.hooks.variables.remove()
 	r.launches.end()
 	if r.session != nil {
 		r.session.hangUp()
@@ -120,7 +124,7 @@ func (r *run) execute() *pb.Result {
 	if result.Started == nil && result.Verdict.Cause == pb.Cause_CAUSE_UNSPECIFIED {
 		status, signal = 128+uint32(syscall.SIGKILL), uint32(syscall.SIGKILL)
 	}
-	result.Verdict.ExitStatus, result.Verdict.Signal = status, signal
+	result.Verdict.ExitStatus, result.Verdict.Signal, result.Verdict.Checkpointed = status, signal, r.checkpoints.saved
 	result.Ended, result.Usage, result.Launches = cmp.Or(result.Ended, timestamppb.Now()), r.meter.finalUsage(), r.launches.results
 	result.Health = r.notableHealth()
 	err := r.folders.removeScratch()
@@ -149,6 +153,9 @@ func (r *run) prepare() *pb.Verdict {
 		return verdict
 	}
 	r.display.open(r.plan, r.session)
+	if err := r.hooks.variables.show(); err != nil {
+		return spoolUnwritable(err)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.cgroup.open(); err != nil {
@@ -179,6 +186,7 @@ func (r *run) runWithHooks(result *pb.Result) (status, signal uint32) {
 			status, signal = command.exit()
 		}
 	}
+	r.checkpoints.wait()
 	if r.termination.endWork() {
 		r.control.tree.killAndWait("")
 		r.remarkOnLimit()
@@ -187,6 +195,9 @@ func (r *run) runWithHooks(result *pb.Result) (status, signal uint32) {
 		cpu, peak := r.meter.soFar()
 		r.plan.Arguments.Outcome = plan.Outcome{Status: status, Signal: signal, Elapsed: time.Since(r.clock.since), CPU: cpu, PeakMemory: peak}
 	})
+	if result.Started != nil {
+		r.checkpoints.clean()
+	}
 	if prepared {
 		r.hooks.ownEpilogue()
 	}
@@ -195,6 +206,20 @@ func (r *run) runWithHooks(result *pb.Result) (status, signal uint32) {
 	}
 	r.hooks.run(pb.Step_STEP_EPILOG)
 	return status, signal
+}
+
+// closeLaunches ends the launches ahead of the run, if they have an epilog that must still be able to start.
+func (r *run) closeLaunches() {
+	c := &r.control
+	if r.plan.HookFor(pb.Step_STEP_LAUNCH_EPILOG) == nil || r.launches.started.Load() == 0 {
+		return
+	}
+	r.termination.endWork()
+	c.locked(c.limitClosingHooks)
+	c.tree.watcher.ExpectEnd()
+	c.tree.killAndWait("")
+	r.launches.end()
+	r.launches.payEpilogs()
 }
 
 // runCommand runs the job's own process to its end. It gives nil if the process did not start.
@@ -234,13 +259,7 @@ func (r *run) commandStarted(command *child) {
 		if r.plan.Spec.ClockStartsWithCommand {
 			r.clock.restart()
 		}
-		if checkpoint := r.plan.Checkpoint; checkpoint.GetSignal() != 0 && checkpoint.Interval.AsDuration() > 0 {
-			c.every(checkpoint.Interval.AsDuration(), func() {
-				if !r.suspension.applied && c.verdict == nil {
-					c.signal(syscall.Signal(checkpoint.Signal))
-				}
-			})
-		}
+		r.checkpoints.begin()
 	})
 	// Only starting the command has shown which output paths are folders.
 	if outputs := r.plan.Outputs.Written(); slices.ContainsFunc(outputs, func(o *pb.Output) bool { return string(o.Path) != os.DevNull }) {

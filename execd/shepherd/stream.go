@@ -62,6 +62,11 @@ func (s *stream) serve(conn *Conn) {
 // abandoned reports whether the command has been connected, and is not now.
 func (s *stream) abandoned() bool { return s.attached.Err() != nil && s.connections.Load() == 0 }
 
+// complain tells the command of something that has failed on a host.
+func (s *stream) complain(host string, verdict *pb.Verdict) {
+	_, _ = fmt.Fprintf(s.end.Writer(streams.Error), "gridiron: on %s: %s\n", host, verdict.Detail) // a command that has gone needs no more
+}
+
 // finish sends the exit status, and closes the stream.
 func (s *stream) finish(status uint8) {
 	defer s.hangUp()
@@ -78,6 +83,8 @@ type remoteProcess struct {
 	// lingers keeps the stream open for as long as the process's children keep its output open.
 	lingers bool
 	started func(*child)
+	// ended, if it is not nil, is called before the command hears of the end.
+	ended func()
 }
 
 // consoleRunner runs the processes whose standard streams are a console, and not the job's files.
@@ -98,7 +105,7 @@ func (r consoleRunner) run(s *stream, p remoteProcess) (*child, *pb.Verdict) {
 		if verdict.Step == pb.Step_STEP_EXEC {
 			status = statusNotFound
 		}
-		_, _ = fmt.Fprintf(s.end.Writer(streams.Error), "gridiron: on %s: %s\n", part.Node.Host, verdict.Detail)
+		s.complain(part.Node.Host, verdict)
 		s.finish(status)
 		return nil, verdict
 	}
@@ -120,6 +127,9 @@ func (r consoleRunner) run(s *stream, p remoteProcess) (*child, *pb.Verdict) {
 	}
 	r.meter.checkExit(c)
 	drain()
+	if p.ended != nil {
+		p.ended()
+	}
 	var cause pb.Cause
 	r.control.locked(func() { cause = r.control.verdict.GetCause() })
 	if status, _ := c.exit(); isLimit(cause) && !part.First() {

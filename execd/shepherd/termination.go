@@ -14,10 +14,11 @@ import (
 // termination ends a run's work as gently as the job and its queue ask: after a warning,
 // by the queue's method, or by SIGTERM and a delay. control.mu guards it.
 type termination struct {
-	control    *control
-	methods    *queueMethods
-	suspension *suspension
-	launches   *launches
+	control     *control
+	methods     *queueMethods
+	suspension  *suspension
+	launches    *launches
+	checkpoints *checkpoints
 	// killDelay is the time from SIGTERM to SIGKILL, or nil if the run gets no SIGTERM.
 	killDelay *durationpb.Duration
 	// byMethod is set once the terminate_method has been queued.
@@ -29,21 +30,27 @@ type termination struct {
 // stop ends the run on the server's order. The server knows why, so the verdict
 // has no cause unless the owner is to be told of a limit. The caller holds the lock.
 func (t *termination) stop(order *pb.Order) {
-	c, notify := t.control, t.control.plan.Spec.Notify
+	c, notify := t.control, t.control.plan.Warns(t.control.plan.KillWarning)
 	c.tree.watcher.ExpectEnd()
-	repeated := c.verdict != nil
+	repeated, wasMigrating := c.verdict != nil, t.checkpoints.migrating()
+	t.checkpoints.fate = order.Checkpoint
 	c.verdict, t.killDelay = cmp.Or(c.verdict, order.Verdict, &pb.Verdict{}), cmp.Or(order.KillDelay, t.killDelay)
 	switch {
 	case c.phase == closing:
 		c.limitClosingHooks()
 	case order.Verdict != nil && order.Verdict.Cause != pb.Cause_CAUSE_TIME_LIMIT:
 		c.kill(nil)
+	case wasMigrating && t.checkpoints.migrating():
+	case wasMigrating:
+		c.kill(nil) // it has been deleted meanwhile
+	case t.checkpoints.migrating() && t.checkpoints.canMigrate():
+		t.checkpoints.migrate(func() { t.terminate(nil) })
 	case c.phase != working, repeated && notify:
 	case !notify || c.plan.First() && c.command == nil:
 		t.terminate(nil)
 	default:
 		t.suspension.resume()
-		c.signal(syscall.SIGUSR2)
+		c.warn(c.plan.KillWarning, syscall.SIGUSR2)
 		c.after(c.plan.Notice.AsDuration(), func() { t.terminate(nil) })
 		if !c.plan.First() {
 			// The ranks here have the same time to save their work as the script has.

@@ -1,9 +1,10 @@
 // Package spool lays out what a host keeps on disk for each run:
 //
-//	RUN/script    and the host files of a parallel job, for the job to read
-//	RUN/notes     a pb.Spooled: where its scratch folder and cgroup are, and later how it ended
-//	RUN/manifest  a pb.Manifest, if it has files to move
-//	RUN/output    and RUN/error: the streams that are to be delivered
+//	RUN/script       and the host files of a parallel job, for the job to read
+//	RUN/environment  the job's variables, while a run with hooks lasts
+//	RUN/notes        a pb.Spooled: where its scratch folder and cgroup are, and later how it ended
+//	RUN/manifest     a pb.Manifest, if it has files to move
+//	RUN/output       and RUN/error: the streams that are to be delivered
 //
 // The folder is root's. Nothing is synced: what a power cut takes is reported as lost with the host.
 package spool
@@ -110,20 +111,23 @@ type aclEntry struct {
 }
 
 // Restrict lets only some users pass through the folder, which stays root's. A file system without access control lists leaves it open.
-func (f Folder) Restrict(uids []uint32) error {
+func (f Folder) Restrict(uids []uint32) error { return permit(string(f), 0o7, 0o1, uids) }
+
+// permit gives a file's owner and some other users their permissions, and the rest none. It does nothing without access control lists.
+func permit(path string, owners, users uint16, uids []uint32) error {
 	const (
 		version                         = 2
 		owner, user, group, mask, other = 0x01, 0x02, 0x04, 0x10, 0x20
 		noID                            = math.MaxUint32
 	)
-	entries := []aclEntry{{owner, 0o7, noID}}
+	entries := []aclEntry{{owner, owners, noID}}
 	for _, uid := range slices.Compact(slices.Sorted(slices.Values(uids))) {
-		entries = append(entries, aclEntry{user, 0o1, uid})
+		entries = append(entries, aclEntry{user, users, uid})
 	}
-	entries = append(entries, aclEntry{group, 0, noID}, aclEntry{mask, 0o1, noID}, aclEntry{other, 0, noID})
+	entries = append(entries, aclEntry{group, 0, noID}, aclEntry{mask, users, noID}, aclEntry{other, 0, noID})
 	list, err := binary.Append(binary.LittleEndian.AppendUint32(nil, version), binary.LittleEndian, entries)
 	if err == nil {
-		err = unix.Setxattr(string(f), "system.posix_acl_access", list, 0)
+		err = unix.Setxattr(path, "system.posix_acl_access", list, 0)
 	}
 	if errors.Is(err, errors.ErrUnsupported) {
 		return nil
