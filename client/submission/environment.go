@@ -93,6 +93,7 @@ func GridEngineEnvironment(spec *pb.JobSpec) *pb.Environment {
 		},
 		Placeholders:  GridEnginePlaceholders(),
 		LauncherFiles: LauncherFiles(),
+		Gid:           new(uint32(os.Getgid())),
 	}
 }
 

@@ -18,6 +18,7 @@ type Failure int64
 const (
 	NoFailure   Failure = 0
 	HostLost    Failure = 21
+	Migrated    Failure = 24
 	Rescheduled Failure = 25
 	ErrorState  Failure = 30
 	OverLimit   Failure = 37
@@ -68,7 +69,6 @@ var failureWords = [...]string{
 	19: "before writing exit_status",
 	20: "found unexpected error file",
 	22: "removed manually",
-	24: "migrating",
 	26: "opening input/output file",
 	27: "searching requested shell",
 	28: "changing into working directory",
@@ -78,6 +78,7 @@ var failureWords = [...]string{
 	46: "execd enforced h_vmem limit",
 
 	HostLost:    "in recognizing job",
+	Migrated:    "migrating",
 	Rescheduled: "rescheduling",
 	ErrorState:  "application error returned",
 	OverLimit:   "qmaster enforced h_rt, h_cpu, or h_vmem limit",
@@ -111,6 +112,9 @@ func FailureOf(e *pb.AccountingRecord) Failure {
 	case pb.Cause_CAUSE_HOST_LOST:
 		return HostLost
 	case pb.Cause_CAUSE_RESCHEDULED:
+		if verdict.Migrates {
+			return Migrated
+		}
 		return Rescheduled
 	case pb.Cause_CAUSE_DELETED, pb.Cause_CAUSE_HANGUP:
 		return Killed
@@ -140,8 +144,8 @@ func (f Failure) verdict(exitStatus uint32) (*pb.Verdict, pb.Disposition) {
 		verdict.Cause = pb.Cause_CAUSE_EXITED
 	case ErrorState:
 		verdict.Cause, disposition = pb.Cause_CAUSE_EXITED, pb.Disposition_DISPOSITION_PARKED
-	case Rescheduled:
-		verdict.Cause, disposition = pb.Cause_CAUSE_RESCHEDULED, pb.Disposition_DISPOSITION_REQUEUED
+	case Migrated, Rescheduled:
+		verdict.Cause, verdict.Migrates, disposition = pb.Cause_CAUSE_RESCHEDULED, f == Migrated, pb.Disposition_DISPOSITION_REQUEUED
 	case HostLost:
 		verdict.Cause = pb.Cause_CAUSE_HOST_LOST
 	}

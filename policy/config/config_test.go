@@ -94,7 +94,7 @@ func TestNewCluster(t *testing.T) {
 			t.Errorf("%s is %q, want %q", name, got, want)
 		}
 	}
-	if !instance.HonourShebang || !slices.Equal(instance.Environments, []string{"mpi", "smp"}) || !c.compiled.Managers["carol"] || len(c.warnings) > 0 {
+	if instance.StartMode != UnixBehavior || !slices.Equal(instance.Environments, []string{"mpi", "smp"}) || !c.compiled.Managers["carol"] || len(c.warnings) > 0 {
 		t.Errorf("got %+v, with warnings %q", instance, c.warnings)
 	}
 }
@@ -121,6 +121,7 @@ func TestQueueAttributesAreCompiled(t *testing.T) {
 		Access:  Access{Denied: []*UserSet{{Entries: []string{"alice", "@lab"}}}, Projects: []string{"genome"}},
 		Classes: []string{"NO_JC", "ANY_JC"}, Owners: []string{"bob"}, Values: got.Values, Capacities: got.Capacities, LoadThresholds: got.LoadThresholds, StartsDisabled: true, Rerun: true,
 		SuspendThresholds: got.SuspendThresholds, SuspendCount: 1, SuspendInterval: 5 * time.Minute, CheckpointInterval: 5 * time.Minute,
+		StartMode: PosixCompliant, Processors: "UNDEFINED",
 		ScratchParent: "/scratch", Shell: "/bin/bash", Nice: -5, Notice: 2 * time.Minute, Prolog: Hook{User: "root", Words: []string{"/opt/a@/b", "$job_id"}},
 	}
 	if !reflect.DeepEqual(got, want) {
@@ -176,7 +177,7 @@ func TestRefusals(t *testing.T) {
 		`fpga=-1 cannot be negative`:                  c.set(hostKey("n1"), "complex_values fpga=-1"),
 		`mem_free is given two values`:                c.set(hostKey("n1"), "complex_values mf=1,mem_free=2"),
 		`"slots" is an attribute of the queue`:        c.set(allQueue, "complex_values s=1"),
-		`processors: Gridiron does not support "1"`:   c.set(allQueue, "processors@n1 1"),
+		`shepherd_cmd: Gridiron does not support`:     c.set(globalSettings, "shepherd_cmd /bin/wrapper"),
 		`must start with a "/"`:                       c.set(allQueue, "prolog bin/x"),
 		`does not print`:                              c.set(allQueue, "prolog /bin/x\n"),
 		`the value is missing`:                        c.set(allQueue, "slots "),

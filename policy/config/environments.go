@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"strconv"
-	"strings"
 
 	"gridiron/proto/pb"
 )
@@ -22,6 +21,9 @@ type ParallelEnvironment struct {
 	JobIsFirstTask bool
 	// IgnoresSlaveRequests neither checks nor charges on the script's host what a job asks for its slaves.
 	IgnoresSlaveRequests bool
+	// MasterForksSlaves allows no launch on the first host, and DaemonForksSlaves only one at a time on any host.
+	MasterForksSlaves, DaemonForksSlaves bool
+	LaunchProlog, LaunchEpilog           Hook
 }
 
 // AllocationKind is a way to spread slots over hosts.
@@ -53,6 +55,10 @@ func environmentAttributes(e *ParallelEnvironment) []Attribute {
 		{"urgency_slots", "min", word(nil).ignored(), "The slots that a range counts as for urgency."},
 		{"accounting_summary", "FALSE", boolean(&e.AccountingSummary), "Whether a job has one accounting record, rather than one for each launch."},
 		{"ign_sreq_on_mhost", "FALSE", boolean(&e.IgnoresSlaveRequests).ifGiven(), "Whether what a job asks for its slaves is neither checked nor charged on its script's host."},
+		{"master_forks_slaves", "FALSE", boolean(&e.MasterForksSlaves).ifGiven(), "Whether the script itself starts all processes on its host, so that qrsh -inherit may start none there."},
+		{"daemon_forks_slaves", "FALSE", boolean(&e.DaemonForksSlaves).ifGiven(), "Whether one launch starts all processes on its host, so that a job may have only one there at a time."},
+		{"per_pe_task_prolog", None, hook(&e.LaunchProlog).ifGiven(), "A command that runs before each launch, on the launch's host."},
+		{"per_pe_task_epilog", None, hook(&e.LaunchEpilog).ifGiven(), "A command that runs after each launch, on the launch's host."},
 		{"qsort_args", None, unsupported(), "A library that orders the queues."},
 	}
 }
@@ -73,37 +79,4 @@ func (c *compiler) environment(object *pb.Object) error {
 	environment := &ParallelEnvironment{Name: object.Name}
 	c.cluster.Environments = append(c.cluster.Environments, environment)
 	return c.read(object, environmentAttributes(environment))
-}
-
-// Checkpoint is a checkpoint environment, for jobs that save their own work.
-type Checkpoint struct {
-	Directory string
-	Signal    uint32
-	// When has letters: m to signal the job at intervals, x to move it when it is
-	// suspended, r to start it again if its host is lost.
-	When string
-}
-
-func checkpointAttributes(c *Checkpoint) []Attribute {
-	const none, helpCommand = "none", "A command of a checkpoint interface other than userdefined."
-	return []Attribute{
-		{"interface", "userdefined", unsupported(), "Who saves a job's work: the job itself."},
-		{"ckpt_command", none, unsupported(), helpCommand},
-		{"migr_command", none, unsupported(), helpCommand},
-		{"restart_command", none, unsupported(), helpCommand},
-		{"clean_command", none, unsupported(), helpCommand},
-		{"ckpt_dir", "/tmp", optionalPath(&c.Directory), "The directory that jobs find in $SGE_CKPT_DIR."},
-		{"signal", none, scalar(&c.Signal, parseSignal), "The signal that tells a job to save its work."},
-		{"when", "x", word(&c.When).then(c.checkWhen), "Letters: m signals the job each min_cpu_interval, x moves it when it is suspended, r reruns it when its host is lost."},
-	}
-}
-
-func (c *Checkpoint) checkWhen(compiler *compiler, text string) error {
-	if strings.Trim(c.When, "smxr") != "" {
-		return fmt.Errorf("%q is not made of the letters s, m, x and r", text)
-	}
-	if strings.Contains(c.When, "s") {
-		compiler.warn("%s: the s in when has no effect in Gridiron, where jobs outlive their exec daemon", compiler.owner)
-	}
-	return nil
 }

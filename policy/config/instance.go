@@ -58,13 +58,29 @@ type Instance struct {
 	Rerun         bool
 	ScratchParent string
 	Shell         string
-	HonourShebang bool
-	Nice          int
-	Notice        time.Duration
+	// StartMode is 0 where the global one holds.
+	StartMode StartMode
+	// Processors is only shown to hooks.
+	Processors string
+	Nice       int
+	Notice     time.Duration
 	// Prolog and Epilog override those of the settings.
 	Prolog, Epilog                      Hook
 	Starter, Suspend, Resume, Terminate Hook
 }
+
+// StartMode says how a job's script is started.
+type StartMode uint8
+
+// The values of shell_start_mode.
+const (
+	UnixBehavior StartMode = iota + 1
+	PosixCompliant
+	ScriptFromStdin
+	RawExec
+)
+
+var startModes = []string{None, "unix_behavior", "posix_compliant", "script_from_stdin", "raw_exec"}
 
 // HostList is the attribute in which queues and host groups name their hosts.
 const HostList = "hostlist"
@@ -87,7 +103,7 @@ func qconfQueueAttributes(q *queueDraft) []Attribute {
 		{"suspend_interval", "00:05:00", duration(&q.SuspendInterval, 0), "The time between suspensions by suspend_thresholds."},
 		{"priority", "0", integer(&q.Nice, -20, 20), "The nice value of the queue's jobs."},
 		{"min_cpu_interval", "00:05:00", duration(&q.CheckpointInterval, 0), "The time between a checkpoint environment's signals."},
-		{"processors", "UNDEFINED", unsupported(), "The processor set of the queue's jobs."},
+		{"processors", "UNDEFINED", word(&q.Processors), "What hooks get for $processors. It binds no job, as in Grid Engine on Linux."},
 		{"qtype", "BATCH INTERACTIVE", flags([]string{"BATCH", "INTERACTIVE"}, &q.Batch, &q.Interactive), "The kinds of serial job that the queue runs."},
 		{"ckpt_list", None, list(&q.Checkpoints).referringTo(pb.Kind_KIND_CHECKPOINT), "The checkpoint environments that the queue's jobs may use."},
 		{"pe_list", None, list(&q.Environments).referringTo(pb.Kind_KIND_PARALLEL_ENVIRONMENT), "The parallel environments that the queue's jobs may use."},
@@ -100,7 +116,7 @@ func qconfQueueAttributes(q *queueDraft) []Attribute {
 		{"shell", "/bin/sh", absolutePath(&q.Shell), "The shell of jobs that name none."},
 		{"prolog", None, hook(&q.Prolog), "A command that runs before each job, in place of the global prolog."},
 		{"epilog", None, hook(&q.Epilog), "A command that runs after each job, in place of the global epilog."},
-		{"shell_start_mode", "posix_compliant", isFirst(&q.HonourShebang, "unix_behavior", "posix_compliant").refusing("script_from_stdin", "raw_exec"), "With unix_behavior, a script's #! line picks its interpreter."},
+		{"shell_start_mode", "posix_compliant", enum(&q.StartMode, startModes...), "With posix_compliant the shell runs a script, and with script_from_stdin it reads it as its input. With unix_behavior or raw_exec, the #! line picks the interpreter. With NONE the global mode holds."},
 		{"starter_method", None, hook(&q.Starter).then(q.checkStarter), "A command that starts each job."},
 		{"suspend_method", None, scalar(&q.Suspend, parseMethod), "A command or signal that suspends a job."},
 		{"resume_method", None, scalar(&q.Resume, parseMethod), "A command or signal that resumes a job."},

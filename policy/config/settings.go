@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"gridiron/policy/pathalias"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
@@ -37,24 +38,20 @@ type Settings struct {
 
 	// Xterm is the program that qsh runs.
 	Xterm string
-	// LimitAddressSpace also applies memory limits as RLIMIT_AS (execd_params VMEM_RLIMIT).
-	LimitAddressSpace bool
-	// SharedShm leaves jobs the host's /dev/shm (execd_params SHARED_SHM).
-	SharedShm bool
 	// DefaultClass is the job class of jobs that name none. With RequireClass, each job must end up with one.
 	DefaultClass string
 	RequireClass bool
 	Cgroups      Cgroups
 	Binding      Binding
-	// Limits are what execd_params sets for jobs that ask for nothing, by
-	// resource name: h_descriptors, s_memorylocked and the like.
-	Limits map[string]resource.Value
+	// StartMode holds for the queues that have none.
+	StartMode   StartMode
+	PathAliases []*pb.PathAlias
+	ExecdParams
 }
 
 // settingsAttributes are those of qconf -sconf. The rules for jobs among them are stored in server, beside their twins from qmgr.
 func settingsAttributes(s *Settings, server *Server) []Attribute {
 	const none, helpBuiltin = "none", "Sessions and remote launches always go through the daemons."
-	resetExecdParams := func() { s.LimitAddressSpace, s.SharedShm, s.Limits = false, false, map[string]resource.Value{} }
 	text := word(nil).ignored()
 	return []Attribute{
 		{"execd_spool_dir", "/var/lib/gridiron", text.perHost(), "Where exec daemons keep their files; they take --state instead."},
@@ -63,8 +60,9 @@ func settingsAttributes(s *Settings, server *Server) []Attribute {
 		{"load_sensor", none, names(&s.LoadSensors).eachItem(checkSensor).perHost(), "Programs that report load values, each [USER@]/PATH."},
 		{"prolog", none, hook(&s.Prolog).perHost(), "A command that runs before each job."},
 		{"epilog", none, hook(&s.Epilog).perHost(), "A command that runs after each job."},
-		{"shell_start_mode", "unix_behavior", text, "Each queue's own shell_start_mode applies instead."},
+		{"shell_start_mode", "unix_behavior", enum(&s.StartMode, startModes...).orWarning("shell_start_mode"), "How scripts are started in a queue whose own shell_start_mode is NONE."},
 		{"login_shells", "bash,sh,ksh,csh,tcsh", names(&s.LoginShells), "The shells that start as login shells."},
+		{PathAliases, none, scalar(&s.PathAliases, parsePathAliases).ifGiven(), "Lines of sge_aliases for all submit hosts, with a comma and a blank between them."},
 		{"min_uid", "0", integer(&s.MinUID, 0, math.MaxUint32), "The lowest user id that may submit."},
 		{"min_gid", "0", integer(&s.MinGID, 0, math.MaxUint32), "The lowest group id that may submit."},
 		{"user_lists", none, userSets(&server.Access.Allowed), helpAllowed},
@@ -86,7 +84,7 @@ func settingsAttributes(s *Settings, server *Server) []Attribute {
 		{"token_extend_time", none, unsupported(), "How long AFS tokens are renewed for."},
 		{"shepherd_cmd", none, unsupported().perHost(), "A replacement for the shepherd."},
 		{"qmaster_params", none, pairs(" ").resetting(func() { s.UserStorage = defaultStorage }).eachItem(s.setServerParam), "KEEP_HISTORY_DAYS=N deletes accounting records and audit entries after N days; 0 keeps all. MAX_USER_JOBS, MAX_USER_BYTES and MAX_USER_OVERSIZE bound what is stored for each user."},
-		{"execd_params", none, pairs(" ").resetting(resetExecdParams).eachItem(s.setExecdParam).perHost(), "Limits for jobs' processes: VMEM_RLIMIT, and the S_ and H_ forms of DESCRIPTORS, MAXPROC and MEMORYLOCKED. SHARED_SHM leaves jobs the /dev/shm of the host."},
+		{"execd_params", none, execdParams(&s.ExecdParams).perHost(), "How a host starts, limits and warns jobs. The items are listed below."},
 		{"reporting_params", "accounting=true reporting=false", pairs(" ").ignored(), "Accounting is always written, at once."},
 		{"finished_jobs", "100", count(&s.FinishedJobs), "How many ended jobs qstat -s z shows."},
 		{"finished_jobs_keep_time", "00:00:00", text.ifGiven(), "How long an ended job is shown."},
@@ -143,6 +141,29 @@ func checkSensor(_ *compiler, sensor string) error {
 	return nil
 }
 
+// PathAliases is the setting that an import makes of a cell's sge_aliases.
+const PathAliases = "path_aliases"
+
+// FormatPathAliases gives a value for PathAliases.
+func FormatPathAliases(aliases []*pb.PathAlias) string {
+	lines := make([]string, len(aliases))
+	for i, alias := range aliases {
+		lines[i] = pathalias.Line(alias)
+	}
+	return strings.Join(lines, ", ")
+}
+
+func parsePathAliases(text string) ([]*pb.PathAlias, error) {
+	if IsNone(text) {
+		return nil, nil
+	}
+	lines := strings.Split(text, ", ")
+	if i := slices.IndexFunc(lines, func(line string) bool { return len(strings.Fields(line)) > 4 }); i >= 0 {
+		return nil, fmt.Errorf("%q is more than one alias: put a comma and a blank between them", lines[i])
+	}
+	return pathalias.Parse(strings.Join(lines, "\n"))
+}
+
 func parseVerifier(text string) (Hook, error) { return parseHook(strings.TrimPrefix(text, "script:")) }
 
 // setServerParam takes an item of qmaster_params.
@@ -164,28 +185,6 @@ func (s *Settings) setServerParam(c *compiler, item string) (err error) {
 		c.warn("qmaster_params %s has no effect in Gridiron", item)
 	}
 	return inContext(name, err)
-}
-
-// setExecdParam takes an item of execd_params.
-func (s *Settings) setExecdParam(c *compiler, item string) (err error) {
-	written, value, _ := strings.Cut(item, "=")
-	switch name := strings.ToLower(written); {
-	case name == "vmem_rlimit":
-		err = boolean(&s.LimitAddressSpace).set(c, value)
-	case name == "shared_shm":
-		err = boolean(&s.SharedShm).set(c, value)
-	case slices.Contains(ExtraLimits(), name):
-		if strings.EqualFold(value, "unlimited") {
-			value = resource.Infinity.Text
-		}
-		s.Limits[name], err = c.cluster.Resources[name].Type.Parse(value)
-		if s.Limits[name].Number < 0 {
-			err = fmt.Errorf("%q is negative", value)
-		}
-	default:
-		c.warn("execd_params %s has no effect in Gridiron", item)
-	}
-	return inContext(written, err)
 }
 
 // Storage is an amount of what the server keeps for a user's jobs. In a limit, 0 stands for any amount.

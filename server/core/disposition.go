@@ -2,7 +2,6 @@ package core
 
 import (
 	"fmt"
-	"strings"
 
 	"gridiron/policy/config"
 	"gridiron/policy/jobattr"
@@ -72,15 +71,6 @@ func rerunnable(cluster *config.Cluster, run *state.Run) bool {
 		return *own
 	}
 	return cluster.Instance(sched.InstanceOf(run.First())).Rerun
-}
-
-// checkpointsOn tests for one of the letters that say when a job is checkpointed.
-func checkpointsOn(cluster *config.Cluster, job *state.Job, occasion string) bool {
-	asked := job.SchedSpec.Checkpointing
-	if asked == nil || asked.Occasions != nil {
-		return strings.Contains(asked.GetOccasions(), occasion)
-	}
-	return strings.Contains(cluster.Checkpoints[asked.Environment].When, occasion)
 }
 
 // endedBeforeVerdict reports whether a script had ended by itself, unheard, before its time ran out or it was to be moved.

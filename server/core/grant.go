@@ -3,7 +3,6 @@ package core
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -48,15 +47,19 @@ func grant(s *state.State, request *sched.Request, run *state.Run, host string) 
 		Job: uint64(job.ID), Task: uint32(run.Task), Restarted: job.Restarted.Has(run.Task),
 		Owner: job.Owner, Spec: spec, Script: job.Script, Environment: run.Environment,
 		Allocation: run.Allocation, Limits: request.Limits(run.Request(), run.Allocation, host), Hooks: hooks(queue, settings, environment, share == 0),
-		ScratchParent: queue.ScratchParent, Shell: queue.Shell, HonourShebang: queue.HonourShebang, LoginShells: settings.LoginShells,
+		ScratchParent: queue.ScratchParent, Shell: queue.Shell, LoginShells: settings.LoginShells,
 		Nice: int32(min(queue.Nice+int(spec.Nice), max(queue.Nice, reslist.MaxNice))), Notice: durationpb.New(queue.Notice),
-		HostHasGpus: sched.HidesGPUs(cluster, host), DeniedDevices: sched.DeniedDevices(cluster.Hosts[host], run.Allocation), Checkpoint: checkpointGrant(cluster, job, queue),
+		HostHasGpus: sched.HidesGPUs(cluster, host), DeniedDevices: sched.DeniedDevices(cluster.Hosts[host], run.Allocation), Checkpoint: checkpointGrant(cluster, run, queue),
 		Server: s.ClusterName(), SubmittedFrom: job.Host, Private: cluster.Server.PrivateJobs,
 		SharesHosts: sched.SharesHosts(cluster, run.Allocation), HostSlots: uint32(sched.HostSlots(cluster.Hosts[host], cluster.Hosts[host].Instances)),
 	}
 	g.Granted, g.MemoryBinding = request.Granted(run.Allocation, host), spec.MemoryBinding
 	if settings.Cgroups.LocalMemory {
 		g.MemoryBinding = cmp.Or(g.MemoryBinding, pb.MemoryBinding_MEMORY_BINDING_ONLY_LOCAL)
+	}
+	applySettings(g, queue, settings)
+	if share == 0 && g.Checkpoint != nil {
+		g.Hooks = append(g.Hooks, checkpointHooks(cluster.Checkpoints[g.Checkpoint.Environment], g.Checkpoint.Saved)...)
 	}
 	if delay := cluster.Bounds(spec.Queue).KillDelay; spec.GracefulKill && delay != nil {
 		g.KillDelay = durationpb.New(*delay)
@@ -73,8 +76,8 @@ func grant(s *state.State, request *sched.Request, run *state.Run, host string) 
 		launches += spareLaunches
 	case environment == nil || !environment.ControlSlaves:
 		return g
-	case share == 0 && environment.JobIsFirstTask:
-		launches--
+	default:
+		launches = launchesOnHost(environment, launches, share == 0)
 	}
 	g.Launches, g.ItemiseLaunches = &launches, environment != nil && !environment.AccountingSummary
 	for peer := range run.Parts {
@@ -83,20 +86,33 @@ func grant(s *state.State, request *sched.Request, run *state.Run, host string) 
 	return g
 }
 
-func checkpointGrant(cluster *config.Cluster, job *state.Job, queue *config.Instance) *pb.CheckpointGrant {
-	asked := job.SchedSpec.Checkpointing
-	if asked == nil {
-		return nil
+// launchesOnHost is how many launches an environment lets a job have at once, where it has so many slots.
+func launchesOnHost(environment *config.ParallelEnvironment, slots uint32, first bool) uint32 {
+	switch {
+	case first && environment.MasterForksSlaves:
+		return 0
+	case first && environment.JobIsFirstTask:
+		slots--
 	}
-	environment := cluster.Checkpoints[asked.Environment]
-	g := &pb.CheckpointGrant{Environment: asked.Environment, Directory: environment.Directory, Signal: environment.Signal}
-	if checkpointsOn(cluster, job, "m") || asked.Interval != nil {
-		g.Interval = durationpb.New(max(asked.Interval.AsDuration(), queue.CheckpointInterval, time.Second))
+	if environment.DaemonForksSlaves {
+		return min(slots, 1)
 	}
-	return g
+	return slots
 }
 
-// hooks gives the other hosts only the starter, for their launches.
+// applySettings adds how the queue and the host's configuration want jobs to be started and warned.
+func applySettings(g *pb.Grant, queue *config.Instance, settings *config.Settings) {
+	mode := cmp.Or(queue.StartMode, settings.StartMode)
+	g.HonourShebang, g.ScriptFromStdin = mode == config.UnixBehavior || mode == config.RawExec, mode == config.ScriptFromStdin
+	g.QueueProcessors, g.PathAliases = queue.Processors, settings.PathAliases
+	g.KillWarning, g.SuspendWarning, g.HookVariables = settings.KillWarning, settings.SuspendWarning, settings.HookVariables
+	g.InheritVariables, g.SetLibraryPath, g.UseSubmitGroup = settings.InheritVariables, settings.SetLibraryPath, settings.UseSubmitGroup
+	if settings.HookTimeout > 0 {
+		g.HookTimeout = durationpb.New(settings.HookTimeout)
+	}
+}
+
+// hooks gives the other hosts only those of their launches.
 func hooks(queue *config.Instance, settings *config.Settings, environment *config.ParallelEnvironment, first bool) (list []*pb.Hook) {
 	add := func(step pb.Step, choices ...config.Hook) {
 		for _, hook := range choices {
@@ -107,6 +123,10 @@ func hooks(queue *config.Instance, settings *config.Settings, environment *confi
 		}
 	}
 	add(pb.Step_STEP_STARTER, queue.Starter)
+	if environment != nil {
+		add(pb.Step_STEP_LAUNCH_PROLOG, environment.LaunchProlog)
+		add(pb.Step_STEP_LAUNCH_EPILOG, environment.LaunchEpilog)
+	}
 	if !first {
 		return list
 	}

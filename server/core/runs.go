@@ -111,8 +111,10 @@ func (r *Runs) instruct(run *state.Run) {
 func (r *Runs) instructHost(run *state.Run, host string) {
 	order := &pb.Order{Run: run.Id, RunTime: run.RunTime}
 	switch {
+	case host != run.First().Host && beingSaved(r.config(), run):
+		return
 	case run.Verdict != nil:
-		order.Want, order.KillDelay = pb.Order_WANT_STOP, run.Verdict.KillDelay
+		order.Want, order.KillDelay, order.Checkpoint = pb.Order_WANT_STOP, run.Verdict.KillDelay, checkpointFate(r.config(), run)
 		if run.Verdict.Limit != nil {
 			order.Verdict = run.Verdict
 		}
@@ -187,7 +189,7 @@ func (r *Runs) endPart(run *state.Run, host string, result *pb.Result) {
 	}
 	r.record(&pb.Record{Decision: &pb.Record_PartEnded{PartEnded: &pb.PartEnded{Host: host, Result: result}}})
 	if len(run.Parts) > 0 {
-		if first {
+		if first || run.Verdict.Migrates {
 			r.instruct(run)
 		}
 		return

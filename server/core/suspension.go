@@ -31,7 +31,7 @@ func (r *Runs) reviewSuspension(run *state.Run) {
 	switch suspended := r.Suspended(run); {
 	case run.Verdict != nil || suspended == r.Live(run).paused:
 	case suspended && checkpointsOn(r.config(), run.Job, "x"):
-		r.stop(run, &pb.Verdict{Cause: pb.Cause_CAUSE_RESCHEDULED, Detail: "it was suspended, and its checkpoint environment moves it"})
+		r.stop(run, &pb.Verdict{Cause: pb.Cause_CAUSE_RESCHEDULED, Migrates: true, Detail: "it was suspended, and its checkpoint environment moves it"})
 	default:
 		r.instruct(run)
 	}

@@ -265,7 +265,7 @@ func (s *State) partEnded(run *Run, host string, result *pb.Result) {
 
 func withStatus(verdict, from *pb.Verdict) *pb.Verdict {
 	merged := proto.CloneOf(verdict)
-	merged.ExitStatus, merged.Signal = from.GetExitStatus(), from.GetSignal()
+	merged.ExitStatus, merged.Signal, merged.Checkpointed = from.GetExitStatus(), from.GetSignal(), from.GetCheckpointed()
 	return merged
 }
 
@@ -284,6 +284,12 @@ func (s *State) runEnded(run *Run, disposition pb.Disposition, at *timestamppb.T
 
 	job := run.Job
 	task := job.All.Only(run.Task)
+	switch {
+	case run.Verdict.Checkpointed:
+		job.Checkpointed = job.Checkpointed.Union(task)
+	case run.Started != nil && !job.Checkpointed.Empty():
+		job.Checkpointed = job.Checkpointed.Minus(task) // a run that was lost, or never began, leaves an earlier checkpoint as it is
+	}
 	if disposition == pb.Disposition_DISPOSITION_DONE {
 		s.finish(job, task, record)
 		return

@@ -153,7 +153,7 @@ func (c changedRows) put(row *pb.Row)  { c[keyOf(row)] = row }
 func (c changedRows) drop(row *pb.Row) { c[keyOf(row)] = nil }
 
 // storedSets pairs each set of tasks with its place on disk.
-func storedSets(job *Job, stored *pb.StoredJob) [6]storedSet {
+func storedSets(job *Job, stored *pb.StoredJob) [7]storedSet {
 	return [...]storedSet{
 		{&job.Waiting, &stored.Waiting},
 		{&job.Held[pb.Hold_HOLD_USER], &stored.UserHold},
@@ -161,6 +161,7 @@ func storedSets(job *Job, stored *pb.StoredJob) [6]storedSet {
 		{&job.Held[pb.Hold_HOLD_SYSTEM], &stored.SystemHold},
 		{&job.Failed, &stored.Failed},
 		{&job.Restarted, &stored.Restarted},
+		{&job.Checkpointed, &stored.Checkpointed},
 	}
 }
 

@@ -49,9 +49,9 @@ type Job struct {
 	// Failed tasks wait in the error state.
 	Failed taskset.Set
 	Errors []*pb.TaskError
-	// Restarted tasks have run before.
-	Restarted taskset.Set
-	Counts    *pb.TaskCounts
+	// Restarted tasks have run before. Checkpointed ones have a checkpoint from that.
+	Restarted, Checkpointed taskset.Set
+	Counts                  *pb.TaskCounts
 	// LastRecord is set once the job has left.
 	LastRecord *pb.AccountingRecord
 	// charged is the size of its description as its owner's storage has it.

@@ -15,6 +15,7 @@ import (
 	"gridiron/client/sge/qconf/conffile"
 	"gridiron/client/sge/workdump"
 	"gridiron/policy/config"
+	"gridiron/policy/pathalias"
 	"gridiron/proto/pb"
 )
 
@@ -87,11 +88,11 @@ func Read(dir string) (*Dump, error) {
 	}
 	for _, name := range present {
 		known := slices.ContainsFunc(parts, func(p part) bool { return p.path == name })
-		if !known && !slices.Contains(accountingFiles, name) && name != lastJobFile && name != workdump.Folder && !strings.HasPrefix(name, "README") {
+		if !known && !slices.Contains(accountingFiles, name) && name != lastJobFile && name != pathalias.File && name != workdump.Folder && !strings.HasPrefix(name, "README") {
 			d.omitted = append(d.omitted, filepath.Join(dir, name)+" is no part of a dump")
 		}
 	}
-	return d, nil
+	return d, d.readPathAliases()
 }
 
 // entries lists a folder, without what editors and file managers leave behind.

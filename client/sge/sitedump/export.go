@@ -134,6 +134,7 @@ func (s *Source) Export(ctx context.Context, dir string, take bool) (warnings []
 		warnings, err = exportGridiron(ctx, filepath.Join(draft, accountingFile))
 	} else {
 		warnings, err = s.exportGridEngine(ctx, draft, take)
+		err = errors.Join(err, s.copyPathAliases(draft))
 	}
 	if err != nil {
 		return nil, err

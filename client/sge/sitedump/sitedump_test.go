@@ -124,19 +124,17 @@ func TestWhatGridironLacksIsLeftAtItsDefault(t *testing.T) {
 		return edit{"exec-hosts/" + host, "load_scaling          NONE", "load_scaling np_load_avg=0.5"}
 	}
 	plan, s, err := load(edited(t, scaled("node1"), scaled("node2"),
-		edit{"queues/all.q", "unix_behavior", "script_from_stdin"},
 		edit{"queues/all.q", "scavenge.q=8", "slots=8(scavenge.q:0:sr)"},
 		edit{"configurations/global", "pag_cmd                      none", "pag_cmd /usr/bin/pagsh\nlibjvm_path /usr/lib/libjvm.so"},
 		edit{"configurations/retired", "", "mailer /bin/mail"},
-		edit{"checkpoints/selfsave", "userdefined", "hibernator"},
 	))
 	must(t, err)
 	for _, omission := range []string{
-		"node1:2: ", "as in 1 more", "all.q:22: ", "all.q:31: ", "pag_cmd", "retired: the site has no such host", "selfsave:2: ",
+		"node1:2: ", "as in 1 more", "all.q:31: ", "pag_cmd", "retired: the site has no such host",
 	} {
 		requireLine(t, plan.Omitted, omission)
 	}
-	if q := s.Instance(config.InstanceName{Queue: "all.q", Host: "node2"}); q.HonourShebang || q.Subordinates != nil || q.Slots != 10 {
+	if q := s.Instance(config.InstanceName{Queue: "all.q", Host: "node2"}); q.Subordinates != nil || q.Slots != 10 {
 		t.Errorf("all.q@node2 is %+v", q)
 	}
 }

@@ -126,9 +126,11 @@ func (q *Qsub) Adopt(draft *submission.Job, err error) (*submission.Job, error) 
 }
 
 // Seal also spells the job's category.
-func (*Qsub) Seal(job *submission.Job) error {
+func (*Qsub) Seal(job *submission.Job) (err error) {
 	job.Spec.Category = options.Category(job.Spec)
-	return job.Seal(submission.GridEngineEnvironment(job.Spec))
+	environment := submission.GridEngineEnvironment(job.Spec)
+	environment.PathAliases, err = readAliases()
+	return cmp.Or(err, job.Seal(environment))
 }
 
 // applyToTorqueJob lays Grid Engine's options over a Torque job, in that job's own terms.
