@@ -66,15 +66,18 @@ func quotaAttributes(q *quotaDraft) []Attribute {
 	}
 }
 
+// quoted leaves a description without quotes if it came so, unless a file could not hold it.
 func quoted(_ *transaction, text string) (string, error) {
-	text = strings.TrimSpace(strings.TrimSuffix(strings.TrimPrefix(text, `"`), `"`))
-	if IsNone(text) {
+	bare := strings.TrimSpace(strings.TrimSuffix(strings.TrimPrefix(text, `"`), `"`))
+	switch {
+	case IsNone(bare):
 		return None, nil
+	case strings.Contains(bare, `"`):
+		return "", fmt.Errorf("%q holds a double quote", bare)
+	case !strings.ContainsAny(text, `"#\`):
+		return bare, nil
 	}
-	if strings.Contains(text, `"`) {
-		return "", fmt.Errorf("%q holds a double quote", text)
-	}
-	return `"` + text + `"`, nil
+	return `"` + bare + `"`, nil
 }
 
 func (c *compiler) quotaSet(object *pb.Object) error {

@@ -50,7 +50,7 @@ func schedulerAttributes(cluster *Cluster) []Attribute {
 		{"algorithm", "default", unsupported(), "The scheduling algorithm. Gridiron has only one."},
 		{"schedule_interval", "0:0:15", interval, helpEvents},
 		{"maxujobs", "0", count(&cluster.Server.UserRunLimit), "How many jobs and tasks of one user may run at once; 0 for any number."},
-		{"queue_sort_method", "load", isFirst(&s.BySeqNo, "seqno", "load"), "Whether seq_no or load counts first in the choice of a queue."},
+		{"queue_sort_method", "load", isFirst(&s.BySeqNo, "seqno", "load", None), "Whether seq_no or load counts first in the choice of a queue."},
 		{"job_load_adjustments", None, pairs(",").ignored(), "The load that a new job is taken to add."},
 		{"load_adjustment_decay_time", "0:7:30", interval, "How long job_load_adjustments applies to a new job."},
 		{"load_formula", "np_load_avg", text, "What counts as a host's load."},

@@ -181,7 +181,8 @@ func (q *query) complete() error {
 	case r.Until != nil:
 		r.Since = &timestamppb.Timestamp{Seconds: r.Until.Seconds - seconds}
 	default:
-		r.Since = &timestamppb.Timestamp{Seconds: q.now.Unix() - seconds}
+		// The present second is the last of those days, so that -d 0 holds no job.
+		r.Since = &timestamppb.Timestamp{Seconds: q.now.Unix() + 1 - seconds}
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package qconf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -50,7 +51,7 @@ func kindNamed(word string) (kind, error) {
 	}
 	k, known := kinds[word]
 	if !known {
-		return k, fmt.Errorf("objects of the kind %q are not supported: write one of %s", word, strings.Join(slices.Sorted(maps.Keys(kinds)), ", "))
+		return k, fmt.Errorf("Modification of object %q not supported: write one of %s", word, strings.Join(slices.Sorted(maps.Keys(kinds)), ", ")) //nolint:staticcheck // scripts match the capital letter
 	}
 	return k, nil
 }
@@ -169,16 +170,22 @@ func (e *attributeEdit) at(target, given string) (err error) {
 	return err
 }
 
+// queueType is one value to Grid Engine. So -mattr replaces it, and -aattr does not complain of a word that it has already.
+const queueType = "qtype"
+
 // result returns the value that the verb makes of the current one.
 func (e *attributeEdit) result(current, given string) (string, error) {
 	a, single := e.attribute, e.attribute.Separator == ""
 	switch {
 	case single && e.verb == deleteItems:
 		return "", fmt.Errorf("%q is not a list: set it with -mattr", a.Name)
-	case single || e.verb == replaceAll:
+	case single || e.verb == replaceAll || e.verb == modifyItems && a.Name == queueType:
 		return given, nil
 	case config.IsNone(given):
 		return "", fmt.Errorf("%q is not a valid list attribute value for %s: use -rattr", given, e.verb.option())
+	}
+	if e.verb == modifyItems && config.IsNone(current) {
+		e.reportf("%q of %q is empty - Adding new element(s).", a.Name, e.owner())
 	}
 	items := config.Items(current)
 	places := map[string]int{}
@@ -189,14 +196,15 @@ func (e *attributeEdit) result(current, given string) (string, error) {
 		name := e.storedName(a.ItemName(item))
 		switch i, present := places[name]; {
 		case !present && e.verb == deleteItems:
-			e.reportf("%q does not exist in %q of %q", name, a.Name, e.object.Name)
+			e.reportf("%q does not exist in %q of %q", name, a.Name, e.owner())
 		case !present:
 			items = append(items, item)
 			if e.verb == modifyItems && !config.IsNone(current) {
-				e.reportf("Unable to find %q in %q of %q - Adding new element.", name, a.Name, e.object.Name)
+				e.reportf("Unable to find %q in %q of %q - Adding new element.", name, a.Name, e.owner())
 			}
+		case e.verb == addItems && a.Name == queueType:
 		case e.verb == addItems:
-			e.reportf("No modification because %q already exists in %q of %q", name, a.Name, e.object.Name)
+			e.reportf("No modification because %q already exists in %q of %q", name, a.Name, e.owner())
 		case e.verb == modifyItems:
 			items[i] = item
 		default:
@@ -204,6 +212,11 @@ func (e *attributeEdit) result(current, given string) (string, error) {
 		}
 	}
 	return config.JoinItems(slices.DeleteFunc(items, func(item string) bool { return item == "" })), nil
+}
+
+// owner is the object, as reports about its items name it. Grid Engine names a host or a group only by its kind.
+func (e *attributeEdit) owner() string {
+	return cmp.Or(map[pb.Kind]string{execHosts.Kind: "exechost", hostGroups.Kind: "hostgroup"}[e.object.Kind], e.object.Name)
 }
 
 // storedName gives the name of an item as the server would store it.
@@ -237,7 +250,7 @@ func purge(s *session, args []string) error {
 			}
 		}
 		if proto.Equal(before, queue) {
-			d.warnings = append(d.warnings, fmt.Sprintf("%q of %q has no value for %s", args[1], queue.Name, target))
+			d.warnings = append(d.warnings, fmt.Sprintf("Attribute name (%q) and/or value (%q) not found in %s", args[1], target, queue.Name))
 		}
 		return nil
 	})

@@ -38,13 +38,21 @@ func TestAnObjectsLife(t *testing.T) {
 	clienttest.Serve(t, clienttest.New())
 	file := write(t, "name genome\nfshare 5\n")
 	clienttest.Expect(t, Qconf, "-sprjl", "! no project list defined\nexit 1")
-	clienttest.Expect(t, Qconf, "-Mprj "+file, "! denied: project \"genome\" does not exist\nexit 1")
+	clienttest.Expect(t, Qconf, "-Mprj "+file, "! genome is not known as a project\nexit 1")
 	clienttest.Expect(t, Qconf, "-Aprj "+file+" -sprjl", "genome\n! ann@head added \"genome\" to project list")
 	clienttest.Expect(t, Qconf, "-Aprj "+file, "! project \"genome\" already exists\nexit 1")
 	clienttest.ExpectParts(t, Qconf, "-Mprj "+write(t, "name genome\n"), "! warning: there is no fshare line, so it goes from 5 to its default, 0")
 	wrong := write(t, "name genome\n\nfshare lots\n")
 	clienttest.ExpectParts(t, Qconf, "-Mprj "+wrong, "! "+wrong+":3: ", "exit 1")
 	clienttest.Expect(t, Qconf, "-dprj nosuch,genome", "! denied: project \"nosuch\" does not exist\n! ann@head removed \"genome\" from project list\nexit 1")
+}
+
+func TestOneComplexEntrysLife(t *testing.T) {
+	clienttest.Serve(t, clienttest.New())
+	entry := "name seats\nshortcut se\ntype INT\nrelop <=\nrequestable YES\nconsumable YES\ndefault 0\nurgency "
+	clienttest.ExpectParts(t, Qconf, "-Ace "+write(t, entry+"0\n")+" -scel", "\nseats\n", `added "seats" to complex entry list`)
+	clienttest.ExpectParts(t, Qconf, "-Mce "+write(t, entry+"7\n")+" -sce seats", "name        seats\nshortcut    se\n", "urgency     7\n")
+	clienttest.ExpectParts(t, Qconf, "-dce seats -sce seats", `removed "seats"`, `! Complex attribute "seats" does not exist`, "exit 1")
 }
 
 func TestAttributeVerbs(t *testing.T) {
@@ -61,6 +69,7 @@ func TestAttributeVerbs(t *testing.T) {
 		{"-dattr queue priority -5 all.q@@allhosts", "priority", "0"},
 		{"-aattr queue complex_values h_vmem=1G all.q", "complex_values", "h_vmem=1G"},
 		{"-mattr queue complex_values h_vmem=2G all.q", "complex_values", "h_vmem=2G"},
+		{"-mattr queue qtype BATCH all.q", "qtype", "BATCH"},
 	} {
 		clienttest.Run(t, Qconf, step[0])
 		clienttest.ExpectParts(t, Qconf, "-sq all.q", fmt.Sprintf("\n%-21s %s\n", step[1], step[2]))
@@ -70,7 +79,7 @@ func TestAttributeVerbs(t *testing.T) {
 
 func TestShareTreeNodes(t *testing.T) {
 	clienttest.Serve(t, clienttest.New())
-	clienttest.Expect(t, Qconf, "-sst", "! no sharetree element\nexit 1")
+	clienttest.Expect(t, Qconf, "-sst -sstree", "! No sharetree\n! no sharetree element\nexit 1")
 	clienttest.Run(t, Qconf, "-Auser "+write(t, "name b\n"))
 	clienttest.Expect(t, Qconf, "-astnode /a=3,/b=1,a.default=2 -mstnode /b=4", "! modified sharetree\n! modified sharetree")
 	const tree = "Root=1\n   a=3\n      default=2\n   b=4"
@@ -78,6 +87,8 @@ func TestShareTreeNodes(t *testing.T) {
 	clienttest.Expect(t, Qconf, "-sstnode /a", "/a=3\n/a/default=2")
 	// A list of nodes changes as a whole or not at all.
 	clienttest.Expect(t, Qconf, "-dstnode /b,/a -sst", tree+"\n! /a: can't delete nodes with children\nexit 1")
+	clienttest.Expect(t, Qconf, "-mstnode /no=1,/b=5 -sstnode /b", "/b=5\n! Unable to locate /no in sharetree\n! modified sharetree")
+	clienttest.Expect(t, Qconf, "-dstnode /no", "! Unable to locate /no in sharetree\n! no modifications to sharetree\nexit 1")
 }
 
 func TestQuotaRules(t *testing.T) {

@@ -40,9 +40,9 @@ func (k kind) addInEditor(s *session, args []string) error {
 		if model := d.Objects[key]; model != nil && k == execHosts {
 			shown.Name, shown.Settings = templateName, model.Settings
 		} else if model != nil {
-			return fmt.Errorf("%s %q already exists", k.noun, name)
+			return fmt.Errorf("%s %q already exists", k.storedAs(), name)
 		}
-		s.check(edit(conffile.Format(shown, s.fold), func(file *conffile.File) error {
+		s.check(k.edit(conffile.Format(shown, s.fold), func(file *conffile.File) error {
 			return k.store(s, file, key.Name, func(d *draft, object *pb.Object) error { return d.put(k, adding, object) })
 		}))
 		return nil
@@ -52,9 +52,9 @@ func (k kind) addInEditor(s *session, args []string) error {
 func (k kind) modifyInEditor(s *session, args []string) error {
 	return k.editInTurn(s, names(args), func(d *draft, name string) error {
 		key := d.key(k, name)
-		old, err := d.existing(k, name)
-		if err != nil && k != settings {
-			return err
+		old := d.Objects[key]
+		if old == nil && k != settings {
+			return fmt.Errorf(render.IfElse(k == queues, noSuchQueue, k.unknown), name)
 		}
 		put := func(d *draft, object *pb.Object) error {
 			switch {
@@ -65,7 +65,7 @@ func (k kind) modifyInEditor(s *session, args []string) error {
 			}
 			return d.put(k, modifying, object)
 		}
-		s.check(edit(conffile.Format(cmp.Or(old, config.Template(key)), s.fold), func(file *conffile.File) error {
+		s.check(k.edit(conffile.Format(cmp.Or(old, config.Template(key)), s.fold), func(file *conffile.File) error {
 			return k.store(s, file, key.Name, put)
 		}))
 		return nil
@@ -84,7 +84,7 @@ func (k kind) editing(run func(s *session, d *draft, args []string) error) actio
 }
 
 // edit shows text in the user's editor, and hands what was saved to apply. If apply fails, the file is kept.
-func edit(text string, apply func(*conffile.File) error) error {
+func (k kind) edit(text string, apply func(*conffile.File) error) error {
 	temporary, err := os.CreateTemp("", "qconf-")
 	if err != nil {
 		return err
@@ -94,6 +94,9 @@ func edit(text string, apply func(*conffile.File) error) error {
 	err = errors.Join(err, temporary.Close())
 	if err == nil {
 		err = runEditor(path)
+	}
+	if errors.Is(err, errUnsaved) {
+		err = k.unsaved()
 	}
 	if err != nil {
 		return errors.Join(err, os.Remove(path))
@@ -106,6 +109,21 @@ func edit(text string, apply func(*conffile.File) error) error {
 		return fmt.Errorf("%w\nnothing was changed; your text is kept in %s", err, path)
 	}
 	return os.Remove(path)
+}
+
+var errUnsaved = errors.New("file unchanged")
+
+// unsaved is Grid Engine's refusal of a file that the editor did not save. For some kinds it has none.
+func (k kind) unsaved() error {
+	switch k {
+	case queues, resources:
+		return nil
+	case hostGroups:
+		return errors.New("Object has not been changed") //nolint:staticcheck // scripts match the capital letter
+	case settings:
+		return errors.New("configuration unchanged")
+	}
+	return errUnsaved
 }
 
 func runEditor(path string) error {
@@ -127,7 +145,7 @@ func runEditor(path string) error {
 	}
 	info, err := os.Stat(path)
 	if err == nil && info.ModTime().Equal(before) {
-		return errors.New("file unchanged")
+		return errUnsaved
 	}
 	return err
 }

@@ -48,7 +48,7 @@ func (k kind) store(s *session, file *conffile.File, host string, put func(*draf
 	if len(object.Settings) == 0 && object.Name == config.Global {
 		return fmt.Errorf("%s: the file has no settings", file.Path)
 	}
-	err = s.configure(os.Stderr, func(d *draft) error {
+	err = s.configure(render.IfElse(k == users, os.Stdout, os.Stderr), func(d *draft) error {
 		object.Name = d.key(k, object.Name).Name
 		return put(d, object)
 	})
@@ -60,7 +60,9 @@ func (d *draft) put(k kind, intent intent, object *pb.Object) error {
 	old, missing := d.existing(k, object.Name)
 	switch {
 	case intent == adding && old != nil:
-		return fmt.Errorf("%s %q already exists", k.noun, object.Name)
+		return fmt.Errorf("%s %q already exists", k.storedAs(), object.Name)
+	case intent == modifying && old == nil && (k == projects || k == users):
+		return fmt.Errorf(k.unknown, object.Name)
 	case intent == modifying && old == nil && k != settings:
 		return missing
 	}
@@ -78,8 +80,13 @@ func (k kind) remove(s *session, args []string) error {
 	for _, name := range names(args) {
 		s.check(s.configure(os.Stderr, func(d *draft) error {
 			old, err := d.existing(k, name)
-			if err == nil {
+			switch {
+			case err == nil:
 				d.replace(k, old, nil)
+			case k == settings:
+				return fmt.Errorf("can't delete configuration %q from list: configuration does not exist", name)
+			case k == execHosts || k == checkpoints:
+				return fmt.Errorf("denied: %s %q does not exist", k.noun, name)
 			}
 			return err
 		}))
@@ -196,7 +203,7 @@ func storeResources(s *session, file *conffile.File, shown config.Objects) error
 }
 
 func editResources(s *session, d *draft, _ []string) error {
-	return edit(conffile.FormatResources(d.All(resources.Kind)), func(file *conffile.File) error {
+	return resources.edit(conffile.FormatResources(d.All(resources.Kind)), func(file *conffile.File) error {
 		return storeResources(s, file, d.Objects)
 	})
 }

@@ -41,7 +41,7 @@ var (
 	quotas       = kind{pb.Kind_KIND_QUOTA_SET, "rqs", "resource quota set", "", "No resource quota set found", "no resource quota set list defined"}
 	settings     = kind{pb.Kind_KIND_SETTINGS, "conf", "configuration", "", "configuration %s not defined", "no config defined"}
 	scheduler    = kind{Kind: pb.Kind_KIND_SCHEDULER, letters: "sconf", noun: "scheduler configuration"}
-	resources    = kind{Kind: pb.Kind_KIND_RESOURCE, letters: "c", noun: "complex entry"}
+	resources    = kind{Kind: pb.Kind_KIND_RESOURCE, letters: "ce", noun: "complex entry", unknown: "Complex attribute %q does not exist"}
 	shareTree    = kind{Kind: config.Tree.Kind}
 	managers     = kind{Kind: pb.Kind_KIND_MANAGER, letters: "m", noun: "manager", empty: "no manager defined"}
 	operators    = kind{Kind: pb.Kind_KIND_OPERATOR, letters: "o", noun: "operator", empty: "no operator defined"}
@@ -49,7 +49,16 @@ var (
 	submitHosts  = kind{Kind: pb.Kind_KIND_SUBMIT_HOST, letters: "s", noun: "submit host", empty: "no submit host defined"}
 )
 
-func (k kind) listName() string { return cmp.Or(k.list, k.noun) + " list" }
+const noSuchQueue = "Cluster queue entry %q does not exist"
+
+// storedAs is the kind's name in what Grid Engine's master says.
+func (k kind) storedAs() string { return cmp.Or(k.list, k.noun) }
+
+func (k kind) listName() string { return k.storedAs() + " list" }
+
+func (k kind) plural() string {
+	return cmp.Or(map[kind]string{resources: "complex entries", classes: "job classes"}[k], k.noun+"s")
+}
 
 func options() []option {
 	table := []option{
@@ -74,6 +83,7 @@ func options() []option {
 		{"-acal", "NAME", "add a calendar in $EDITOR", calendars.addInEditor},
 		{"-ackpt", "NAME", "add a checkpointing environment in $EDITOR", checkpoints.addInEditor},
 		{"-ajc", "[NAME]", "add a job class in $EDITOR", classes.addInEditor},
+		{"-ace", "NAME", "add a complex attribute in $EDITOR", resources.addInEditor},
 		{"-aconf", "HOST,...", "add hosts' own configurations in $EDITOR", settings.addInEditor},
 		{"-Aconf", "FILE,...", "add hosts' own configurations from files named after them", settings.fromFiles(adding)},
 		{"-mconf", "[HOST,...]", "change the global configuration, or hosts' own, in $EDITOR", settings.modifyInEditor},
@@ -89,7 +99,7 @@ func options() []option {
 		{"-mrqs", "[NAME,...]", "change resource quota sets, or all, in $EDITOR", quotas.editing(modifyQuotasInEditor)},
 		{"-Mrqs", "FILE [NAME,...]", "replace resource quota sets, or all, with those in a file", withFile(modifyQuotas)},
 
-		{"-sstree", "", "show the share tree", withTree(showTree)},
+		{"-sstree", "", "show the share tree", reading(showTree, shareTree.Kind)},
 		{"-sst", "", "show the share tree as an outline", withTree(showOutline)},
 		{"-bonsai", "", "show the share tree as an outline", withTree(showOutline)},
 		{"-sstnode", "PATH,...", "show share tree nodes, with those below them", withTree(showNodes)},
@@ -108,25 +118,25 @@ func options() []option {
 		{"-dul", "LIST,...", "delete access lists", userSets.remove},
 		{"-purge", "queue ATTRIBUTE,... QUEUE@HOST...", "drop a queue's values for a host or @group", purge},
 	}
-	for _, k := range []kind{queues, environments, hostGroups, execHosts, userSets, projects, users, calendars, checkpoints, classes} {
+	for _, k := range []kind{queues, environments, hostGroups, execHosts, userSets, projects, users, calendars, checkpoints, classes, resources} {
 		table = append(table,
 			option{"-A" + k.letters, "FILE", "add the " + k.noun + " in a file", k.fromFiles(adding)},
 			option{"-M" + k.letters, "FILE", "replace the " + k.noun + " named in a file", k.fromFiles(modifying)},
-			option{"-m" + k.letters, "NAME,...", "change " + k.noun + "s in $EDITOR", k.modifyInEditor})
+			option{"-m" + k.letters, "NAME,...", "change " + k.plural() + " in $EDITOR", k.modifyInEditor})
 	}
-	for _, k := range []kind{environments, hostGroups, userSets, projects, users, calendars, checkpoints, classes} {
-		table = append(table, option{"-s" + k.letters, "NAME,...", "show " + k.noun + "s", k.show})
+	for _, k := range []kind{environments, hostGroups, userSets, projects, users, calendars, checkpoints, classes, resources} {
+		table = append(table, option{"-s" + k.letters, "NAME,...", "show " + k.plural(), k.show})
 	}
-	for _, k := range []kind{queues, environments, hostGroups, execHosts, userSets, projects, users, calendars, checkpoints, classes, quotas, settings} {
-		table = append(table, option{"-s" + k.letters + "l", "", "list the " + k.noun + "s", reading(k.showNames, k.Kind)})
+	for _, k := range []kind{queues, environments, hostGroups, execHosts, userSets, projects, users, calendars, checkpoints, classes, quotas, settings, resources} {
+		table = append(table, option{"-s" + k.letters + "l", "", "list the " + k.plural(), reading(k.showNames, k.Kind)})
 	}
-	for _, k := range []kind{queues, environments, hostGroups, execHosts, projects, users, calendars, checkpoints, classes, quotas, settings, managers, operators, adminHosts, submitHosts} {
-		table = append(table, option{"-d" + k.letters, "NAME,...", "delete " + k.noun + "s", k.remove})
+	for _, k := range []kind{queues, environments, hostGroups, execHosts, projects, users, calendars, checkpoints, classes, quotas, settings, resources, managers, operators, adminHosts, submitHosts} {
+		table = append(table, option{"-d" + k.letters, "NAME,...", "delete " + k.plural(), k.remove})
 	}
 	for _, k := range []kind{managers, operators, adminHosts, submitHosts} {
 		table = append(table,
-			option{"-s" + k.letters, "", "list the " + k.noun + "s", reading(k.showNames, k.Kind)},
-			option{"-a" + k.letters, "NAME,...", "add " + k.noun + "s", k.addNames})
+			option{"-s" + k.letters, "", "list the " + k.plural(), reading(k.showNames, k.Kind)},
+			option{"-a" + k.letters, "NAME,...", "add " + k.plural(), k.addNames})
 	}
 	table = append(table, attributeOptions()...)
 	slices.SortFunc(table, func(a, b option) int { return cmp.Compare(a.name, b.name) })

@@ -47,7 +47,7 @@ func Qconf(args []string) int {
 
 // printError prints each line of an error on standard error.
 func printError(err error) {
-	for line := range strings.SplitSeq(err.Error(), "\n") {
+	for line := range strings.SplitSeq(inGridEngineWords(err.Error()), "\n") {
 		fmt.Fprintln(os.Stderr, cli.Printable(line))
 	}
 }
@@ -147,7 +147,7 @@ func (d *draft) existing(k kind, name string) (*pb.Object, error) {
 	if object := d.Objects[d.key(k, name)]; object != nil {
 		return object, nil
 	}
-	return nil, fmt.Errorf("denied: %s %q does not exist", k.noun, name)
+	return nil, fmt.Errorf("denied: %s %q does not exist", k.storedAs(), name)
 }
 
 // edit returns the object's next version for the caller to change, the same one at each call.

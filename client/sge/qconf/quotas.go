@@ -95,7 +95,7 @@ func addQuotasInEditor(s *session, _ *draft, args []string) error {
 	shown := render.Map(newNames(args), func(name string) *pb.Object {
 		return config.Template(config.Key{Kind: quotas.Kind, Name: name}, config.Limit, "to slots=0")
 	})
-	return edit(s.formatAll(shown), func(file *conffile.File) error { return addQuotas(s, file, nil) })
+	return quotas.edit(s.formatAll(shown), func(file *conffile.File) error { return addQuotas(s, file, nil) })
 }
 
 func modifyQuotasInEditor(s *session, d *draft, args []string) error {
@@ -103,7 +103,7 @@ func modifyQuotasInEditor(s *session, d *draft, args []string) error {
 	if len(shown) == 0 && len(args) > 0 {
 		return errors.New(quotas.unknown)
 	}
-	return edit(s.formatAll(shown), func(file *conffile.File) error {
+	return quotas.edit(s.formatAll(shown), func(file *conffile.File) error {
 		return storeQuotas(s, os.Stderr, file, func(d *draft, sets []*pb.Object) error { return d.replaceQuotas(shown, sets) })
 	})
 }

@@ -23,18 +23,25 @@ type nodes []config.TreeLine
 // emptyTree is a share tree that has only its root.
 func emptyTree() *pb.Object { return config.TreeObject(nodes{{Path: []string{"Root"}, Shares: 1}}) }
 
-// withTree makes an action that shows something of the share tree, and fails if there is none.
+// withTree makes an action that shows nodes of the share tree. As in Grid Engine, it is no failure if there is no tree.
 func withTree(show func(s *session, tree *pb.Object, args []string)) action {
 	return reading(func(s *session, d *draft, args []string) error {
-		if d.Objects[config.Tree] == nil {
-			return errors.New("no sharetree element")
+		if tree := d.Objects[config.Tree]; tree != nil {
+			show(s, tree, args)
+		} else {
+			fmt.Fprintln(os.Stderr, "No sharetree")
 		}
-		show(s, d.Objects[config.Tree], args)
 		return nil
 	}, shareTree.Kind)
 }
 
-func showTree(s *session, tree *pb.Object, _ []string) { fmt.Print(conffile.Format(tree, s.fold)) }
+func showTree(s *session, d *draft, _ []string) error {
+	if d.Objects[config.Tree] == nil {
+		return errors.New("no sharetree element")
+	}
+	fmt.Print(conffile.Format(d.Objects[config.Tree], s.fold))
+	return nil
+}
 
 func showOutline(_ *session, tree *pb.Object, _ []string) {
 	for _, node := range config.TreeLines(tree) {
@@ -62,11 +69,15 @@ func splitPath(path string) []string {
 	return strings.FieldsFunc(path, func(r rune) bool { return r == separator })
 }
 
+type noNodeError string
+
+func (path noNodeError) Error() string { return "Unable to locate /" + string(path) + " in sharetree" }
+
 // find gives the range of a node and its descendants.
 func (n nodes) find(path []string) (at, end int, err error) {
 	at = slices.IndexFunc(n, func(node config.TreeLine) bool { return slices.Equal(node.Path[1:], path) })
 	if at < 0 {
-		return 0, 0, fmt.Errorf("Unable to locate /%s in sharetree", strings.Join(path, "/")) //nolint:staticcheck // scripts match the capital letter
+		return 0, 0, noNodeError(strings.Join(path, "/"))
 	}
 	for end = at + 1; end < len(n) && len(n[end].Path) > len(n[at].Path); {
 		end++
@@ -114,15 +125,25 @@ func (n nodes) remove(path string) (nodes, error) {
 	return slices.Delete(n, at, end), nil
 }
 
-// editNodes applies change for each item of a list, all or none.
+// editNodes applies change for each item of a list, all or none. But as in Grid Engine,
+// a node that is not found is only reported, and is a failure only if no other was changed.
 func editNodes(change func(n nodes, item string) (nodes, error)) action {
 	return func(s *session, args []string) error {
-		return s.configure(os.Stderr, func(d *draft) (err error) {
+		return s.configure(os.Stderr, func(d *draft) error {
 			all := nodes(config.TreeLines(cmp.Or(d.Objects[config.Tree], emptyTree())))
 			for _, item := range names(args) {
-				if all, err = change(all, item); err != nil {
+				changed, err := change(all, item)
+				if _, missing := errors.AsType[noNodeError](err); missing {
+					d.reportf("%v", err)
+					continue
+				} else if err != nil {
 					return err
 				}
+				all = changed
+			}
+			if len(d.report) == len(names(args)) {
+				d.failures = append(d.failures, errors.New("no modifications to sharetree"))
+				return nil
 			}
 			d.setTree(config.TreeObject(all), "modified sharetree")
 			return nil
@@ -153,7 +174,7 @@ func storeTree(s *session, file *conffile.File, shown config.Objects) error {
 }
 
 func editTree(s *session, d *draft, _ []string) error {
-	return edit(conffile.Format(cmp.Or(d.Objects[config.Tree], emptyTree()), s.fold), func(file *conffile.File) error {
+	return shareTree.edit(conffile.Format(cmp.Or(d.Objects[config.Tree], emptyTree()), s.fold), func(file *conffile.File) error {
 		return storeTree(s, file, d.Objects)
 	})
 }

@@ -14,6 +14,13 @@ import (
 )
 
 func read(text string, kind pb.Kind) (*pb.Object, error) {
+	if kind == pb.Kind_KIND_RESOURCE {
+		file, err := Parse("f", []byte(text))
+		if err != nil {
+			return nil, err
+		}
+		return file.Object(kind)
+	}
 	all, err := objects(text, kind)
 	if err != nil {
 		return nil, err

@@ -21,6 +21,7 @@ var layouts = map[pb.Kind]struct {
 	pb.Kind_KIND_PARALLEL_ENVIRONMENT: {"pe_name", 18},
 	pb.Kind_KIND_HOST_GROUP:           {"group_name", 0},
 	pb.Kind_KIND_EXEC_HOST:            {"hostname", 21},
+	pb.Kind_KIND_RESOURCE:             {"name", 11},
 	pb.Kind_KIND_USER_SET:             {"name", 7},
 	pb.Kind_KIND_PROJECT:              {"name", 0},
 	pb.Kind_KIND_USER:                 {"name", 0},
