@@ -9,6 +9,7 @@ import (
 	"gridiron/client/remote"
 	"gridiron/client/render"
 	"gridiron/client/sge/flags"
+	"gridiron/client/sge/layout"
 	"gridiron/client/sge/status/listing"
 	"gridiron/policy/config"
 	"gridiron/policy/pattern"
@@ -32,7 +33,7 @@ func (q *qhost) table() flags.Command {
 }
 
 func (q *qhost) list(call *remote.Call) error {
-	q.EachSlot, q.QueueWidth = true, 10
+	q.EachSlot, q.QueueWidth, q.Layout = true, 10, layout.Chosen()
 	q.jobs = q.jobs || len(q.users) > 0
 	request := &pb.StatusRequest{Hosts: true, Queues: q.jobs || q.ByQueue, AllUsers: true}
 	if q.jobs {
