@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -29,6 +30,8 @@ type ID struct {
 	GPU uint32
 	// Devices are files that only a job with this id may open.
 	Devices []string
+	// Cores is a topology such as SCCscc. A job with this id is bound to the cores in capitals. It is empty for any core.
+	Cores string
 	// Values are resources that the id offers. A job that asks for one gets only ids that meet its request.
 	Values map[string]resource.Value
 }
@@ -37,6 +40,7 @@ var (
 	// mapItem is an item of a list whose blanks and commas, within the parentheses, do not end it.
 	mapItem = pattern.LazyRegexp(`[^ \t,=]+=\d+\([^()]*(?:\)|$)`)
 	idWord  = pattern.LazyRegexp(`^[ ,]*([\w./+-]+)(:\w*)?(?:\[([^\[\]]*)\])?(?:[ ,]+|$)`)
+	idCores = pattern.LazyRegexp(`^:[SsCcTt]*C[SsCcTt]*$`)
 	idRange = pattern.LazyRegexp(`^(\d{1,9})-(\d{1,9})$`)
 )
 
@@ -83,8 +87,8 @@ func (c *compiler) parseMap(amount float64, list string, listed bool) ([]ID, err
 		word := idWord().FindStringSubmatch(list)
 		if word == nil {
 			return nil, fmt.Errorf("%.60q does not begin with an id: use letters, digits and _ . / + -", strings.TrimLeft(list, " ,"))
-		} else if word[2] != "" {
-			return nil, unsupportedf("cores beside an id, as in %q", word[1]+word[2])
+		} else if word[2] != "" && !idCores().MatchString(word[2]) {
+			return nil, fmt.Errorf("%.60q does not end in a topology with some core in capitals, as in a:SCCScc", word[1]+word[2])
 		}
 		list = list[len(word[0]):]
 		for _, name := range expandRange(word[1]) {
@@ -92,7 +96,7 @@ func (c *compiler) parseMap(amount float64, list string, listed bool) ([]ID, err
 				index[name], ids = len(ids), append(ids, ID{Name: name, GPU: uint32(len(ids))})
 			}
 			id := &ids[index[name]]
-			id.Shares, total = id.Shares+1, total+1
+			id.Shares, id.Cores, total = id.Shares+1, cmp.Or(strings.TrimPrefix(word[2], ":"), id.Cores), total+1
 			if err := c.readProperties(id, word[3]); err != nil {
 				return nil, inContext(name, err)
 			}

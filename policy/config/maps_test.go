@@ -42,7 +42,7 @@ func TestABadMapIsRefusedWithItsCause(t *testing.T) {
 		"card=3(a b)":            "the amount is 3, but the list has 2",
 		"card=2(a b":             "N(ID ID ...)",
 		"card=2 (a b)":           "is not a complex attribute",
-		"card=1(a:SCc)":          "does not support cores beside an id",
+		"card=1(a:Scc)":          "some core in capitals",
 		"card=1(a$)":             "does not begin with an id",
 		"card=1(a[device=a])":    `must start with a "/"`,
 		"card=2(0-999999999)":    "the list has more",

@@ -4,6 +4,8 @@ package sched
 
 import (
 	"cmp"
+	"iter"
+	"maps"
 	"slices"
 
 	"gridiron/policy/config"
@@ -38,7 +40,7 @@ type coreSearch struct {
 }
 
 func (s *search) coresOn(host string) coreSearch {
-	c := coreSearch{binding: s.request.binding, unit: s.request.binding.Unit, perSocket: 1, threads: 1, masked: map[uint32]bool{}}
+	c := coreSearch{binding: s.request.binding, unit: s.request.binding.GetUnit(), perSocket: 1, threads: 1, masked: map[uint32]bool{}}
 	c.taken = func(core uint32) bool { return s.taken(numbered(host, "core", core)) }
 	if condition := s.cluster.Hosts[host]; condition != nil {
 		c.total = uint32(min(condition.Load["m_core"].Number, maxChunk))
@@ -46,23 +48,58 @@ func (s *search) coresOn(host string) coreSearch {
 		c.threads = max(1, uint32(min(condition.Load["m_thread"].Number, maxChunk))/max(c.total, 1))
 	}
 	site := s.cluster.Config.Settings.Binding
-	if c.binding.Required {
+	if c.binding.GetRequired() {
 		c.unit = cmp.Or(c.unit, site.Unit)
 	}
 	c.masked[0] = site.SparesFirstCore
-	socket, core, socketMasked := -1, uint32(0), false
-	for _, letter := range c.binding.Filter {
-		switch letter {
-		case 'S', 's':
-			socket, core, socketMasked = socket+1, 0, letter == 's'
-		case 'C', 'c':
-			if (socketMasked || letter == 'c') && core < c.perSocket {
-				c.masked[uint32(max(socket, 0))*c.perSocket+core] = true
-			}
-			core++
-		}
+	for core, capital := range c.letters(c.binding.GetFilter()) {
+		c.masked[core] = c.masked[core] || !capital
 	}
 	return c
+}
+
+// letters yields the host's cores that a topology has, and whether each and its socket are in capitals.
+func (c coreSearch) letters(topology string) iter.Seq2[uint32, bool] {
+	return func(yield func(uint32, bool) bool) {
+		socket, core, open := -1, uint32(0), true
+		for _, letter := range topology {
+			switch letter {
+			case 'S', 's':
+				socket, core, open = socket+1, 0, letter == 'S'
+			case 'C', 'c':
+				if number := c.number(&pb.Core{Socket: uint32(max(socket, 0)), Core: core}); number < c.total && !yield(number, open && letter == 'C') {
+					return
+				}
+				core++
+			}
+		}
+	}
+}
+
+// pickBeside is pick for a job whose ids name cores. Without a binding the job has all of those, and with one it has its own among them if it can.
+func (c coreSearch) pickBeside(topologies []string, slots int) []uint32 {
+	near := map[uint32]bool{}
+	for _, topology := range topologies {
+		for core, capital := range c.letters(topology) {
+			if capital {
+				near[core] = true
+			}
+		}
+	}
+	if c.binding == nil {
+		return slices.Sorted(maps.Keys(near))
+	}
+	if len(near) > 0 {
+		among := c
+		among.masked = map[uint32]bool{}
+		for core := range c.total {
+			among.masked[core] = c.masked[core] || !near[core]
+		}
+		if cores := among.pick(slots); cores != nil {
+			return cores
+		}
+	}
+	return c.pick(slots)
 }
 
 func (c coreSearch) isFree(core uint32) bool {

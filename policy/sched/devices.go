@@ -31,15 +31,27 @@ func (s *search) assignDevices(allocation *pb.Allocation) {
 		if r.spec.NumberedSlots && s.picksDevices {
 			devices.Slots = s.lowestFree(share.Host, "slot", slots)
 		}
-		if r.binding != nil && (s.picksDevices || r.binding.Required) {
+		if near := topologiesOf(cfg.Hosts[share.Host], devices); (r.binding != nil || near != nil) && (s.picksDevices || r.binding.GetRequired()) {
 			cores := s.coresOn(share.Host)
-			if devices.Cores = cores.pick(slots); devices.Cores != nil {
+			if devices.Cores = cores.pickBeside(near, slots); devices.Cores != nil {
 				devices.CoresPerSocket = cores.perSocket
 			}
 		}
 		add(devices)
 	}
 	add(s.pickIDs(cfg.GlobalHost, drawn))
+}
+
+// topologiesOf gives the cores that stand beside the ids that a run has on a host.
+func topologiesOf(host *config.Host, devices *pb.Devices) (topologies []string) {
+	for _, granted := range devices.Maps {
+		for _, id := range host.Maps[granted.Resource] {
+			if id.Cores != "" && slices.Contains(granted.Ids, id.Name) {
+				topologies = append(topologies, id.Cores)
+			}
+		}
+	}
+	return topologies
 }
 
 // numbered is the account of one GPU, core or slot.

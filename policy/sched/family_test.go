@@ -146,6 +146,16 @@ func TestEachBindingGetsItsCoresBesideAJobOnTheFirst(t *testing.T) {
 	}
 }
 
+func TestAnIDBringsTheCoresBesideIt(t *testing.T) {
+	b := newSockets(t)
+	b.define("card", "type RSMAP", "relop <=", "consumable JOB")
+	b.set(pb.Kind_KIND_EXEC_HOST, "n1", "complex_values card=2(a:SCCccScccc b:sCCCCSccCC)")
+	b.wantCores(job("", 1, "card=1"), "[0 1]")
+	spec := bound(t, 1, "-binding", "linear:1")
+	spec.Hard = job("", 1, "card=1").Hard
+	b.wantCores(spec, "[6]")
+}
+
 func TestASiteCanBindEveryJob(t *testing.T) {
 	b := newSockets(t)
 	b.set(pb.Kind_KIND_SETTINGS, "global", "binding_params implicit=true,filter=first_core")
