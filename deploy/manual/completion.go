@@ -20,7 +20,8 @@ var (
 )
 
 func addShellScripts(files map[string]string, classic map[string][]form) {
-	commands := slices.Sorted(maps.Keys(classic))
+	// Qt's qmake keeps its own completions.
+	commands := slices.DeleteFunc(slices.Sorted(maps.Keys(classic)), func(command string) bool { return command == "qmake" })
 	files["share/zsh/site-functions/_gridiron_classic"] = "#compdef " + strings.Join(commands, " ") + "\n" + zshScript
 	for _, command := range commands {
 		files["share/bash-completion/completions/"+command] = bashScript + "complete -F _gridiron_classic " + command + "\n"

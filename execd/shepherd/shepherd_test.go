@@ -444,6 +444,16 @@ func TestASessionCarriesInputOutputAndStatus(t *testing.T) {
 	d.expectEnd(pb.Cause_CAUSE_EXITED, 4)
 }
 
+func TestASessionGetsADisplayWhoseCookieOnlyItsOwnerReads(t *testing.T) {
+	d := newDaemon(t)
+	d.assign(`echo ${DISPLAY%:*} ${DISPLAY#*.} $(stat -c %a "$XAUTHORITY")`, func(g *pb.Grant) { g.Spec.Session = &pb.Session{Screen: new(uint32(1))} })
+	end, _ := d.attach(nil)
+	if output, _ := d.collect(end); output != "localhost 1 600\n" {
+		t.Errorf("got %q", output)
+	}
+	d.expectEnd(pb.Cause_CAUSE_EXITED, 0)
+}
+
 func TestASessionWhoseCommandHasGoneIsHungUpOn(t *testing.T) {
 	d := newDaemon(t)
 	d.assign(idle, func(g *pb.Grant) { g.Spec.Session = &pb.Session{} })

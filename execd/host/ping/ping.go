@@ -3,6 +3,7 @@ package ping
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/status"
@@ -65,6 +66,10 @@ func (s *Service) ask(ctx context.Context, request *pb.PingRequest) (*pb.PingRes
 	case time.Now().After(deadline):
 		return nil, wire.NotFound("%s has not answered within %s", request.Address, wire.LinkTimeout)
 	}
-	// The command would take codes.Unavailable for the absence of this daemon.
-	return nil, wire.NotFound("%s", status.Convert(err).Message())
+	// This is a refusal, since the command would take codes.Unavailable for the absence of this daemon.
+	cause := status.Convert(err).Message()
+	if _, inner, wrapped := strings.Cut(cause, `desc = "transport: `); wrapped {
+		cause = strings.TrimSuffix(inner, `"`)
+	}
+	return nil, wire.NotFound("%s", cause)
 }

@@ -162,7 +162,8 @@ func jobType(spec *pb.JobSpec) (words []string, bits int) {
 	kind := spec.GetCommand().GetKind()
 	program := kind == pb.Command_KIND_PROGRAM
 	return encodeFlags(
-		bitFlag{kind == pb.Command_KIND_LOGIN, "qlogin", 1 << 2},
+		bitFlag{spec.GetSession().GetXterm(), "", 1 << 1},
+		bitFlag{kind == pb.Command_KIND_LOGIN && !spec.GetSession().GetXterm(), "qlogin", 1 << 2},
 		bitFlag{kind != pb.Command_KIND_LOGIN && spec.GetSession() != nil, "qrsh", 1 << 3},
 		bitFlag{program || kind == pb.Command_KIND_SHELL_LINE, "binary", 1 << 6},
 		bitFlag{len(spec.GetTasks()) > 0, "", 1 << 7},
