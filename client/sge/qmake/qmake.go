@@ -65,7 +65,7 @@ func Qmake(args []string) int {
 // other finds a program of the same name that this one hides. Qt has one, and jobs have Gridiron's commands first on their PATH.
 func other() string {
 	for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
-		path, err := exec.LookPath(filepath.Join(folder, "qmake"))
+		path, err := exec.LookPath(filepath.Join(folder, filepath.Base(os.Args[0])))
 		if target, _ := filepath.EvalSymlinks(path); err == nil && filepath.Base(target) != "gridiron-commands" {
 			return path
 		}
