@@ -27,6 +27,7 @@ var layouts = map[pb.Kind]struct {
 	pb.Kind_KIND_USER:                 {"name", 0},
 	pb.Kind_KIND_CALENDAR:             {"calendar_name", 16},
 	pb.Kind_KIND_CHECKPOINT:           {"ckpt_name", 18},
+	pb.Kind_KIND_JOB_CLASS:            {"jcname", 15},
 	pb.Kind_KIND_QUOTA_SET:            {"name", 12},
 	pb.Kind_KIND_SETTINGS:             {"", 28},
 	pb.Kind_KIND_SCHEDULER:            {"", 33},
