@@ -141,6 +141,21 @@ func TestAnOfferIsTheTightestOfItsLevels(t *testing.T) {
 	}
 }
 
+func TestAHostOutOfReachOffersOnlyWhatDoesNotVary(t *testing.T) {
+	b := newBench(t, 4)
+	b.Hosts["n1"].Load = map[string]resource.Value{"arch": {Text: "lx-amd64"}, "load_avg": {Number: 3}, "mem_free": {Number: 1}, "mem_total": {Number: 2}}
+	for connected, want := range map[bool][]string{true: {"arch", "load_avg", "mem_free", "mem_total"}, false: {"arch", "mem_total"}} {
+		b.Hosts["n1"].Connected = connected
+		var got []string
+		for _, offer := range b.Offers(b.Config.Hosts["n1"], nil) {
+			got = append(got, offer.Name)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("connected %t: it offers %v", connected, got)
+		}
+	}
+}
+
 func TestUsersAreDueTheirFunctionalShares(t *testing.T) {
 	b := newBench(t, 1)
 	b.set(pb.Kind_KIND_SCHEDULER, "global", "weight_tickets_functional 1000")
