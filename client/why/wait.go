@@ -25,6 +25,8 @@ type Wait struct {
 	// Error is set if the task is in the error state.
 	Error *pb.TaskError
 	Holds []pb.Hold
+	// Blocked is set if an import has set the system hold.
+	Blocked bool
 	// After is what other jobs must do first. Awaited counts the jobs that have yet to name this one with depend=before.
 	After     []Predecessor
 	Awaited   uint32
@@ -42,6 +44,7 @@ type Wait struct {
 // OfWaiting explains tasks that wait for the same reasons. Others holds those of the jobs that they wait for which have been fetched.
 func OfWaiting(job *pb.JobStatus, tasks *pb.WaitingTasks, others []*pb.JobStatus) Finding {
 	w := &Wait{Submitted: job.Submitted.AsTime(), Spec: job.Spec, Slots: job.Slots, Holds: tasks.Holds, Never: job.Never}
+	w.Blocked = slices.Contains(w.Holds, pb.Hold_HOLD_SYSTEM) && slices.ContainsFunc(tasks.Tasks, func(r *pb.Range) bool { return taskset.Contains(job.Blocked, r.First) })
 	if tasks.Failed {
 		failure := render.Find(job.Errors, func(e *pb.TaskError) bool { return taskset.Contains(tasks.Tasks, e.Task) })
 		w.Error = cmp.Or(failure, &pb.TaskError{})
@@ -100,6 +103,9 @@ func (w *Wait) report(rep *reporter) {
 		rep.advise("Mend the cause; then `gridiron retry %s` lets it try again.", rep.nativeID())
 	}
 	rep.fact("Held by", w.holds())
+	if w.Blocked {
+		rep.advise("It waits for a job that stayed in the system which it was imported from. Once that has ended, the next import releases it.")
+	}
 	for _, hold := range w.Holds {
 		rep.advise(map[pb.Hold]string{
 			pb.Hold_HOLD_USER:     "Its owner can release it with `qrls %s`.",

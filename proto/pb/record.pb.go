@@ -824,9 +824,11 @@ func (x *Inheritance) GetBlocked() []*Range {
 type Adoption struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
-	// These two are as in Inheritance.
-	Submitted     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=submitted,proto3" json:"submitted,omitempty"`
-	Blocked       []*Range               `protobuf:"bytes,3,rep,name=blocked,proto3" json:"blocked,omitempty"`
+	// These tell the job from another with its number. The submit time would not: Grid Engine resets it when a task starts again.
+	Owner   string `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	Command []byte `protobuf:"bytes,4,opt,name=command,proto3" json:"command,omitempty"`
+	// As in Inheritance.
+	Blocked       []*Range `protobuf:"bytes,3,rep,name=blocked,proto3" json:"blocked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -868,9 +870,16 @@ func (x *Adoption) GetJob() uint64 {
 	return 0
 }
 
-func (x *Adoption) GetSubmitted() *timestamppb.Timestamp {
+func (x *Adoption) GetOwner() string {
 	if x != nil {
-		return x.Submitted
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *Adoption) GetCommand() []byte {
+	if x != nil {
+		return x.Command
 	}
 	return nil
 }
@@ -3052,10 +3061,11 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x06failed\x18\x03 \x03(\v2\x12.gridiron.v1.RangeR\x06failed\x12.\n" +
 	"\x06errors\x18\x04 \x03(\v2\x16.gridiron.v1.TaskErrorR\x06errors\x120\n" +
 	"\trestarted\x18\x05 \x03(\v2\x12.gridiron.v1.RangeR\trestarted\x12,\n" +
-	"\ablocked\x18\x06 \x03(\v2\x12.gridiron.v1.RangeR\ablocked\"\x84\x01\n" +
+	"\ablocked\x18\x06 \x03(\v2\x12.gridiron.v1.RangeR\ablocked\"z\n" +
 	"\bAdoption\x12\x10\n" +
-	"\x03job\x18\x01 \x01(\x04R\x03job\x128\n" +
-	"\tsubmitted\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tsubmitted\x12,\n" +
+	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x14\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x18\n" +
+	"\acommand\x18\x04 \x01(\fR\acommand\x12,\n" +
 	"\ablocked\x18\x03 \x03(\v2\x12.gridiron.v1.RangeR\ablocked\":\n" +
 	"\x0eSkippedNumbers\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x04R\x05first\x12\x12\n" +
@@ -3349,72 +3359,71 @@ var file_gridiron_v1_record_proto_depIdxs = []int32{
 	38, // 33: gridiron.v1.Inheritance.errors:type_name -> gridiron.v1.TaskError
 	37, // 34: gridiron.v1.Inheritance.restarted:type_name -> gridiron.v1.Range
 	37, // 35: gridiron.v1.Inheritance.blocked:type_name -> gridiron.v1.Range
-	33, // 36: gridiron.v1.Adoption.submitted:type_name -> google.protobuf.Timestamp
-	37, // 37: gridiron.v1.Adoption.blocked:type_name -> gridiron.v1.Range
-	39, // 38: gridiron.v1.JobDefinition.spec:type_name -> gridiron.v1.JobSpec
-	40, // 39: gridiron.v1.JobDefinition.pending:type_name -> gridiron.v1.Dependency
-	7,  // 40: gridiron.v1.Altered.definition:type_name -> gridiron.v1.JobDefinition
-	40, // 41: gridiron.v1.DependencyChanged.dependency:type_name -> gridiron.v1.Dependency
-	37, // 42: gridiron.v1.Retried.tasks:type_name -> gridiron.v1.Range
-	7,  // 43: gridiron.v1.Retried.definition:type_name -> gridiron.v1.JobDefinition
-	41, // 44: gridiron.v1.RunTimeChanged.run_time:type_name -> google.protobuf.Duration
-	37, // 45: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
-	36, // 46: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
-	37, // 47: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
-	37, // 48: gridiron.v1.TasksDeleted.tasks:type_name -> gridiron.v1.Range
-	42, // 49: gridiron.v1.TasksDeleted.verdict:type_name -> gridiron.v1.Verdict
-	42, // 50: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
-	43, // 51: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
-	44, // 52: gridiron.v1.RunEnded.disposition:type_name -> gridiron.v1.Disposition
-	45, // 53: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
-	21, // 54: gridiron.v1.QueueState.suspect:type_name -> gridiron.v1.Suspect
-	33, // 55: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	25, // 56: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
-	46, // 57: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
-	20, // 58: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
-	22, // 59: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
-	23, // 60: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
-	29, // 61: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
-	28, // 62: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
-	26, // 63: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
-	27, // 64: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
-	34, // 65: gridiron.v1.Row.delivery:type_name -> gridiron.v1.Delivery
-	5,  // 66: gridiron.v1.Row.adoption:type_name -> gridiron.v1.Adoption
-	6,  // 67: gridiron.v1.Row.skipped_numbers:type_name -> gridiron.v1.SkippedNumbers
-	47, // 68: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
-	33, // 69: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
-	33, // 70: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
-	35, // 71: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
-	33, // 72: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
-	7,  // 73: gridiron.v1.StoredJob.definition:type_name -> gridiron.v1.JobDefinition
-	37, // 74: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
-	37, // 75: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
-	37, // 76: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
-	37, // 77: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
-	37, // 78: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
-	37, // 79: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
-	38, // 80: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
-	30, // 81: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
-	48, // 82: gridiron.v1.StoredJob.counts:type_name -> gridiron.v1.TaskCounts
-	32, // 83: gridiron.v1.StoredJob.last_record:type_name -> gridiron.v1.AccountingRecord
-	37, // 84: gridiron.v1.StoredJob.checkpointed:type_name -> gridiron.v1.Range
-	49, // 85: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
-	33, // 86: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
-	33, // 87: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
-	31, // 88: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
-	42, // 89: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
-	33, // 90: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
-	33, // 91: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
-	50, // 92: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
-	41, // 93: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
-	51, // 94: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
-	52, // 95: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
-	53, // 96: gridiron.v1.StoredRun.limits:type_name -> gridiron.v1.ResourceRequest
-	97, // [97:97] is the sub-list for method output_type
-	97, // [97:97] is the sub-list for method input_type
-	97, // [97:97] is the sub-list for extension type_name
-	97, // [97:97] is the sub-list for extension extendee
-	0,  // [0:97] is the sub-list for field type_name
+	37, // 36: gridiron.v1.Adoption.blocked:type_name -> gridiron.v1.Range
+	39, // 37: gridiron.v1.JobDefinition.spec:type_name -> gridiron.v1.JobSpec
+	40, // 38: gridiron.v1.JobDefinition.pending:type_name -> gridiron.v1.Dependency
+	7,  // 39: gridiron.v1.Altered.definition:type_name -> gridiron.v1.JobDefinition
+	40, // 40: gridiron.v1.DependencyChanged.dependency:type_name -> gridiron.v1.Dependency
+	37, // 41: gridiron.v1.Retried.tasks:type_name -> gridiron.v1.Range
+	7,  // 42: gridiron.v1.Retried.definition:type_name -> gridiron.v1.JobDefinition
+	41, // 43: gridiron.v1.RunTimeChanged.run_time:type_name -> google.protobuf.Duration
+	37, // 44: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
+	36, // 45: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
+	37, // 46: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
+	37, // 47: gridiron.v1.TasksDeleted.tasks:type_name -> gridiron.v1.Range
+	42, // 48: gridiron.v1.TasksDeleted.verdict:type_name -> gridiron.v1.Verdict
+	42, // 49: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
+	43, // 50: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
+	44, // 51: gridiron.v1.RunEnded.disposition:type_name -> gridiron.v1.Disposition
+	45, // 52: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
+	21, // 53: gridiron.v1.QueueState.suspect:type_name -> gridiron.v1.Suspect
+	33, // 54: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	25, // 55: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
+	46, // 56: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
+	20, // 57: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
+	22, // 58: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
+	23, // 59: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
+	29, // 60: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
+	28, // 61: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
+	26, // 62: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
+	27, // 63: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
+	34, // 64: gridiron.v1.Row.delivery:type_name -> gridiron.v1.Delivery
+	5,  // 65: gridiron.v1.Row.adoption:type_name -> gridiron.v1.Adoption
+	6,  // 66: gridiron.v1.Row.skipped_numbers:type_name -> gridiron.v1.SkippedNumbers
+	47, // 67: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
+	33, // 68: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
+	33, // 69: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
+	35, // 70: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
+	33, // 71: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
+	7,  // 72: gridiron.v1.StoredJob.definition:type_name -> gridiron.v1.JobDefinition
+	37, // 73: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
+	37, // 74: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
+	37, // 75: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
+	37, // 76: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
+	37, // 77: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
+	37, // 78: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
+	38, // 79: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
+	30, // 80: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
+	48, // 81: gridiron.v1.StoredJob.counts:type_name -> gridiron.v1.TaskCounts
+	32, // 82: gridiron.v1.StoredJob.last_record:type_name -> gridiron.v1.AccountingRecord
+	37, // 83: gridiron.v1.StoredJob.checkpointed:type_name -> gridiron.v1.Range
+	49, // 84: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
+	33, // 85: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
+	33, // 86: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
+	31, // 87: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
+	42, // 88: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
+	33, // 89: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
+	33, // 90: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
+	50, // 91: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
+	41, // 92: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
+	51, // 93: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
+	52, // 94: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
+	53, // 95: gridiron.v1.StoredRun.limits:type_name -> gridiron.v1.ResourceRequest
+	96, // [96:96] is the sub-list for method output_type
+	96, // [96:96] is the sub-list for method input_type
+	96, // [96:96] is the sub-list for extension type_name
+	96, // [96:96] is the sub-list for extension extendee
+	0,  // [0:96] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_record_proto_init() }

@@ -757,7 +757,9 @@ type JobStatus struct {
 	// With advice: start_estimate is for a job that is free to start, and remedies for a job that can never run.
 	StartEstimate *StartEstimate `protobuf:"bytes,40,opt,name=start_estimate,json=startEstimate,proto3" json:"start_estimate,omitempty"`
 	// Each remedy is a change that would let the job run, such as: ask for at most h_rt=24:00:00.
-	Remedies      []string `protobuf:"bytes,41,rep,name=remedies,proto3" json:"remedies,omitempty"`
+	Remedies []string `protobuf:"bytes,41,rep,name=remedies,proto3" json:"remedies,omitempty"`
+	// From DETAIL_SPEC on: the tasks that an import has given a system hold, since they wait for work in another system.
+	Blocked       []*Range `protobuf:"bytes,70,rep,name=blocked,proto3" json:"blocked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1033,6 +1035,13 @@ func (x *JobStatus) GetStartEstimate() *StartEstimate {
 func (x *JobStatus) GetRemedies() []string {
 	if x != nil {
 		return x.Remedies
+	}
+	return nil
+}
+
+func (x *JobStatus) GetBlocked() []*Range {
+	if x != nil {
+		return x.Blocked
 	}
 	return nil
 }
@@ -2527,7 +2536,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"deliveries\x12\x1a\n" +
 	"\boperator\x18\r \x01(\bR\boperator\x12,\n" +
 	"\x03now\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x12C\n" +
-	"\x0fcertified_until\x18\x1f \x01(\v2\x1a.google.protobuf.TimestampR\x0ecertifiedUntil\"\x9d\n" +
+	"\x0fcertified_until\x18\x1f \x01(\v2\x1a.google.protobuf.TimestampR\x0ecertifiedUntil\"\xcb\n" +
 	"\n" +
 	"\tJobStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
@@ -2574,7 +2583,8 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"dependants\x12\x14\n" +
 	"\x05queue\x18  \x01(\tR\x05queue\x12A\n" +
 	"\x0estart_estimate\x18( \x01(\v2\x1a.gridiron.v1.StartEstimateR\rstartEstimate\x12\x1a\n" +
-	"\bremedies\x18) \x03(\tR\bremedies\"\xd5\x01\n" +
+	"\bremedies\x18) \x03(\tR\bremedies\x12,\n" +
+	"\ablocked\x18F \x03(\v2\x12.gridiron.v1.RangeR\ablocked\"\xd5\x01\n" +
 	"\rStartEstimate\x120\n" +
 	"\x05start\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12\x14\n" +
 	"\x05ahead\x18\x02 \x03(\x04R\x05ahead\x12\x1f\n" +
@@ -2782,11 +2792,11 @@ var file_gridiron_v1_status_proto_goTypes = []any{
 	(*TaskCounts)(nil),            // 27: gridiron.v1.TaskCounts
 	(*AccountingRecord)(nil),      // 28: gridiron.v1.AccountingRecord
 	(*Dependency)(nil),            // 29: gridiron.v1.Dependency
-	(*Allocation)(nil),            // 30: gridiron.v1.Allocation
-	(Hold)(0),                     // 31: gridiron.v1.Hold
-	(*Usage)(nil),                 // 32: gridiron.v1.Usage
-	(*RunHealth)(nil),             // 33: gridiron.v1.RunHealth
-	(*Range)(nil),                 // 34: gridiron.v1.Range
+	(*Range)(nil),                 // 30: gridiron.v1.Range
+	(*Allocation)(nil),            // 31: gridiron.v1.Allocation
+	(Hold)(0),                     // 32: gridiron.v1.Hold
+	(*Usage)(nil),                 // 33: gridiron.v1.Usage
+	(*RunHealth)(nil),             // 34: gridiron.v1.RunHealth
 	(*Verdict)(nil),               // 35: gridiron.v1.Verdict
 	(*Gpu)(nil),                   // 36: gridiron.v1.Gpu
 }
@@ -2818,38 +2828,39 @@ var file_gridiron_v1_status_proto_depIdxs = []int32{
 	29, // 24: gridiron.v1.JobStatus.pending:type_name -> gridiron.v1.Dependency
 	29, // 25: gridiron.v1.JobStatus.dependants:type_name -> gridiron.v1.Dependency
 	9,  // 26: gridiron.v1.JobStatus.start_estimate:type_name -> gridiron.v1.StartEstimate
-	23, // 27: gridiron.v1.StartEstimate.start:type_name -> google.protobuf.Timestamp
-	25, // 28: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
-	23, // 29: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
-	23, // 30: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
-	23, // 31: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
-	24, // 32: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
-	30, // 33: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
-	12, // 34: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
-	23, // 35: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
-	30, // 36: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
-	31, // 37: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
-	32, // 38: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
-	33, // 39: gridiron.v1.RunStatus.health:type_name -> gridiron.v1.RunHealth
-	23, // 40: gridiron.v1.RunStatus.deadline:type_name -> google.protobuf.Timestamp
-	34, // 41: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
-	31, // 42: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
-	23, // 43: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
-	35, // 44: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
-	2,  // 45: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
-	20, // 46: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
-	11, // 47: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
-	20, // 48: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
-	20, // 49: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
-	23, // 50: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
-	36, // 51: gridiron.v1.HostStatus.lost_gpus:type_name -> gridiron.v1.Gpu
-	3,  // 52: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
-	4,  // 53: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
-	54, // [54:54] is the sub-list for method output_type
-	54, // [54:54] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	30, // 27: gridiron.v1.JobStatus.blocked:type_name -> gridiron.v1.Range
+	23, // 28: gridiron.v1.StartEstimate.start:type_name -> google.protobuf.Timestamp
+	25, // 29: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
+	23, // 30: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
+	23, // 31: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
+	23, // 32: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
+	24, // 33: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
+	31, // 34: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
+	12, // 35: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
+	23, // 36: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
+	31, // 37: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
+	32, // 38: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
+	33, // 39: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
+	34, // 40: gridiron.v1.RunStatus.health:type_name -> gridiron.v1.RunHealth
+	23, // 41: gridiron.v1.RunStatus.deadline:type_name -> google.protobuf.Timestamp
+	30, // 42: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
+	32, // 43: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
+	23, // 44: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
+	35, // 45: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
+	2,  // 46: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
+	20, // 47: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
+	11, // 48: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
+	20, // 49: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
+	20, // 50: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
+	23, // 51: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
+	36, // 52: gridiron.v1.HostStatus.lost_gpus:type_name -> gridiron.v1.Gpu
+	3,  // 53: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
+	4,  // 54: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
+	55, // [55:55] is the sub-list for method output_type
+	55, // [55:55] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_status_proto_init() }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 
@@ -21,7 +22,7 @@ import (
 // A job can be judged only under the new configuration, and beside the jobs before it. So the import is first made on a fork
 // of the State. If that shows no problem, the records that the work has led to there are applied here.
 func (c *Core) Import(caller auth.Caller, request *pb.ImportRequest) (*pb.ImportResponse, error) {
-	if err := caller.Manages(); err != nil || request.Work == nil {
+	if request.Work == nil || !caller.Manager {
 		return c.Configuration.Import(caller, request)
 	}
 	for _, job := range request.Work.Jobs {
@@ -147,7 +148,7 @@ func (t *takeover) takeReservation(r *pb.Reservation) error {
 func (t *takeover) takeJob(imported *pb.ImportedJob) error {
 	number := id.Job(imported.Job)
 	switch earlier := t.State.Imports.Adoption(number); {
-	case earlier != nil && proto.Equal(earlier.Submitted, imported.Inheritance.GetSubmitted()):
+	case earlier != nil && earlier.Owner == imported.Owner.GetName() && bytes.Equal(earlier.Command, imported.Request.GetSpec().GetCommand().GetPath()):
 		return t.unblock(earlier, imported)
 	case earlier != nil || !t.State.Imports.Skipped(number):
 		return wire.Invalid("this cluster has given its number to another job")
@@ -180,13 +181,22 @@ func (t *takeover) unblock(earlier *pb.Adoption, imported *pb.ImportedJob) error
 		return nil
 	}
 	before, _ := job.All.Select(earlier.Blocked) // it has been admitted
-	still, err := before.Select(slices.Concat(imported.Inheritance.Blocked, imported.SystemHold))
-	if freed := before.Minus(still); err == nil && !freed.Empty() {
-		t.changeHold(job, freed.Ranges(), pb.Hold_HOLD_SYSTEM, false)
-		t.record(&pb.Record{Decision: &pb.Record_AdoptionChanged{AdoptionChanged: &pb.Adoption{Job: earlier.Job, Submitted: earlier.Submitted, Blocked: still.Ranges()}}})
-		t.response.Released++
+	still, err := before.Select(slices.Concat(imported.Inheritance.GetBlocked(), imported.SystemHold))
+	freed := before.Minus(still)
+	if err != nil || freed.Empty() {
+		return err
 	}
-	return err
+	// What it waited for may not have ended there, but have been imported since.
+	again := &pb.AlterRequest{Job: imported.Job, Revision: job.Revision, Spec: proto.CloneOf(job.Spec()), AfterGiven: true, AfterTasksGiven: true}
+	if _, err := t.Jobs.Alter(t.manager, again, admission.Inputs{}); err != nil {
+		return err
+	}
+	t.changeHold(job, freed.Ranges(), pb.Hold_HOLD_SYSTEM, false)
+	note := proto.CloneOf(earlier)
+	note.Blocked = still.Ranges()
+	t.record(&pb.Record{Decision: &pb.Record_AdoptionChanged{AdoptionChanged: note}})
+	t.response.Released++
+	return nil
 }
 
 // changeHold passes over a job that a failed dependency has ended at once.

@@ -54,6 +54,7 @@ func addSpec(c *core.Core, status *pb.JobStatus, job *state.Job) {
 	status.Spec, status.Revision, status.User, status.SubmitHost = job.Spec(), job.Revision, job.Owner, job.Host
 	status.After, status.AfterTasks = c.State.Live(job.After), c.State.Live(job.AfterTasks)
 	status.Pending, status.Awaited = job.Pending, job.Awaited
+	status.Blocked = c.State.Imports.Adoption(job.ID).GetBlocked()
 	for _, successor := range c.State.Successors(job.ID) {
 		for _, d := range c.State.Job(successor).Pending {
 			if id.Job(d.Job) == job.ID {

@@ -143,7 +143,9 @@ func (s *State) submitted(d *pb.Submitted, at *timestamppb.Timestamp) error {
 	}
 	if past := d.Inheritance; past != nil {
 		err = job.Inherit(past)
-		s.put(&pb.Row{Row: &pb.Row_Adoption{Adoption: &pb.Adoption{Job: d.Job, Submitted: past.Submitted, Blocked: past.Blocked}}})
+		s.put(&pb.Row{Row: &pb.Row_Adoption{Adoption: &pb.Adoption{
+			Job: d.Job, Owner: d.Owner.Name, Command: d.Definition.Spec.Command.GetPath(), Blocked: past.Blocked,
+		}}})
 	} else {
 		s.LastJob = job.ID
 		s.Receipts.expire(job.Submitted, s.changedRows)

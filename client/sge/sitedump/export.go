@@ -15,7 +15,6 @@ import (
 	"strings"
 
 	"gridiron/client"
-	"gridiron/client/cli"
 	"gridiron/client/render"
 	"gridiron/client/sge"
 	"gridiron/client/sge/workdump"
@@ -80,33 +79,46 @@ var nothingToShow = pattern.LazyRegexp(`(?m)^(no .* defined|No resource quota se
 
 // runQconf returns what qconf prints, which is nothing if there is no such object.
 func (s *Source) runQconf(ctx context.Context, args ...string) ([]byte, error) {
-	output, complaint, err := s.run(ctx, s.Qconf, args)
+	text, complaint, err := output(s.command(ctx, s.Qconf, args...))
 	if err != nil && !nothingToShow().MatchString(complaint) {
 		return nil, err
 	}
-	return output, nil
+	return text, nil
 }
 
-// runProgram runs another of Grid Engine's programs. Those lie beside qconf, or in utilbin.
+// runProgram gives what another of Grid Engine's programs prints. Its times are in UTC, so that they mean the same on any host.
 func (s *Source) runProgram(ctx context.Context, name string, args ...string) ([]byte, error) {
-	program := filepath.Join(filepath.Dir(s.Qconf), name)
-	qconf, _ := filepath.EvalSymlinks(s.Qconf) // FindSource has found it
-	utilities, _ := filepath.Glob(filepath.Join(s.root, "utilbin", "*", name))
-	candidates := append([]string{program, filepath.Join(s.root, "utilbin", filepath.Base(filepath.Dir(qconf)), name)}, utilities...)
-	output, _, err := s.run(ctx, cmp.Or(render.Find(candidates, func(path string) bool { return !absent(path) }), program), args, "TZ=UTC")
-	return output, err
+	command := s.command(ctx, s.program(name), args...)
+	command.Env = append(command.Env, "TZ=UTC")
+	text, _, err := output(command)
+	return text, err
 }
 
-func (s *Source) run(ctx context.Context, program string, args []string, variables ...string) (output []byte, complaint string, err error) {
-	var stderr bytes.Buffer
+// program looks beside qconf, and then in utilbin.
+func (s *Source) program(name string) string {
+	beside := filepath.Join(filepath.Dir(s.Qconf), name)
+	qconf, _ := filepath.EvalSymlinks(s.Qconf) // FindSource has found it
+	anyArchitecture, _ := filepath.Glob(filepath.Join(s.root, "utilbin", "*", name))
+	candidates := append([]string{beside, filepath.Join(s.root, "utilbin", filepath.Base(filepath.Dir(qconf)), name)}, anyArchitecture...)
+	return cmp.Or(render.Find(candidates, func(path string) bool { return !absent(path) }), beside)
+}
+
+func (s *Source) command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, program, args...)
-	command.Env, command.Stderr = slices.Concat(os.Environ(), variables, []string{"LC_ALL=C", "SGE_ROOT=" + s.root}), &stderr
-	output, err = command.Output()
+	command.Env = append(os.Environ(), "LC_ALL=C", "SGE_ROOT="+s.root)
+	return command
+}
+
+// output runs a command. Some of Grid Engine's say why they fail at the end of their standard output.
+func output(command *exec.Cmd) (text []byte, complaint string, err error) {
+	var stderr bytes.Buffer
+	command.Stderr = &stderr
+	text, err = command.Output()
 	complaint = strings.TrimSpace(stderr.String())
 	if err != nil {
-		err = fmt.Errorf("%s %.100s: %s", program, strings.Join(args, " "), cmp.Or(complaint, strings.TrimSpace(string(output[max(0, len(output)-300):])), err.Error()))
+		err = fmt.Errorf("%.200s: %s", command, cmp.Or(complaint, string(bytes.TrimSpace(text[max(0, len(text)-300):])), err.Error()))
 	}
-	return output, complaint, err
+	return text, complaint, err
 }
 
 // Export writes a dump into dir, which must be new or empty, and says what it had to leave out.
@@ -227,20 +239,17 @@ func exportGridiron(ctx context.Context, path string) (warnings []string, err er
 
 // exportGridEngine adds what qconf does not show. Unless the jobs are to be taken, a dump will do without its work.
 func (s *Source) exportGridEngine(ctx context.Context, dir string, take bool) (warnings []string, err error) {
-	source := workdump.Source{Run: s.runProgram, ShareTree: !absent(filepath.Join(dir, "share-tree"))}
-	unknownSpool := cli.EachLine(sge.CommonFile(s.root, "bootstrap"), func(line string) error {
-		if spool, found := strings.CutPrefix(line, "qmaster_spool_dir"); found {
-			source.Spool = strings.TrimSpace(spool)
-		} else if method, found := strings.CutPrefix(line, "spooling_method"); found {
-			source.Spooling = strings.TrimSpace(method)
-		}
-		return nil
-	})
-	if warnings, err = s.copyHistory(dir, source.Spool); err != nil {
+	master, unknownSpool := readSpool(s.root)
+	if warnings, err = s.copyHistory(dir, master.dir); err != nil {
 		return nil, err
 	}
+	source := workdump.Source{Run: s.runProgram, Spool: master.dir, ShareTree: !absent(filepath.Join(dir, "share-tree"))}
 	work, more := filepath.Join(dir, workdump.Folder), []string(nil)
-	if err = unknownSpool; err == nil {
+	err = unknownSpool
+	if err == nil && take {
+		source.Script, err = s.scriptReader(master)
+	}
+	if err == nil {
 		more, err = source.Export(ctx, work, take)
 	}
 	if err == nil || take || ctx.Err() != nil {
@@ -250,14 +259,14 @@ func (s *Source) exportGridEngine(ctx context.Context, dir string, take bool) (w
 }
 
 // copyHistory copies the files that only the master host is sure to have.
-func (s *Source) copyHistory(dir, spool string) (warnings []string, err error) {
+func (s *Source) copyHistory(dir, spoolDir string) (warnings []string, err error) {
 	originals := render.Map(accountingFiles, func(name string) string { return sge.CommonFile(s.root, name) })
 	originals = slices.DeleteFunc(originals, absent)
 	if len(originals) == 0 {
 		originals = []string{sge.CommonFile(s.root, accountingFile)} // for the warning
 	}
-	if spool != "" {
-		originals = append(originals, filepath.Join(spool, lastJobFile))
+	if spoolDir != "" {
+		originals = append(originals, filepath.Join(spoolDir, lastJobFile))
 	} else {
 		warnings = append(warnings, "the dump has no "+lastJobFile+": the master's spool directory is not known")
 	}

@@ -4,7 +4,6 @@
 package workdump
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -22,7 +21,7 @@ const Folder = "work"
 
 // The files in that folder.
 const (
-	// jobsFolder has NUMBER.xml and NUMBER.script for each job that is moved.
+	// jobsFolder has NUMBER.xml for each job that is moved and, if it is taken, NUMBER.script.
 	jobsFolder       = "jobs"
 	tasksFile        = "tasks"
 	reservationsFile = "reservations.xml"
@@ -36,15 +35,17 @@ const (
 type Source struct {
 	// Run gives what one of its programs prints, with times in UTC.
 	Run func(ctx context.Context, program string, args ...string) ([]byte, error)
-	// Spool is its qmaster_spool_dir, and Spooling its spooling_method.
-	Spool, Spooling string
-	ShareTree       bool
+	// Script is needed only to take the jobs.
+	Script func(ctx context.Context, job uint64) ([]byte, error)
+	// Spool is its qmaster_spool_dir.
+	Spool     string
+	ShareTree bool
 }
 
 // Export writes the work into a new folder. With take, it sees to it that Grid Engine starts none of the jobs that it has written.
 // Everything else that can fail comes before that.
 func (s Source) Export(ctx context.Context, dir string, take bool) (warnings []string, err error) {
-	e := &export{Source: s, dir: dir}
+	e := &export{Source: s, dir: dir, taking: take}
 	if err := os.MkdirAll(filepath.Join(dir, jobsFolder), 0o700); err != nil {
 		return nil, err
 	}
@@ -57,15 +58,16 @@ func (s Source) Export(ctx context.Context, dir string, take bool) (warnings []s
 		err = e.take(ctx)
 	}
 	if err == nil {
-		err = e.saveTasks(take)
+		err = e.saveTasks()
 	}
 	return e.warnings, err
 }
 
 type export struct {
 	Source
-	dir  string
-	jobs []job
+	dir    string
+	taking bool
+	jobs   []job
 	// listed is what qstat said last.
 	listed taskTable
 	// held has, as systemHold, the tasks that exports have put on hold.
@@ -167,15 +169,19 @@ func statesOf(letters string) []taskState {
 	return append(render.If(strings.Contains(letters, "E"), []taskState{failed}), append(render.If(strings.Contains(letters, "R"), []taskState{restarted}), waiting)...)
 }
 
-// saveJobs writes each batch job that has a waiting task.
+// saveJobs writes each batch job that has a waiting task. A job that is not taken is never imported, and needs no script.
 func (e *export) saveJobs(ctx context.Context) error {
+	const mostUnread = 100 // more than that is no coincidence
 	unread := map[uint64]error{}
 	for i, j := range e.jobs {
+		if ctx.Err() != nil || len(unread) == mostUnread {
+			break
+		}
 		if j.interactive() || e.listed.of(j, waiting).Empty() {
 			continue
 		}
-		if !j.binary() {
-			script, err := e.script(ctx, j)
+		if e.taking && !j.binary() {
+			script, err := e.Script(ctx, j.number)
 			if err != nil {
 				unread[j.number] = err
 				continue
@@ -198,27 +204,16 @@ func (e *export) saveJobs(ctx context.Context) error {
 			return fmt.Errorf("cannot read the script of job %d, which takes root on the master host: %w", j.number, unread[j.number])
 		}
 	}
-	return nil
-}
-
-func (e *export) script(ctx context.Context, j job) ([]byte, error) {
-	switch e.Spooling {
-	case "classic":
-		return os.ReadFile(filepath.Join(e.Spool, "job_scripts", fmt.Sprint(j.number)))
-	case "berkeleydb":
-		script, err := e.Run(ctx, "spooledit", "dump", fmt.Sprint("JOBSCRIPT:", j.number))
-		return bytes.TrimSuffix(script, []byte("\n")), err // spooledit has added that
-	}
-	return nil, errors.New("an export reads classic and berkeleydb spooling, and this is " + e.Spooling)
+	return render.If(len(unread) == mostUnread, errors.New("too many jobs have left during the export; try again"))
 }
 
 // saveTasks says which tasks are moved and which stay. It leaves out the holds that exports have set.
-func (e *export) saveTasks(taken bool) error {
+func (e *export) saveTasks() error {
 	table := taskTable{}
 	for _, j := range e.jobs {
 		queued := e.listed.of(j, waiting)
 		moved := render.If(j.saved, queued)
-		if taken {
+		if e.taking {
 			moved = moved.Intersect(e.listed.of(j, systemHold))
 		}
 		table.add(j.number, waiting, moved.Ranges())
@@ -232,12 +227,12 @@ func (e *export) saveTasks(taken bool) error {
 			table.add(j.number, staying, j.tasks.Ranges())
 			e.warnings = append(e.warnings, fmt.Sprintf("qstat lists no task of job %d: Grid Engine mislays tasks under -hold_jid_ad "+
 				"when it grants an advance reservation. Restart sge_qmaster, and export again", j.number))
-		case j.interactive() || left.Empty() || !taken:
+		case j.interactive() || left.Empty() || !e.taking:
 		default:
 			e.warnings = append(e.warnings, fmt.Sprintf("%d.%s went back to waiting after its job was read, and stays in Grid Engine", j.number, options.FormatTasks(left.Ranges())))
 		}
 	}
-	if err := e.save(tasksFile, table.format()); err != nil || !taken {
+	if err := e.save(tasksFile, table.format()); err != nil || !e.taking {
 		return err
 	}
 	return e.save(takenFile, []byte("Grid Engine holds these jobs for Gridiron. "+e.howToRelease()+"\n"))

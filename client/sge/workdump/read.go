@@ -260,18 +260,16 @@ func (r *reading) unfinished(number uint64) taskset.Set {
 	return tasks
 }
 
-// blocked gives a job's tasks that wait for work in Grid Engine, and the jobs there.
-func (r *reading) blocked(j job) (tasks taskset.Set, by []string) {
-	for _, field := range []string{predecessorsField, taskPredecessorsField} {
-		for _, other := range j.predecessors(field) {
-			own, unfinished := r.tasks.of(j, waiting), r.unfinished(other)
-			if field == taskPredecessorsField || unfinished.Empty() {
-				own = own.Covering(unfinished)
-			}
-			tasks, by = tasks.Union(own), append(by, render.If(!own.Empty(), []string{fmt.Sprint(other)})...)
-		}
+// blocked gives a job's tasks that wait for work in Grid Engine.
+func (r *reading) blocked(j job) (tasks taskset.Set) {
+	own := r.tasks.of(j, waiting)
+	if slices.ContainsFunc(j.predecessors(predecessorsField), func(other uint64) bool { return !r.unfinished(other).Empty() }) {
+		return own
 	}
-	return tasks, by
+	for _, other := range j.predecessors(taskPredecessorsField) {
+		tasks = tasks.Union(own.Covering(r.unfinished(other)))
+	}
+	return tasks
 }
 
 func (r *reading) addJob(ctx context.Context, j job) error {
@@ -284,10 +282,9 @@ func (r *reading) addJob(ctx context.Context, j job) error {
 	if err := cmp.Or(unknownOwner, badTime, err); err != nil {
 		return err
 	}
-	blocked, by := r.blocked(j)
-	if by != nil {
-		note := "these jobs have ended in Grid Engine, and it has been imported again: " + strings.Join(by, " ")
-		request.Spec.Context, r.Blocked = append(request.Spec.Context, options.Variable("held_until", note)), append(r.Blocked, j.number)
+	blocked := r.blocked(j)
+	if !blocked.Empty() {
+		r.Blocked = append(r.Blocked, j.number)
 	}
 	tasks := r.tasks[j.number]
 	r.Jobs = append(r.Jobs, &pb.ImportedJob{
@@ -323,21 +320,29 @@ func (r *reading) request(j job) (_ *pb.SubmitRequest, host string, err error) {
 			call.Exported = append(call.Exported, v)
 		}
 	}
-	if !j.binary() {
-		path := filepath.Join(r.dir, j.file(scriptSuffix))
-		content, err := os.ReadFile(path)
-		if err != nil {
-			return nil, "", fmt.Errorf("%s: %s", path, cli.Reason(err))
-		}
-		if call.Script, err = script.Read(path, bytes.NewReader(content), wire.MaxScript); err != nil {
-			return nil, "", err
-		}
+	if call.Script, err = r.script(j); err != nil {
+		return nil, "", err
 	}
 	request, err := call.Rebuild()
 	if err == nil {
 		request.Spec.Context = variables(j.field("JB_context"))
 	}
 	return request, call.Originals["HOST"], err
+}
+
+func (r *reading) script(j job) (*script.File, error) {
+	switch {
+	case j.binary():
+		return nil, nil
+	case !r.Taken: // the job is only checked
+		return &script.File{Content: []byte("\n")}, nil
+	}
+	path := filepath.Join(r.dir, j.file(scriptSuffix))
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %s", path, cli.Reason(err))
+	}
+	return script.Read(path, bytes.NewReader(content), wire.MaxScript)
 }
 
 func variables(list element) []*pb.Variable {
