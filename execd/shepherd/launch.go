@@ -57,6 +57,9 @@ func (l *launches) streamOf(request *pb.Launch, onlyFind bool) (*stream, *pb.Pro
 	if seen || onlyFind || !l.accepting.Load() {
 		return s, errLaunchOver
 	}
+	if cap(l.slots) == 0 {
+		return nil, &pb.Problem{Kind: pb.Problem_KIND_LIMIT, Message: fmt.Sprintf("the job may start no tasks on %s: its parallel environment gives its slots there to the script", l.plan.Node.Host)}
+	}
 	if !l.takeSlot() && (!l.hangUpAbandoned() || !l.takeSlot()) {
 		return nil, &pb.Problem{Kind: pb.Problem_KIND_LIMIT,
 			Message: fmt.Sprintf("the job may run %d tasks at once on %s, and that many are running", cap(l.slots), l.plan.Node.Host)}
