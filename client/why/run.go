@@ -121,7 +121,9 @@ func (r *Run) report(rep *reporter) {
 		}
 		rep.advise("A host counts as unreachable after max_unheard. A deletion waits no longer than that, and the host kills what is left when it returns.")
 	}
-	if r.Suspended {
+	if jobinfo.Suspended(r.RunStatus) && r.Stopping && !r.Deleted {
+		rep.advise("If its checkpoint environment moves it, it ends once the migr_command has saved it, and then starts again.")
+	} else if r.Suspended && !r.Stopping {
 		rep.advise("`%s %s` lets it go on.", render.IfElse(rep.Torque, "qsig -s resume", "qmod -usj"), rep.dialectID())
 	}
 	if r.idleness() != "" {

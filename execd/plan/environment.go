@@ -112,15 +112,15 @@ func (e *environment) forOwner(known facts, exported []*pb.Variable, shell, dire
 		delete(v, taskVariable)
 		delete(v, machinesVariable)
 	}
-	e.setGranted(v)
+	e.setGranted(v, p.Account())
 	e.handed.apply(v, exported...)
 	v["SHELL"], v["PWD"] = shell, directory
-	e.setDevices(v, p.Account())
+	e.insistOnDevices(v, p.Account())
 	return v
 }
 
 // setGranted must come late, since a launch brings along the variables of another host, and a job those of the job that submitted it.
-func (e *environment) setGranted(v variables) {
+func (e *environment) setGranted(v variables, account *pb.Account) {
 	const granted = "SGE_HGR_"
 	p := e.part
 	maps.DeleteFunc(v, func(name, _ string) bool { return strings.HasPrefix(name, granted) })
@@ -130,9 +130,16 @@ func (e *environment) setGranted(v variables) {
 	for _, ids := range slices.Concat(DevicesOn(p.Allocation, "").GetMaps(), DevicesOn(p.Allocation, p.Node.Host).GetMaps()) {
 		v[granted+ids.Resource] = strings.TrimSpace(v[granted+ids.Resource] + " " + strings.Join(ids.Ids, " "))
 	}
+	e.setDevices(v, account)
 }
 
-// setDevices must come last: only this host knows how the devices that a process may open are numbered.
+// insistOnDevices overrules a prolog that has picked GPUs for the job, if the job is denied some. It could not open the prolog's choice.
+func (e *environment) insistOnDevices(v variables, account *pb.Account) {
+	if len(e.part.DeviceAccess.GetDenied()) > 0 {
+		e.setDevices(v, account)
+	}
+}
+
 func (e *environment) setDevices(v variables, account *pb.Account) {
 	if account.User.Uid == 0 {
 		v.set(e.part.DeviceAccess.GetRootVariables())

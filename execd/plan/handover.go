@@ -75,9 +75,9 @@ func (p *Plan) Listing(hook *pb.Hook) Listing {
 	if hook.GetUser() != "" {
 		account = p.Accounts[hook.User]
 		v.bind(hookFacts, known)
-		p.environment.setGranted(v)
+		p.environment.setGranted(v, p.Account())
 		maps.Copy(v, p.environment.handed.trustedBy(account))
-		p.environment.setDevices(v, p.Account())
+		p.environment.insistOnDevices(v, p.Account())
 	}
 	shown := variables{}
 	for name, value := range v {

@@ -203,3 +203,13 @@ func TestTheSubmittersGroupCountsOnlyIfTheOwnerIsInIt(t *testing.T) {
 		}
 	}
 }
+
+func TestAPrologPicksTheGPUsUnlessSomeAreDenied(t *testing.T) {
+	p := newPlan(t, nil, &pb.Environment{})
+	p.DeviceAccess = &pb.DeviceAccess{Variables: []*pb.Variable{variable("CUDA_VISIBLE_DEVICES", "0")}}
+	listing := p.Listing(&pb.Hook{User: "root"})
+	listing.TakeBack(append(listing.Text(), "CUDA_VISIBLE_DEVICES=3"...))
+	requireAll(t, p.Command().Variables, "CUDA_VISIBLE_DEVICES=3")
+	p.DeviceAccess.Denied = []uint64{1}
+	requireAll(t, p.Command().Variables, "CUDA_VISIBLE_DEVICES=0")
+}

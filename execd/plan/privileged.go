@@ -92,12 +92,12 @@ func (e *environment) forOtherAccount(known facts, account *pb.Account, owners v
 	if p.Spec.HooksGetArguments {
 		v["PBS_JOBID"], v["PBS_NODEFILE"] = fullID(p), known(pb.Fact_FACT_MACHINE_FILE)
 	}
-	e.setGranted(v)
+	e.setGranted(v, account)
 	trusted := e.handed.trustedBy(account)
 	maps.DeleteFunc(trusted, func(name, _ string) bool { return steers(name) })
 	for name, value := range trusted {
 		v[name] = plain(value)
 	}
-	e.setDevices(v, account)
+	e.insistOnDevices(v, account)
 	return v
 }

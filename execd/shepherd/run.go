@@ -153,7 +153,7 @@ func (r *run) prepare() *pb.Verdict {
 		return verdict
 	}
 	r.display.open(r.plan, r.session)
-	if err := r.hooks.variables.show(); err != nil {
+	if err := r.hooks.variables.prepare(); err != nil {
 		return spoolUnwritable(err)
 	}
 	c.mu.Lock()

@@ -285,7 +285,7 @@ func TestAStopIsAsGentleAsTheJobAsks(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			d := newDaemon(t)
 			d.assign(traps+idle, c.change, hook(pb.Step_STEP_EPILOG, "echo ran >epilog"))
-			d.await(func(e *pb.Event) bool { return e.GetStreams() != nil })
+			d.await(hasStreams)
 			d.pidIn("pid")
 			d.order(&pb.Order{Want: pb.Order_WANT_STOP})
 			d.expectEnd(pb.Cause_CAUSE_UNSPECIFIED, c.status)
@@ -319,7 +319,7 @@ func TestASuspensionHoldsUntilTheRunIsWantedAgain(t *testing.T) {
 func TestQueueMethodsRunInTheOrderOfTheirOrders(t *testing.T) {
 	d := newDaemon(t)
 	d.assign(idle, hook(pb.Step_STEP_SUSPEND, "echo $$ >suspending; until [ -e go ]; do sleep 0.01; done; echo suspend >>log"), hook(pb.Step_STEP_RESUME, "echo resume >>log"))
-	d.await(func(e *pb.Event) bool { return e.GetStreams() != nil })
+	d.await(hasStreams)
 	d.order(&pb.Order{Want: pb.Order_WANT_SUSPEND})
 	d.pidIn("suspending")
 	d.order(&pb.Order{Want: pb.Order_WANT_RUN})
@@ -372,7 +372,7 @@ func TestTheNextDaemonIsToldOfTheRun(t *testing.T) {
 	if greeting := d.connect(); greeting.Assignment.GetGrant().GetJob() != 7 || string(greeting.Notes.GetScratch()) != d.path("scratch/7.1.q") {
 		t.Error("the greeting is", greeting)
 	}
-	d.await(func(e *pb.Event) bool { return e.GetStreams() != nil })
+	d.await(hasStreams)
 	if inspection := d.inspect(); len(inspection.Processes) != 2 || !slices.ContainsFunc(inspection.Processes, func(p *pb.Process) bool { return int(p.Pid) == pid }) {
 		t.Error("the inspection is", inspection)
 	}
@@ -465,14 +465,9 @@ func TestASessionWhoseCommandHasGoneIsHungUpOn(t *testing.T) {
 
 func TestALaunchRunsOnceAndOnlyInAFreeSlot(t *testing.T) {
 	d := newDaemon(t)
-	d.assign("", func(g *pb.Grant) {
-		g.Allocation.Shares = append([]*pb.Share{{Queue: "q", Host: "first", Slots: 1}}, g.Allocation.Shares...)
-		g.Launches, g.ItemiseLaunches = new(uint32(1)), true
-	})
+	d.assign("", onOtherHost, func(g *pb.Grant) { g.Launches, g.ItemiseLaunches = new(uint32(1)), true })
 	d.await((*pb.Event).GetReady)
-	launch := func(id uint64) *pb.Launch {
-		return &pb.Launch{Id: id, Command: &pb.Command{Kind: pb.Command_KIND_SHELL_LINE, Path: []byte("echo ran >>log; cat; exit 6")}}
-	}
+	launch := func(id uint64) *pb.Launch { return shellLaunch(id, "echo ran >>log; cat; exit 6") }
 	first, _ := d.attach(launch(1))
 	if _, problem := d.attach(launch(2)); problem.Kind != pb.Problem_KIND_LIMIT {
 		t.Error("a second launch got", problem)

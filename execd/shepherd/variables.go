@@ -20,6 +20,14 @@ func (f variableFile) guarded(do func() error) error {
 	return fsguard.Do(string(f.plan.Node.Spool), do)
 }
 
+// prepare shows the variables, unless the prolog is about to be lent them.
+func (f variableFile) prepare() error {
+	if f.plan.HookFor(pb.Step_STEP_PROLOG) != nil {
+		return nil
+	}
+	return f.show()
+}
+
 // show writes the file as it is between hooks, when it can only be read.
 func (f variableFile) show() error {
 	return f.guarded(func() error { return f.plan.Spool.ShowVariables(f.plan.Listing(nil).Text(), f.plan.UIDs()) })

@@ -27,18 +27,17 @@ func (f Folder) LendVariables(text []byte, user *pb.User) error {
 }
 
 // replaceVariables leaves no file if it fails, since a hook must not take a stale one for its own.
+// It does not rename a new file over the old, at which ext4 would begin to write it to the disk.
 func (f Folder) replaceVariables(text []byte, open func(path string) error) error {
 	path := f.Path(variablesFile)
-	draft := path + ".new"
-	err := os.WriteFile(draft, text, 0o600)
-	if err == nil {
-		err = open(draft)
+	if err := os.RemoveAll(path); err != nil {
+		return err
 	}
+	err := os.WriteFile(path, text, 0o600)
 	if err == nil {
-		err = os.Rename(draft, path)
+		err = open(path)
 	}
 	if err != nil {
-		_ = os.Remove(draft)
 		f.RemoveVariables()
 	}
 	return err
