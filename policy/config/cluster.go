@@ -59,7 +59,8 @@ type Cluster struct {
 	// Classes has every variant of every job class, by its Name.
 	Classes map[string]*ClassVariant
 	// Quotas are the enabled sets, in the order in which they are listed.
-	Quotas []*QuotaSet
+	Quotas   []*QuotaSet
+	Mentions Mentions
 	// ShareTree is nil if there is none.
 	ShareTree *ShareNode
 	Settings  Settings

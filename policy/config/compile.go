@@ -122,6 +122,7 @@ func compile(objects, before Objects) (*Cluster, []string, error) {
 	cluster.PropertyMeansGPU = cluster.GPUs != nil && slices.ContainsFunc(slices.Collect(maps.Values(cluster.Hosts)), func(h *Host) bool {
 		return slices.Contains(h.Properties, cluster.Scheduler.GPUResource) && h.Maps[cluster.GPUs.Name] != nil
 	})
+	cluster.Mentions = cluster.mentions()
 	if cluster.Scheduler.ChargeMemory {
 		cluster.chargeMemory()
 	}

@@ -101,7 +101,6 @@ func (c correction) apply(job Submission, log func(level, message string)) error
 	for _, change := range c.variables {
 		change.apply(job.Environment)
 	}
-	job.Spec.Category = options.Category(job.Spec)
 	if _, err := proto.Marshal(job.Spec); err != nil {
 		return reject("the verifier sets a name that is not UTF-8 text")
 	}

@@ -59,9 +59,6 @@ func TestWhatIsSetReadsBackAndCanBeDeleted(t *testing.T) {
 	if _, err := talk(job, append(set, correct)...); err != nil {
 		t.Fatal(err)
 	}
-	if want := "-masterq q -q a,b@c -l h_rt=1:0:0,a=lx* -soft -q d -l mf=1G -pe mpi 2- -ckpt c -P p -ar 7"; job.Spec.Category != want {
-		t.Errorf("category %q", job.Spec.Category)
-	}
 	told, err := talk(job, append(deleted, "PARAM CMDARGS 0", correct)...)
 	for _, line := range set {
 		if !strings.Contains(told, line+"\n") {

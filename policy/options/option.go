@@ -1,7 +1,7 @@
 // Package options declares the options of Grid Engine's qsub, qrsh, qlogin, qsh, qalter, qresub and qrsub.
 //
 // Each option is one entry of [Table], in table.go. Command lines, directives, request files, -help, qalter,
-// the parameters of verifiers and a job's category all follow from that entry. The table is here, and not
+// and the parameters of verifiers all follow from that entry. The table is here, and not
 // in client/, because the server runs verifiers too. Torque's options are in client/torque/submit.
 package options
 
@@ -10,11 +10,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
 
@@ -65,8 +63,6 @@ type Option struct {
 	parameter string
 	// group takes the place of parameter where verifiers see the value in several pieces.
 	group *Parameter
-	// category is the option's position, from 1, in a job's category. Without one, it is left out.
-	category int
 }
 
 // Find looks an option up for a command. It prefers the command's own form, since -h has two.
@@ -103,43 +99,13 @@ func Of(command Command) []*Option {
 	return own
 }
 
-var categoryOptions = sync.OnceValue(func() []*Option {
-	listed := slices.DeleteFunc(slices.Clone(Table()), func(o *Option) bool { return o.category == 0 })
-	slices.SortFunc(listed, func(a, b *Option) int { return a.category - b.category })
-	return listed
-})
-
-// Category spells what a job asks for as options, for the accounting.
-func Category(spec *pb.JobSpec) string {
-	return spell(spec, false)
-}
-
-func spell(spec *pb.JobSpec, soft bool) string {
-	r := &Request{Job: Job{SubmitRequest: &pb.SubmitRequest{Spec: spec}}, soft: soft}
-	var words []string
-	for _, option := range categoryOptions() {
-		var value string
-		switch {
-		case r.soft && !option.scoped:
-		case option.Name == "-soft":
-			value = spell(spec, true)
-		default:
-			value = option.is.write(r)
-		}
-		if value != "" {
-			words = append(words, option.Name, value)
-		}
-	}
-	return strings.Join(words, " ")
-}
-
 // accessor moves an option's value between text and a request.
 type accessor struct {
 	// read takes the value as a user has typed it.
 	read func(r *Request, value string) error
 	// reset empties a list that read adds to.
 	reset func(r *Request)
-	// write gives the value for verifiers and the category, or "" if the option is not set.
+	// write gives the value for verifiers, or "" if the option is not set.
 	write func(r *Request) string
 	// correct takes a verifier's value. That replaces the old one whole, and "" unsets it.
 	correct func(r *Request, value string) error

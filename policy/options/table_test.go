@@ -12,7 +12,6 @@ import (
 	"pgregory.net/rapid"
 
 	"gridiron/deploy/seeded"
-	"gridiron/proto/pb"
 )
 
 // examples are good values, by the option's name or else by its Value.
@@ -72,19 +71,15 @@ func told(r *Request) Values {
 }
 
 func TestEveryEntryIsWhole(t *testing.T) {
-	positions := map[int]bool{}
 	for _, o := range Table() {
 		switch {
 		case o.Help == "" || o.For == 0 || o.is.read == nil && o.Name != "-@":
 			t.Errorf("%s lacks its help, its commands or its accessor", o.Name)
 		case o.parameter != "" && (o.is.write == nil || o.is.correct == nil || o.group != nil):
 			t.Errorf("%s cannot be told to a verifier and corrected", o.Name)
-		case (o.category > 0 || o.echo) && o.is.write == nil:
+		case o.echo && o.is.write == nil:
 			t.Errorf("%s cannot be written back", o.Name)
-		case o.category > 0 && positions[o.category]:
-			t.Errorf("%s shares its position in the category", o.Name)
 		}
-		positions[o.category] = true
 	}
 }
 
@@ -116,32 +111,6 @@ func TestAVerifierCanRebuildAJobFromWhatItIsTold(t *testing.T) {
 		original.Spec.OverrideTickets, original.Spec.Omissions = 0, nil // Grid Engine has no parameter for -ot, and omissions are for classes
 		if !proto.Equal(original.Spec, rebuilt.Spec) || !maps.Equal(values, told(rebuilt)) {
 			t.Fatalf("%v came back as %v", original.SubmitRequest, rebuilt.SubmitRequest)
-		}
-	})
-}
-
-func TestACategoryIsOptionsThatAskForTheSame(t *testing.T) {
-	seeded.Check(t, func(t *rapid.T) {
-		original, again := anyRequest(t).Spec, blank(Qsub)
-		for words := strings.Fields(Category(original)); len(words) > 0; {
-			option, err := Find(Qsub, words[0], false)
-			if err != nil {
-				t.Fatal(err)
-			}
-			end := 1 + len(strings.Fields(option.Value))
-			if err := again.Set(option, strings.Join(words[1:end], " ")); err != nil {
-				t.Fatal(err)
-			}
-			words = words[end:]
-		}
-		asked := func(s *pb.JobSpec) *pb.JobSpec {
-			return &pb.JobSpec{
-				Hard: s.Hard, Soft: s.Soft, MasterQueues: s.MasterQueues, Parallelism: s.Parallelism, Project: s.Project, Reservation: s.Reservation,
-				Checkpointing: &pb.Checkpointing{Environment: s.Checkpointing.GetEnvironment()},
-			}
-		}
-		if !proto.Equal(asked(original), asked(again.Spec)) {
-			t.Fatalf("%q: %v came back as %v", Category(original), original, again.Spec)
 		}
 	})
 }

@@ -1120,7 +1120,7 @@ type JobSpec struct {
 	// From -1023 to 1024. Only operators go above 0.
 	Priority int32  `protobuf:"varint,13,opt,name=priority,proto3" json:"priority,omitempty"`
 	Account  string `protobuf:"bytes,14,opt,name=account,proto3" json:"account,omitempty"`
-	// A label in the accounting: the request, as the submitting command spells it.
+	// Set by the server: the request, as the accounting spells it.
 	Category string `protobuf:"bytes,15,opt,name=category,proto3" json:"category,omitempty"`
 	Project  string `protobuf:"bytes,16,opt,name=project,proto3" json:"project,omitempty"`
 	// Notes that the owner keeps on the job.

@@ -42,6 +42,8 @@ type Candidate struct {
 	// tasks is how many tasks the job would add to those that wait or run.
 	tasks  int
 	inputs Inputs
+	// immediate is set for a new job that must start at once.
+	immediate bool
 	// unbounded lets a manager's change go past a queue's bounds.
 	unbounded bool
 	// lookUp and lookUpTasks are AlterRequest's after_given and after_tasks_given.
@@ -73,6 +75,7 @@ var steps = []func(*Candidate) error{
 	(*Candidate).enterAnyQueue,
 	(*Candidate).checkReservation,
 	(*Candidate).resolveDependencies,
+	(*Candidate).writeCategory,
 }
 
 // Admit applies the rules, and completes the spec. It gives nil for a check that changes nothing.

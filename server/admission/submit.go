@@ -21,7 +21,7 @@ func Submission(s *state.State, caller auth.Caller, request *pb.SubmitRequest, i
 		return nil, err
 	}
 	c := newCandidate(s, caller, request.Spec)
-	c.inputs = inputs
+	c.inputs, c.immediate = inputs, request.Immediate
 	return c, cmp.Or(c.checkPredecessors(caller), checkPrivileges(s, caller, nil, request.Spec), c.checkClusterRules())
 }
 

@@ -211,7 +211,7 @@ func TestReservationsCount(t *testing.T) {
 func TestAnArrayCannotFloodTheAccounting(t *testing.T) {
 	r := newCluster(t)
 	array := func(tasks uint32, kib int) error {
-		_, err := r.trySubmit(r.as(alice), &pb.JobSpec{Category: string(text(0, kib)), Tasks: []*pb.Range{{First: 1, Last: tasks, Step: 1}}}, pb.Hold_HOLD_USER)
+		_, err := r.trySubmit(r.as(alice), &pb.JobSpec{Account: string(text(0, kib)), Tasks: []*pb.Range{{First: 1, Last: tasks, Step: 1}}}, pb.Hold_HOLD_USER)
 		return err
 	}
 	r.must(array(10_000_000, 3))

@@ -19,7 +19,7 @@ type Layout struct {
 	// The widths of two columns in qstat. With a ClassWidth of 0, classes are not shown.
 	JobWidth, ClassWidth int
 
-	// JobLacks are the labels that qstat -j leaves out.
+	// JobLacks are the labels that qstat -j leaves out. It still shows a memory binding that a job has.
 	JobLacks []string
 	// TaskWidth is the width of a label with a task's number. With 0, each label has its own.
 	TaskWidth int

@@ -98,7 +98,7 @@ func TestQalterKeepsWhatOthersChangeMeanwhile(t *testing.T) {
 	c, commands := newCluster(t)
 	c.conflicts = 2
 	clienttest.Expect(t, commands.Qalter, "-q long.q 7", "modified hard queue list of job 7")
-	if spec := c.job.Spec; spec.Account != "theirs" || spec.Category != "-q long.q -soft -q fast.q -P genome" {
+	if spec := c.job.Spec; spec.Account != "theirs" || fmt.Sprint(spec.Hard.Queues, spec.Soft.Queues, spec.Project) != "[long.q] [fast.q]genome" {
 		t.Errorf("got %v", spec)
 	}
 }

@@ -81,7 +81,6 @@ func (e *edit) alterOnce(job *pb.JobStatus) error {
 		err = applyToTorqueJob(request, e.line)
 	} else {
 		err = cmp.Or(request.apply(e.line), request.Finish())
-		spec.Category = options.Category(spec)
 	}
 	if err != nil {
 		return err

@@ -125,9 +125,7 @@ func (q *Qsub) Adopt(draft *submission.Job, err error) (*submission.Job, error) 
 	return job, nil
 }
 
-// Seal also spells the job's category.
 func (*Qsub) Seal(job *submission.Job) (err error) {
-	job.Spec.Category = options.Category(job.Spec)
 	environment := submission.GridEngineEnvironment(job.Spec)
 	environment.PathAliases, err = readAliases()
 	return cmp.Or(err, job.Seal(environment))

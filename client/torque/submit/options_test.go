@@ -12,6 +12,8 @@ import (
 	"gridiron/client/script"
 	"gridiron/client/submission"
 	"gridiron/deploy/seeded"
+	"gridiron/policy/reslist"
+	"gridiron/proto/pb"
 )
 
 func jobOf(text string, args ...string) (*submission.Job, error) {
@@ -31,14 +33,17 @@ func spell(message proto.Message) string {
 	return strings.Join(strings.Fields(prototext.MarshalOptions{}.Format(message)), " ")
 }
 
+// stated prints the resources that the user has written.
+func stated(spec *pb.JobSpec) string { return fmt.Sprintf(" stated:%q", reslist.Of(spec).Stated()) }
+
 func TestOptionsReachTheSpec(t *testing.T) {
 	t.Chdir("/usr")
 	t.Setenv("HOME", "/var")
 	for _, c := range []struct{ directives, line, want string }{
-		{"-l walltime=5:00,mem=1G", "-lwalltime=90", `category:"-l walltime=00:01:30,mem=1gb"`},
-		{"-l select=2", "-l nodes=3", `category:"-l nodes=3"`},
-		{"-L tasks=2:lprocs=4:memory=1gb -L tasks=1", "", `category:"-l select=2:ncpus=4:mem=1gb+1"`},
-		{"-W x=NACCESSPOLICY:SINGLEJOB", "", `category:"-l naccesspolicy=singlejob"`},
+		{"-l walltime=5:00,mem=1G", "-lwalltime=90", `stated:"walltime=00:01:30,mem=1gb"`},
+		{"-l select=2", "-l nodes=3", `stated:"nodes=3"`},
+		{"-L tasks=2:lprocs=4:memory=1gb -L tasks=1", "", `stated:"select=2:ncpus=4:mem=1gb+1"`},
+		{"-W x=NACCESSPOLICY:SINGLEJOB", "", `stated:"naccesspolicy=singlejob"`},
 		{"-l prologue=pro", "", `prologue:"/usr/pro"`},
 		{"-t 0,3-5%2", "", `tasks:{step:1} tasks:{first:3 last:5 step:1} task_concurrency:2`},
 		{"-J 1-9:2%3", "", `tasks:{first:1 last:9 step:2} task_concurrency:3`},
@@ -58,7 +63,7 @@ func TestOptionsReachTheSpec(t *testing.T) {
 		j, err := jobOf("#PBS "+c.directives, strings.Fields(c.line)...)
 		if err != nil {
 			t.Errorf("%s: %v", c.directives, err)
-		} else if got := spell(j.Spec); !strings.Contains(got, c.want) {
+		} else if got := spell(j.Spec) + stated(j.Spec); !strings.Contains(got, c.want) {
 			t.Errorf("%s:\n got %s\nwant %s", c.directives, got, c.want)
 		}
 	}
@@ -84,8 +89,8 @@ func TestDirectivesEndAtTheFirstCommand(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := fmt.Sprintf("%s %s %v %v", j.Spec.Name, j.Spec.Category, j.Holds, j.Warnings); got !=
-		"job.sh -l mem=1gb,walltime=00:00:09 [] [job.sh:8: directives after the first command have no effect]" {
+	if got := fmt.Sprintf("%s %s %v %v", j.Spec.Name, reslist.Of(j.Spec).Stated(), j.Holds, j.Warnings); got !=
+		"job.sh mem=1gb,walltime=00:00:09 [] [job.sh:8: directives after the first command have no effect]" {
 		t.Error(got)
 	}
 	if j, err := jobOf("cat <<END | qsub\n#PBS -N inner\nEND"); err != nil || j.Warnings != nil {

@@ -29,7 +29,7 @@ func (c *cluster) Status(_ context.Context, request *pb.StatusRequest) (*pb.Stat
 }
 
 func (c *cluster) Alter(_ context.Context, request *pb.AlterRequest) (*pb.AlterResponse, error) {
-	c.calls = append(c.calls, spell(request))
+	c.calls = append(c.calls, spell(request)+stated(request.Spec))
 	return &pb.AlterResponse{}, nil
 }
 
@@ -45,13 +45,13 @@ func TestQalterAndQmove(t *testing.T) {
 		line, says, sent string
 	}{
 		{Commands.Qalter, "-N new 7[]", "", `deliver_output:{path:"/usr/old.o7"}`},
-		{Commands.Qalter, "-l walltime=60 7[]", "", `category:"-l mem=1gb,walltime=00:01:00"`},
+		{Commands.Qalter, "-l walltime=60 7[]", "", `stated:"mem=1gb,walltime=00:01:00"`},
 		{Commands.Qalter, "-v B=2 7[]", "", `exported:{name:"A" value:"1"} exported:{name:"B" value:"2"}`},
 		{Commands.Qalter, "-h u 7[2]", "", "ACTION_HOLD [HOLD_USER]|ACTION_RELEASE [HOLD_OPERATOR]"},
 		{Commands.Qalter, "-N new 7[2]", "only -h can be for one member", ""},
 		{Commands.Qalter, "-t %2 9 7[]", "Unknown Job Id Error 9.head\nexit 153", "task_concurrency:2"},
 		{Commands.Qalter, "-I 7", "invalid option -- 'I'", ""},
-		{Commands.Qmove, "long 7[]", "", `category:"-q long -l mem=1gb"`},
+		{Commands.Qmove, "long 7[]", "", `queue:"long"`},
 		{Commands.Qmove, "long@other 7[]", "this cluster's server is head, not other", ""},
 	} {
 		job, err := jobOf("#PBS -N old -t 1-3 -l mem=1gb -v A=1")

@@ -10,7 +10,6 @@ import (
 	"gridiron/client/dialect"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/reslist"
-	"gridiron/proto/pb"
 )
 
 func addResources(r *request, value string) error {
@@ -97,18 +96,5 @@ func (r *request) finishResources() error {
 			*program = []byte(r.absolute(fromHome(path)))
 		}
 	}
-	r.Spec.Category = category(r.Spec)
 	return nil
-}
-
-// category spells the request for the accounting.
-func category(spec *pb.JobSpec) string {
-	var words []string
-	if spec.Queue != "" {
-		words = append(words, "-q", spec.Queue)
-	}
-	if stated := reslist.Of(spec).Stated(); stated != nil {
-		words = append(words, "-l", stated.String())
-	}
-	return strings.Join(words, " ")
 }

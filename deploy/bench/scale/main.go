@@ -152,7 +152,6 @@ func (u *user) spec(serial, request int) *pb.JobSpec {
 		Command: &pb.Command{Kind: pb.Command_KIND_SCRIPT, Path: []byte("analyse.sh"), Arguments: [][]byte{fmt.Appendf(nil, "data/%d.in", serial)}},
 		Hard:    &pb.ResourceRequest{Resources: []*pb.Resource{{Name: "h_rt", Value: fmt.Sprint(3600 + 60*request)}, {Name: "h_vmem", Value: fmt.Sprint(1+request%4, "G")}}},
 	}
-	spec.Category = fmt.Sprintf("-l h_rt=%s,h_vmem=%s", spec.Hard.Resources[0].Value, spec.Hard.Resources[1].Value)
 	switch request % 10 {
 	case 4:
 		spec.Parallelism = &pb.Parallelism{Environment: "smp", Slots: []*pb.Range{{First: 4, Last: 4, Step: 1}}}

@@ -46,6 +46,11 @@ func (s jobWriter) optional(label, value string) {
 	s.field(label+":", render.If(s.layout.Shows(label), value))
 }
 
+// setting writes a line that every layout has if there is a value, and some also if there is none.
+func (s jobWriter) setting(label, value string) {
+	s.field(label+":", cmp.Or(value, render.If(s.layout.Shows(label), "NONE")))
+}
+
 // eachRun writes a line for each run. Its label holds the task's number, and has the given width unless the layout has one for all.
 func (s jobWriter) eachRun(job *pb.JobStatus, label string, width int, value func(*pb.RunStatus) string) {
 	for _, run := range render.If(s.layout.Shows(label), job.Runs) {
@@ -182,7 +187,7 @@ func (s jobWriter) settings(job *pb.JobStatus, extra extras) {
 	s.field("task_concurrency:", render.If(spec.TasksStartTogether, "all"))
 	s.field("jc_name:", spec.Class)
 	s.field("umask:", render.If(files != nil && files.Umask != nil && !spec.SingleQueue, fmt.Sprintf("%04o", files.GetUmask())))
-	s.field("mbind:", options.FormatMemoryBinding(spec.MemoryBinding))
+	s.setting("mbind", options.FormatMemoryBinding(spec.MemoryBinding))
 	s.field("context:", assignments(spec.Context))
 	types, _ := jobType(spec)
 	s.optional("department", job.Department)
