@@ -106,6 +106,9 @@ func FailureOf(e *pb.AccountingRecord) Failure {
 		}
 		return stepFailures[pb.Step_STEP_UNSPECIFIED]
 	case pb.Cause_CAUSE_TIME_LIMIT, pb.Cause_CAUSE_CPU_LIMIT, pb.Cause_CAUSE_MEMORY_LIMIT, pb.Cause_CAUSE_SCRATCH_LIMIT:
+		if verdict.Limit.GetName() == "m_mem_free" { // only Univa has that limit
+			return OverMemory
+		}
 		return OverLimit
 	case pb.Cause_CAUSE_SPOOL_FAILED:
 		return stepFailures[pb.Step_STEP_FILES]

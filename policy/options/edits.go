@@ -75,7 +75,7 @@ func readClearing(r *Request, name string) error {
 		name = "pe_name"
 	}
 	attribute := FindAttribute(name)
-	if attribute == nil || attribute.option.For&r.Command == 0 {
+	if attribute == nil || r.Command == Qalter && (attribute.option.Changes == "" || name == "N") {
 		return fmt.Errorf("%.60q is not a parameter that %s can remove", name, r.Command)
 	}
 	r.addEdit(edit{Attribute: attribute, remove: true})
