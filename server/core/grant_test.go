@@ -71,7 +71,8 @@ func TestAMigrationSparesTheOtherHostsUntilTheJobIsSavedAndThenRestartsIt(t *tes
 	r.obey(first)
 	r.obey(other)
 	r.pass(time.Minute)
-	if grant = r.grants()[0]; !grant.Checkpoint.Saved || !hasHook(grant, pb.Step_STEP_RESTART) {
+	grant = r.grants()[0]
+	if !grant.Checkpoint.Saved || !hasHook(grant, pb.Step_STEP_RESTART) {
 		t.Error("the second run has", grant.Checkpoint, grant.Hooks)
 	}
 	r.checkpoint()
