@@ -135,9 +135,10 @@ func hostSlots(run *pb.RunStatus) string {
 	return strings.Join(render.Map(slices.Compact(hosts), func(host string) string { return fmt.Sprint(host, ":", slots[host]) }), ", ")
 }
 
-// grantedRequests writes what a run takes of each consumable.
+// grantedRequests writes what a run takes of each consumable that a job can name.
 func grantedRequests(run *pb.RunStatus, definitions Definitions) string {
-	return strings.Join(render.Map(run.Allocation.GetDemands(), func(d *pb.Demand) string {
+	demands := render.Filter(run.Allocation.GetDemands(), func(d *pb.Demand) bool { return d.Resource != config.HostMemory })
+	return strings.Join(render.Map(demands, func(d *pb.Demand) string {
 		isMemory := definitions.attribute(&pb.Resource{Name: d.Resource}, "type") == "MEMORY"
 		return d.Resource + "=" + render.IfElse(isMemory, Size(d.Amount, 3), resource.Double.Format(d.Amount))
 	}), ", ")
