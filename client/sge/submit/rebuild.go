@@ -38,7 +38,7 @@ func (c Call) Rebuild() (*pb.SubmitRequest, error) {
 		return nil, err
 	}
 	// Seal has described this process.
-	job.Environment.LauncherFiles = nil
+	job.Environment.LauncherFiles, job.Environment.PathAliases = nil, nil
 	for _, binding := range job.Environment.Identity {
 		if name, original := strings.CutPrefix(binding.Name, "SGE_O_"); original {
 			binding.Otherwise = nil

@@ -198,8 +198,18 @@ func jobs(option string) spelling {
 	return list(option, func(other element) string { return other.child("JRE_job_number").text() })
 }
 
+// paths keeps the first path for each host, as Grid Engine does. Its master forgets the hosts when it restarts.
 func paths(option string) spelling {
-	return list(option, func(path element) string { return path.child("PN_host").text() + ":" + path.child("PN_path").text() })
+	return func(_ job, field element) ([]string, error) {
+		var items []string
+		hosts := field.each("PN_host")
+		for i, path := range field.each("PN_path") {
+			if slices.Index(hosts, hosts[i]) == i {
+				items = append(items, hosts[i]+":"+path)
+			}
+		}
+		return []string{option, strings.Join(items, ",")}, nil
+	}
 }
 
 var (

@@ -114,3 +114,14 @@ func TestMistakesInSetsAndTreesNameTheirLine(t *testing.T) {
 		}
 	}
 }
+
+func TestATreeWithoutNumbersIsReadInItsOrder(t *testing.T) {
+	node := func(name, children string) string { return "id=0\nname=" + name + "\nshares=1\nchildnodes=" + children + "\n" }
+	read, err := objects(node("Root", "0,0")+node("lab", "0,0")+node("ann", "NONE")+node("bob", "NONE")+node("default", "NONE"), pb.Kind_KIND_SHARE_TREE)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if text := formatTree(read[0]); !strings.Contains(text, "childnodes=1,4\n") || !strings.Contains(text, "name=lab\ntype=0\nshares=1\nchildnodes=2,3\n") {
+		t.Errorf("got %s", text)
+	}
+}

@@ -23,6 +23,9 @@ type treeNode struct {
 // nodeFields are the lines that follow id=. The type is ignored, because it follows from the name.
 var nodeFields = []string{"name", "type", "shares", "childnodes"}
 
+// unnumbered is the id of every node once Grid Engine has read its tree back from a Berkeley DB. Each node is then followed by its children.
+const unnumbered = "0"
+
 // tree reads a share tree, whose first node is its root.
 func (f *File) tree() (*pb.Object, error) {
 	nodes, byID, err := f.treeNodes()
@@ -45,10 +48,14 @@ func (f *File) tree() (*pb.Object, error) {
 		node.attached, path = true, append(slices.Clip(path), name)
 		lines = append(lines, config.TreeLine{Path: path, Shares: uint32(shares)})
 		for _, id := range config.Items(node.fields["childnodes"]) {
-			if byID[id] == nil || byID[id].attached {
+			child := byID[id]
+			if id == unnumbered && len(byID) == 1 && len(lines) < len(nodes) {
+				child = nodes[len(lines)]
+			}
+			if child == nil || child.attached {
 				return f.errorAt(node.line, fmt.Errorf("the child %s of %q is no node, or is elsewhere in the tree", id, name))
 			}
-			if err := attach(byID[id], path); err != nil {
+			if err := attach(child, path); err != nil {
 				return err
 			}
 		}
@@ -69,7 +76,7 @@ func (f *File) treeNodes() (nodes []*treeNode, byID map[string]*treeNode, err er
 		field, value, _ := strings.Cut(strings.Join(l.words, " "), "=")
 		field, value = strings.TrimSpace(field), strings.TrimSpace(value)
 		switch {
-		case field == "id" && byID[value] != nil:
+		case field == "id" && byID[value] != nil && (value != unnumbered || len(byID) > 1):
 			return nil, nil, f.errorAt(l.number, fmt.Errorf("id %s is given on line %d too", value, byID[value].line))
 		case field == "id":
 			byID[value] = &treeNode{line: l.number, fields: map[string]string{}}
