@@ -28,6 +28,10 @@ func Import(s *state.State, manager auth.Caller, imported *pb.ImportedJob, input
 	if spec.Session != nil {
 		return nil, wire.Invalid("an interactive job cannot be imported")
 	}
+	// Like its verifier, the job's class has had its say in the other system.
+	if _, err := s.Config().Class(spec.Class); err != nil {
+		return nil, wire.Invalid("%v", err)
+	}
 	if err := checkWork(spec, inputs.Script); err != nil {
 		return nil, err
 	}

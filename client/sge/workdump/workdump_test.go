@@ -238,9 +238,12 @@ func TestOtherEditionsWriteTimesAndRequestsTheirOwnWay(t *testing.T) {
 	dump := newMaster(t).dump(t, true)
 	edit(dump, "jobs/9.xml", "<JB_ar>", "<JB_future>7</JB_future><JB_unset>0</JB_unset><JB_request_set_list><e><JRS_scope>0</JRS_scope>"+
 		"<JRS_hard_resource_list><e><CE_name>gpu</CE_name><CE_stringval>2</CE_stringval></e></JRS_hard_resource_list></e></JB_request_set_list><JB_ar>")
+	edit(dump, "jobs/8.xml", "<JB_ar>", "<JB_request_set_list><e><JRS_scope>2</JRS_scope>"+
+		"<JRS_hard_resource_list><e><CE_name>ram</CE_name><CE_stringval>1G</CE_stringval></e></JRS_hard_resource_list></e></JB_request_set_list><JB_ar>")
 	edit(dump, "jobs/8.xml", "<PN_host>node1", "<PN_host>")
 	work := must(read(t, dump))
 	equal(t, string(jobOf(work, 8).Request.Spec.Files.Error[0].Path), "/tmp/e")
+	equal(t, options.FormatResources(jobOf(work, 8).Request.Spec.SlaveResources), "ram=1G")
 	equal(t, []any{work.Unknown, options.FormatResources(jobOf(work, 9).Request.Spec.Hard.Resources)}, "[map[JB_future:[9]] gpu=2]")
 }
 
