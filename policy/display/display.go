@@ -4,7 +4,6 @@ package display
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"strconv"
 	"strings"
 )
@@ -39,6 +38,5 @@ func (n Name) String() string { return fmt.Sprintf("%s:%d.%d", n.Host, n.Number,
 
 // Local reports whether the name would mean another display on another host.
 func (n Name) Local() bool {
-	address, _ := netip.ParseAddr(n.Host)
-	return n.Host == "" || n.Host == "localhost" || address.IsLoopback()
+	return n.Host == "" || n.Host == "localhost" || n.Host == "::1" || strings.HasPrefix(n.Host, "127.")
 }

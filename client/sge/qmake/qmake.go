@@ -48,7 +48,7 @@ func Qmake(args []string) int {
 		err = runRecipe(args[1:])
 	case split < 0 && other() != "":
 		err = become(other(), args...)
-	case slices.Contains(args, "-help"):
+	case slices.Contains(args, "-help") || slices.Equal(args, []string{"--help"}):
 		fmt.Print(sge.Usage(Synopsis(), "   %-18s %s\n"))
 		return 0
 	case split < 0:
