@@ -116,7 +116,9 @@ func TestMistakesInSetsAndTreesNameTheirLine(t *testing.T) {
 }
 
 func TestATreeWithoutNumbersIsReadInItsOrder(t *testing.T) {
-	node := func(name, children string) string { return "id=0\nname=" + name + "\nshares=1\nchildnodes=" + children + "\n" }
+	node := func(name, children string) string {
+		return "id=0\nname=" + name + "\nshares=1\nchildnodes=" + children + "\n"
+	}
 	read, err := objects(node("Root", "0,0")+node("lab", "0,0")+node("ann", "NONE")+node("bob", "NONE")+node("default", "NONE"), pb.Kind_KIND_SHARE_TREE)
 	if err != nil {
 		t.Fatal(err)
