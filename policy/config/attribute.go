@@ -41,6 +41,8 @@ type Syntax struct {
 	IfGiven bool
 	Support Support
 
+	// respell, if set, turns another way to write a value into the usual one.
+	respell func(word string) string
 	// normalise, if set, gives a value or a line in the form in which it is stored.
 	normalise func(t *transaction, text string) (string, error)
 	// set checks a value, or a line, and stores it. The objects that it names exist.
@@ -90,6 +92,9 @@ func JoinItems(items []string) string { return cmp.Or(strings.Join(items, " "), 
 
 // Canonical gives a keyword as it is stored, and any other word as it is.
 func (s *Syntax) Canonical(word string) string {
+	if s.respell != nil {
+		word = s.respell(word)
+	}
 	if index := indexFold(s.Keywords, word); index >= 0 {
 		return s.Keywords[index]
 	}
@@ -111,6 +116,14 @@ func (a *Attribute) isDefault(text string) bool {
 		usual, usualErr := of.Parse(a.Default)
 		return err == nil && usualErr == nil && given.Number == usual.Number
 	})
+}
+
+// line gives the part that a line of the attribute's value is, by its index.
+func (a *Attribute) line(index int) Part {
+	if a.Repeated {
+		return Part{Line: index + 1}
+	}
+	return Part{}
 }
 
 // ItemName gives the part of an item that tells it from the others in its list.
@@ -163,6 +176,18 @@ func (s Syntax) refusing(words ...string) Syntax {
 	return s
 }
 
+// abbreviated lets a keyword be written as its first letter.
+func (s Syntax) abbreviated() Syntax {
+	keywords := s.Keywords
+	s.respell = func(word string) string {
+		if index := slices.IndexFunc(keywords, func(keyword string) bool { return strings.EqualFold(keyword[:1], word) }); index >= 0 {
+			return keywords[index]
+		}
+		return word
+	}
+	return s
+}
+
 func (s Syntax) ignored() Syntax {
 	s.Support = Ignored
 	return s
@@ -205,7 +230,7 @@ func (s Syntax) eachItem(step func(c *compiler, item string) error) Syntax {
 	return s.then(func(c *compiler, text string) error {
 		for _, item := range Items(text) {
 			if err := step(c, item); err != nil {
-				return err
+				return about(Part{item: item}, err)
 			}
 		}
 		return nil

@@ -27,8 +27,11 @@ type compiler struct {
 
 // Compile checks a configuration and gives its meaning. A missing attribute has its default.
 func Compile(objects Objects) (*Cluster, error) {
-	cluster, _, err := compile(objects, nil)
-	return cluster, err
+	cluster, _, mistakes := compile(objects, nil)
+	if mistakes != nil {
+		return nil, mistakes[0]
+	}
+	return cluster, nil
 }
 
 // UpdateInPlace applies validated changes to a Cluster and its objects if they concern only users and submit hosts,
@@ -56,7 +59,8 @@ func UpdateInPlace(cluster *Cluster, objects Objects, changes []*pb.Change) bool
 	return true
 }
 
-func compile(objects, before Objects) (*Cluster, []string, error) {
+// compile stops after the first kind in which it finds mistakes, since later kinds build on it.
+func compile(objects, before Objects) (*Cluster, []string, []*Mistake) {
 	whole := builtins().With(nil)
 	maps.Copy(whole, objects)
 	whole.supplyResources()
@@ -101,10 +105,14 @@ func compile(objects, before Objects) (*Cluster, []string, error) {
 			global := slices.Index(ofKind, whole[Key{step.kind, Global}])
 			ofKind[0], ofKind[global] = ofKind[global], ofKind[0]
 		}
+		var mistakes []*Mistake
 		for _, object := range ofKind {
-			if err := step.add(object); err != nil {
-				return nil, nil, err
-			}
+			c.owner = KeyOf(object)
+			err := step.add(object)
+			mistakes = append(mistakes, mistakesOf(c.owner, err)...)
+		}
+		if mistakes != nil {
+			return nil, nil, mistakes
 		}
 	}
 	slices.SortFunc(cluster.Instances, func(a, b *Instance) int {
@@ -142,19 +150,26 @@ func (c *compiler) read(object *pb.Object, table []Attribute) error {
 		if setting == nil && c.owner.IsHostSettings() {
 			continue
 		}
-		// The object's own value comes last, so that it replaces what the overrides have stored.
-		var texts []string
-		for _, override := range setting.GetOverrides() {
-			if err := c.require(hostKey(override.Target)); err != nil {
-				return fmt.Errorf("%s: %s: %w", c.owner, attribute.Name, err)
-			}
-			texts = append(texts, override.Value)
+		if err := c.readSetting(attribute, setting); err != nil {
+			return inContext(c.owner, attributeError(attribute.Name, err))
 		}
-		slices.Sort(texts)
-		for _, text := range append(slices.Compact(texts), strings.Split(cmp.Or(setting.GetValue(), attribute.Default), "\n")...) {
-			if err := c.store(attribute, text); err != nil {
-				return fmt.Errorf("%s: %s: %w", c.owner, attribute.Name, err)
-			}
+	}
+	return nil
+}
+
+func (c *compiler) readSetting(attribute *Attribute, setting *pb.Setting) error {
+	var texts []string
+	for _, override := range setting.GetOverrides() {
+		if err := c.require(hostKey(override.Target)); err != nil {
+			return about(Part{item: override.Target}, err)
+		}
+		texts = append(texts, override.Value)
+	}
+	slices.Sort(texts)
+	// The object's own value comes last, so that it replaces what the overrides have stored.
+	for i, text := range append(slices.Compact(texts), strings.Split(cmp.Or(setting.GetValue(), attribute.Default), "\n")...) {
+		if err := c.store(attribute, text); err != nil {
+			return about(attribute.line(i), err)
 		}
 	}
 	return nil
@@ -176,7 +191,7 @@ func (c *compiler) store(attribute *Attribute, text string) error {
 		}
 		for _, item := range items {
 			if err := c.require(attribute.referencedKey(item)); err != nil {
-				return err
+				return about(Part{item: item}, err)
 			}
 		}
 	}

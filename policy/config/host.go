@@ -81,7 +81,6 @@ func (c *compiler) host(object *pb.Object) error {
 
 // requireHost checks that an object is named after an execution host.
 func (c *compiler) requireHost(object *pb.Object) error {
-	c.owner = KeyOf(object)
 	return c.require(hostKey(object.Name))
 }
 

@@ -111,7 +111,7 @@ func qconfQueueAttributes(q *queueDraft) []Attribute {
 		{"rerun", "FALSE", boolean(&q.Rerun), "Whether jobs that were submitted without -r are rerunnable."},
 		{"rerun_limit", "0", count(nil).ignored().ifGiven(), "How often a job may be rerun."},
 		{"rerun_limit_action", None, word(nil).ignored().ifGiven(), "What becomes of a job that has met rerun_limit."},
-		{Slots, "1", Syntax{Keywords: []string{Processors}, set: q.setSlots}, "How many slots the queue has on each host. With np, whatever is free of the host's processors."},
+		{Slots, "1", Syntax{Keywords: []string{Processors}, respell: wholeNumber, set: q.setSlots}, "How many slots the queue has on each host. With np, whatever is free of the host's processors."},
 		{"tmpdir", "/tmp", absolutePath(&q.ScratchParent), "Where each job's $TMPDIR is made."},
 		{"shell", "/bin/sh", absolutePath(&q.Shell), "The shell of jobs that name none."},
 		{"prolog", None, hook(&q.Prolog), "A command that runs before each job, in place of the global prolog."},
@@ -314,10 +314,10 @@ func (c *compiler) subordinate(queue string) error {
 	if slices.Contains(c.suspends[superior], queue) {
 		return nil
 	}
-	c.suspends[superior] = append(c.suspends[superior], queue)
 	if slices.Contains(closure([]string{queue}, func(name string) []string { return c.suspends[name] }), superior) {
 		return unsupportedf("a cycle of subordinates: %q would be its own, through %q", superior, queue)
 	}
+	c.suspends[superior] = append(c.suspends[superior], queue)
 	return c.require(Key{pb.Kind_KIND_QUEUE, queue})
 }
 

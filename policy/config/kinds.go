@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -64,13 +65,15 @@ func Attributes(of pb.Kind) []Attribute {
 	return nil
 }
 
+var ErrUnknownAttribute = errors.New("unknown attribute name")
+
 func Lookup(table []Attribute, name string) (*Attribute, error) {
 	for i := range table {
 		if table[i].Name == name {
 			return &table[i], nil
 		}
 	}
-	return nil, fmt.Errorf("unknown attribute name %q", name)
+	return nil, fmt.Errorf("%w %q", ErrUnknownAttribute, name)
 }
 
 // IsHostSettings reports whether the object is one host's configuration, which holds only what differs from the global one.

@@ -24,7 +24,7 @@ func (t *transaction) normalise(object *pb.Object) (*pb.Object, error) {
 			return nil, fmt.Errorf("%s is given twice", attribute.Name)
 		case key.IsHostSettings() && !attribute.PerHost,
 			len(setting.Overrides) > 0 && (key.Kind != pb.Kind_KIND_QUEUE || !attribute.PerHost):
-			return nil, fmt.Errorf("%s: %w", attribute.Name, unsupportedError("it cannot be set for single hosts"))
+			return nil, attributeError(attribute.Name, unsupportedError("it cannot be set for single hosts"))
 		}
 	}
 	normal := &pb.Object{Kind: key.Kind, Name: key.Name}
@@ -36,7 +36,7 @@ func (t *transaction) normalise(object *pb.Object) (*pb.Object, error) {
 		}
 		setting, err := t.normaliseSetting(key.Kind, attribute, cmp.Or(setting, &pb.Setting{Value: attribute.Default}))
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", attribute.Name, err)
+			return nil, attributeError(attribute.Name, err)
 		}
 		normal.Settings = append(normal.Settings, setting)
 	}
@@ -53,7 +53,7 @@ func (t *transaction) normaliseSetting(kind pb.Kind, attribute *Attribute, setti
 	for _, override := range setting.Overrides {
 		target, err := t.resolveExecHost(override.GetTarget())
 		if err != nil {
-			return nil, err
+			return nil, about(Part{item: override.GetTarget()}, err)
 		}
 		if targets[target] {
 			return nil, fmt.Errorf("%s is given two values", target)
@@ -90,10 +90,10 @@ func (t *transaction) normaliseValue(kind pb.Kind, attribute *Attribute, text st
 	}
 	var items []string
 	byName := map[string]string{}
-	for _, item := range Items(text) {
-		item, err := t.normaliseItem(attribute, item)
+	for _, written := range Items(text) {
+		item, err := t.normaliseItem(attribute, written)
 		if err != nil {
-			return "", err
+			return "", about(Part{item: written}, err)
 		}
 		name := attribute.ItemName(item)
 		if earlier, repeated := byName[name]; !repeated {
@@ -123,7 +123,7 @@ func (t *transaction) normaliseLines(attribute *Attribute, text string) (normali
 	for i, line := range lines {
 		lines[i], err = attribute.normalise(t, line)
 		if err := cmp.Or(checkPrintable(line), err); err != nil {
-			return "", err
+			return "", about(attribute.line(i), err)
 		}
 	}
 	return strings.Join(lines, "\n"), nil

@@ -46,7 +46,7 @@ func TestPolicySettingsAreCompiled(t *testing.T) {
 		"entitlement":  {s.Projects["genome"].Entitlement, Entitlement{3, 4}},
 		"labels":       {big.Label + " " + rest.Label, "fair/big fair/2"},
 		"filters":      {[]QuotaFilter{big.Users, big.Hosts, big.Queues}, []QuotaFilter{{"*,!bob", []string{"*"}, []string{"bob"}, true}, {Text: "n1", Include: []string{"n1"}}, {}}},
-		"limits":       {[]any{big.Limits[0].Name, big.Limits[0].Scale.Name, big.Limits[0].Value.Number, rest.Limits[0].Value.Number}, []any{Slots, "num_proc", 1.5, 1024.0}},
+		"limits":       {[]any{big.Limits[0].Name, big.Limits[0].Formula[0].Of.Name, big.Limits[0].Formula[0].Factor, rest.Limits[0].Value.Number}, []any{Slots, "num_proc", 1.5, 1024.0}},
 		"tree":         {s.ShareTree, &ShareNode{"Root", 1, []*ShareNode{{"genome", 30, []*ShareNode{{"alice", 5, nil}}}, {DefaultLeaf, 10, nil}}}},
 		"settings":     {[]any{s.Settings.Verifier.User, s.Settings.LoadSensors, s.Settings.LoadReportTime, s.Settings.AutoUser}, []any{"bob", []string{"/a", "root@/b"}, 5 * time.Second, true}},
 		"scheduler": {s.Scheduler, Scheduler{
@@ -85,7 +85,7 @@ func TestPolicyRefusals(t *testing.T) {
 		`users "{a" is not a list`:                     c.set(quota, "limit users {a to slots=1"),
 		`a rule named "a" already exists`:              c.set(quota, "limit name a to slots=1\nname a to slots=2"),
 		`needs hosts {LIST}`:                           c.set(quota, "limit hosts @allhosts to slots=$num_proc"),
-		`support the formula`:                          c.set(quota, "limit hosts {*} to slots=$num_proc-1"),
+		`"-" is not a number`:                          c.set(quota, "limit hosts {*} to slots=$num_proc-"),
 		`slots is given two values`:                    c.set(quota, "limit to slots=1,s=2"),
 		`user "bob" does not exist`:                    c.set(Tree, "node Root 1\nRoot/bob 1"),
 		`"alice" is there twice`:                       c.set(Tree, "node Root 1\nRoot/alice 1\nRoot/lab 1\nRoot/lab/alice 1"),

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,8 +41,14 @@ type QuotaFilter struct {
 type QuotaLimit struct {
 	*resource.Definition
 	Value resource.Value
-	// Scale, if it is not nil, is a host's resource that Value is multiplied by, as in $num_proc*2.
-	Scale *resource.Definition
+	// Formula, if there is one, is summed for each host in place of Value, as in $num_proc*2-1.
+	Formula []Term
+}
+
+// Term is a factor times a host's value of a resource. Without a resource it is a constant.
+type Term struct {
+	Factor float64
+	Of     *resource.Definition
 }
 
 // The attributes of a quota set that hold its rules and its free text.
@@ -154,10 +161,18 @@ func (t RuleText) String() string {
 }
 
 var (
-	dynamicLimit = pattern.LazyRegexp(`^\$([^*]+)(?:\*(\d+\.?\d*|\.\d+))?$`)
-	scaleName    = pattern.LazyRegexp(`\$[^*]+`)
+	summand      = pattern.LazyRegexp(`[+-]?[^+-]*`)
+	resourceTerm = pattern.LazyRegexp(`^([+-]?)\$([^*$]+)(\*(\d+\.?\d*|\.\d+))?$`)
 	filterName   = pattern.LazyRegexp(`[^!{},]+`)
 )
+
+// summands cuts a formula before each sign, unless the signs are within the name of its only resource.
+func summands(formula string, objects Objects, shortcuts Shortcuts) []string {
+	if parts := resourceTerm().FindStringSubmatch(formula); parts != nil && objects[Key{pb.Kind_KIND_RESOURCE, shortcuts.Resolve(parts[2])}] != nil {
+		return []string{formula}
+	}
+	return summand().FindAllString(formula, -1)
+}
 
 // normaliseRule puts a rule's parts in order, and gives hosts and resources their full names.
 func (t *transaction) normaliseRule(text string) (string, error) {
@@ -171,16 +186,23 @@ func (t *transaction) normaliseRule(text string) (string, error) {
 	})
 	for i, item := range rule.Limits {
 		if name, value, found := strings.Cut(item, "="); found {
-			value = scaleName().ReplaceAllStringFunc(value, func(scale string) string { return "$" + t.shortcuts().Resolve(scale[1:]) })
-			rule.Limits[i] = t.shortcuts().Resolve(name) + "=" + value
+			terms := summands(value, t.after, t.shortcuts())
+			for j, term := range terms {
+				if parts := resourceTerm().FindStringSubmatch(term); parts != nil {
+					terms[j] = parts[1] + "$" + t.shortcuts().Resolve(parts[2]) + parts[3]
+				}
+			}
+			rule.Limits[i] = t.shortcuts().Resolve(name) + "=" + strings.Join(terms, "")
 		}
 	}
 	return rule.String(), checkText(pb.Kind_KIND_QUOTA_SET, rule.String())
 }
 
+var errNoRule = errors.New("a set needs at least one rule")
+
 func (q *quotaDraft) addRule(c *compiler, text string) error {
 	if IsNone(text) {
-		return errors.New("a set needs at least one rule")
+		return errNoRule
 	}
 	written, err := ParseRuleText(text)
 	if err != nil {
@@ -203,7 +225,7 @@ func (q *quotaDraft) addRule(c *compiler, text string) error {
 		switch {
 		case err != nil:
 			return err
-		case limit.Scale != nil && !rule.Hosts.countsEachHost():
+		case limit.Formula != nil && !rule.Hosts.countsEachHost():
 			return fmt.Errorf("the dynamic limit %s needs hosts {LIST}, or a single host", item)
 		case slices.ContainsFunc(rule.Limits, func(other QuotaLimit) bool { return other.Definition == limit.Definition }):
 			return fmt.Errorf("%s is given two values", limit.Name)
@@ -259,20 +281,42 @@ func (c *compiler) quotaLimit(item string) (limit QuotaLimit, err error) {
 	if limit.Definition, err = c.definition(name); err != nil {
 		return limit, err
 	}
-	parts := dynamicLimit().FindStringSubmatch(value)
-	switch {
-	case !strings.Contains(value, "$"):
+	if !strings.Contains(value, "$") {
 		limit.Value, err = parseAmount(limit.Definition, value)
 		return limit, err
-	case parts == nil || c.cluster.Resources[parts[1]] == nil && strings.ContainsAny(parts[1], "+-"):
-		return limit, unsupportedf("the formula %q: write $RESOURCE or $RESOURCE*FACTOR", value)
 	}
-	if limit.Scale, err = c.definition(parts[1]); err != nil {
-		return limit, err
+	for _, text := range summands(value, c.objects, nil) {
+		term, err := c.term(text, limit.Type)
+		if err != nil {
+			return limit, inContext("the dynamic limit "+item, err)
+		}
+		limit.Formula = append(limit.Formula, term)
 	}
-	if !limit.Type.Numeric() || !limit.Scale.Type.Numeric() {
-		return limit, fmt.Errorf("the dynamic limit %s needs resources that are numbers", item)
+	return limit, nil
+}
+
+// term reads a signed number, $RESOURCE or $RESOURCE*FACTOR. A number may be written as values of the limit's type are, such as 2G.
+func (c *compiler) term(text string, of resource.Type) (term Term, err error) {
+	factor := strings.TrimLeft(text, "+-")
+	if parts := resourceTerm().FindStringSubmatch(text); parts != nil {
+		factor = cmp.Or(parts[4], "1")
+		if term.Of, err = c.definition(parts[2]); err != nil {
+			return term, err
+		}
 	}
-	limit.Value, err = resource.Double.Parse(cmp.Or(parts[2], "1"))
-	return limit, err
+	if !of.Numeric() || term.Of != nil && !term.Of.Type.Numeric() {
+		return term, errors.New("it needs resources that are numbers")
+	}
+	value, err := resource.Double.Parse(factor)
+	if err != nil {
+		value, err = of.Parse(factor)
+	}
+	if err != nil || math.IsInf(value.Number, 0) {
+		return term, fmt.Errorf("%q is not a number, $RESOURCE or $RESOURCE*FACTOR", text)
+	}
+	term.Factor = value.Number
+	if strings.HasPrefix(text, "-") {
+		term.Factor = -term.Factor
+	}
+	return term, nil
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -83,6 +84,8 @@ type treeDraft struct {
 	branch []*ShareNode
 	// projects holds the nodes that stand for a project.
 	projects map[*ShareNode]bool
+	// lines gives each node's line.
+	lines map[*ShareNode]int
 }
 
 func treeAttributes(t *treeDraft) []Attribute {
@@ -110,7 +113,7 @@ func (t *treeDraft) addNode(c *compiler, text string) error {
 	case depth > 0:
 		t.branch[depth-1].Children = append(t.branch[depth-1].Children, node)
 	}
-	t.branch = append(t.branch[:depth], node)
+	t.branch, t.lines[node] = append(t.branch[:depth], node), len(t.lines)+1
 	if line.Project {
 		t.projects[node] = true
 		return c.require(Key{pb.Kind_KIND_PROJECT, node.Name})
@@ -119,41 +122,37 @@ func (t *treeDraft) addNode(c *compiler, text string) error {
 }
 
 func (c *compiler) shareTree(object *pb.Object) error {
-	draft := &treeDraft{projects: map[*ShareNode]bool{}}
+	draft := &treeDraft{projects: map[*ShareNode]bool{}, lines: map[*ShareNode]int{}}
 	if err := c.read(object, treeAttributes(draft)); err != nil {
 		return err
 	}
 	c.cluster.ShareTree = draft.branch[0]
-	return inContext(Tree, draft.check(c, c.cluster.ShareTree, "", map[[2]string]bool{}))
+	return errors.Join(draft.check(c, c.cluster.ShareTree, "", map[[2]string]bool{})...)
 }
 
 // check makes sure that no job could belong to two of the nodes below parent. project names the project that parent is in, if any.
-func (t *treeDraft) check(c *compiler, parent *ShareNode, project string, seen map[[2]string]bool) error {
+func (t *treeDraft) check(c *compiler, parent *ShareNode, project string, seen map[[2]string]bool) (errs []error) {
 	siblings := map[string]bool{}
 	for _, node := range parent.Children {
+		var err error
 		within, holder := project, [2]string{}
 		switch leaf := len(node.Children) == 0; {
 		case t.projects[node] && project != "":
-			return fmt.Errorf("project %q cannot be within project %q", node.Name, project)
+			within, err = node.Name, fmt.Errorf("project %q cannot be within project %q", node.Name, project)
 		case t.projects[node]:
 			within, holder = node.Name, [2]string{node.Name, ""}
 		case node.Name == DefaultLeaf && !leaf:
-			return fmt.Errorf("%q must be a leaf", node.Name)
+			err = fmt.Errorf("%q must be a leaf", node.Name)
 		case leaf:
 			holder = [2]string{project, node.Name}
 		}
 		if siblings[node.Name] || holder != [2]string{} && seen[holder] {
-			return fmt.Errorf("%q is there twice", node.Name)
+			err = cmp.Or(err, fmt.Errorf("%q is there twice", node.Name))
+		} else if user := holder[1]; user != "" && user != DefaultLeaf {
+			err = inContext("a leaf must be a user, a project or "+DefaultLeaf, c.require(Key{pb.Kind_KIND_USER, user}))
 		}
 		siblings[node.Name], seen[holder] = true, true
-		if user := holder[1]; user != "" && user != DefaultLeaf {
-			if err := c.require(Key{pb.Kind_KIND_USER, user}); err != nil {
-				return fmt.Errorf("a leaf must be a user, a project or %s: %w", DefaultLeaf, err)
-			}
-		}
-		if err := t.check(c, node, within, seen); err != nil {
-			return err
-		}
+		errs = append(append(errs, about(Part{Line: t.lines[node]}, inContext(Tree, err))), t.check(c, node, within, seen)...)
 	}
-	return nil
+	return errs
 }

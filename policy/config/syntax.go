@@ -45,13 +45,23 @@ func freeText(into *string) Syntax {
 }
 
 func integer[N int | int64 | uint32 | float64](into *N, low, high int64) Syntax {
-	return scalar(into, func(text string) (N, error) {
+	syntax := scalar(into, func(text string) (N, error) {
 		number, err := strconv.ParseInt(text, 10, 64)
 		if err != nil || number < low || number > high {
 			return 0, fmt.Errorf("%q is not a whole number from %d to %d", text, low, high)
 		}
 		return N(number), nil
 	})
+	syntax.respell = wholeNumber
+	return syntax
+}
+
+// wholeNumber gives the digits of a whole number that a program has printed as 8.0 or 1e+06.
+func wholeNumber(word string) string {
+	if number, err := strconv.ParseFloat(word, 64); err == nil && strings.ContainsAny(word, ".eE") && number == float64(int64(number)) {
+		return strconv.FormatInt(int64(number), 10)
+	}
+	return word
 }
 
 func count(into *int) Syntax { return integer(into, 0, math.MaxInt32) }
@@ -82,6 +92,9 @@ func duration(into *time.Duration, shortest time.Duration) Syntax {
 	const longest = 365 * 24 * time.Hour
 	return scalar(into, func(text string) (time.Duration, error) {
 		value, err := resource.Time.Parse(text)
+		if math.IsInf(value.Number, 1) {
+			return longest, nil
+		}
 		if err == nil && (value.Number < shortest.Seconds() || value.Number > longest.Seconds()) {
 			return 0, fmt.Errorf("%q is not a time from %s to a year", text, shortest)
 		}
@@ -126,7 +139,19 @@ func isFirst(into *bool, keywords ...string) Syntax {
 }
 
 func boolean(into *bool) Syntax {
-	return choice(func(index int) { *into = index%2 == 0 }, "TRUE", "FALSE", "1", "0")
+	syntax := choice(func(index int) { *into = index%2 == 0 }, "TRUE", "FALSE", "1", "0")
+	syntax.respell = func(word string) string {
+		if index := indexFold([]string{"t", "f", "y", "n", "yes", "no"}, word); index >= 0 {
+			return syntax.Keywords[index%2]
+		}
+		return word
+	}
+	return syntax
+}
+
+// lowerBoolean is boolean for the global configuration, which writes true and false.
+func lowerBoolean(into *bool) Syntax {
+	return choice(func(index int) { *into = index%2 == 0 }, "true", "false", "1", "0")
 }
 
 // flags takes any of the keywords, and stores for each whether it is there. The flags must begin false.

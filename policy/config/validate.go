@@ -32,19 +32,17 @@ func begin(before, after Objects) *transaction {
 // the new Cluster, and warnings about what they newly set. The names of the objects themselves are not resolved.
 func Validate(c Objects, changes []*pb.Change) (normalised []*pb.Change, cluster *Cluster, warnings []string, err error) {
 	t := begin(c, c.With(changes))
-	for _, change := range changes {
-		if err := t.apply(change); err != nil {
-			return nil, nil, nil, err
-		}
+	if mistakes := t.applyAll(changes); mistakes != nil {
+		return nil, nil, nil, mistakes[0]
 	}
 	t.removeCompanions()
 	t.forgetRemovedHosts()
-	cluster, warnings, err = compile(t.after, c)
-	if dangling, ok := errors.AsType[*danglingError](err); ok && c[dangling.to] != nil && t.after[dangling.to] == nil {
-		err = fmt.Errorf("denied: %s is still referenced in %s", dangling.to, dangling.from)
-	}
-	if err != nil {
-		return nil, nil, nil, err
+	cluster, warnings, mistakes := compile(t.after, c)
+	if mistakes != nil {
+		if dangling, ok := errors.AsType[*danglingError](mistakes[0]); ok && c[dangling.to] != nil && t.after[dangling.to] == nil {
+			return nil, nil, nil, fmt.Errorf("denied: %s is still referenced in %s", dangling.to, dangling.from)
+		}
+		return nil, nil, nil, mistakes[0]
 	}
 	for _, key := range distinct(t.touched, nil) {
 		if change := (&pb.Change{Old: c[key], New: t.after[key]}); change.Old != nil || change.New != nil {
@@ -71,6 +69,13 @@ func distinct[T comparable](items, except []T) (kept []T) {
 		}
 	}
 	return kept
+}
+
+func (t *transaction) applyAll(changes []*pb.Change) (mistakes []*Mistake) {
+	for _, change := range changes {
+		mistakes = append(mistakes, mistakesOf(KeyOf(cmp.Or(change.GetNew(), change.GetOld())), t.apply(change))...)
+	}
+	return mistakes
 }
 
 func (t *transaction) apply(change *pb.Change) error {

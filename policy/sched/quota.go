@@ -74,14 +74,26 @@ func (b bucket) tier(c *Cluster) tier {
 	limits := map[string]resource.Value{}
 	for _, limit := range b.Limits {
 		value := limit.Value
-		if limit.Scale != nil {
-			scale, _ := (&scenario{cluster: c}).offer(limit.Scale, location{host: c.Config.Hosts[b.host]})
-			value.Number = math.Floor(value.Number * scale.Number)
+		if limit.Formula != nil {
+			value.Number = max(0, math.Floor(c.evaluate(limit.Formula, c.Config.Hosts[b.host])))
 			value.Text = limit.Type.Format(value.Number)
 		}
 		limits[limit.Name] = value
 	}
 	return tier{at: b.level(), values: limits, capacities: limits}
+}
+
+// evaluate sums a formula for a host. A resource that the host does not offer counts as 0.
+func (c *Cluster) evaluate(formula []config.Term, host *config.Host) (sum float64) {
+	for _, term := range formula {
+		if term.Of == nil {
+			sum += term.Factor
+			continue
+		}
+		offer, _ := (&scenario{cluster: c}).offer(term.Of, location{host: host})
+		sum += term.Factor * offer.Number
+	}
+	return sum
 }
 
 // quotaCheck holds one attempt of a search to the quotas.

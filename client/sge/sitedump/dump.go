@@ -66,9 +66,12 @@ type Dump struct {
 	objects []*pb.Object
 	files   map[*pb.Object]*conffile.File
 	omitted []string
+	// mistakes are those of single files, and damaged has the objects that they have cut short or hidden.
+	mistakes []error
+	damaged  []config.Key
 }
 
-// Read reads all of a dump but its history.
+// Read reads all of a dump but its history. The mistakes in its files are left for Plan to report, with those that only the whole shows.
 func Read(dir string) (*Dump, error) {
 	d := &Dump{dir: dir, files: map[*pb.Object]*conffile.File{}}
 	present, err := entries(dir)
@@ -78,12 +81,9 @@ func Read(dir string) (*Dump, error) {
 	for _, p := range parts {
 		// Where there is no share tree, `qconf -sstree >share-tree` leaves an empty file.
 		if slices.Contains(present, p.path) && !emptyFile(filepath.Join(dir, p.path)) {
-			err = d.readPart(p)
+			d.readPart(p)
 		} else if p.required {
-			err = fmt.Errorf("%s is not a dump of a site: it has no %s", dir, p.path)
-		}
-		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%s is not a dump of a site: it has no %s", dir, p.path)
 		}
 	}
 	for _, name := range present {
@@ -119,39 +119,58 @@ func absent(path string) bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-func (d *Dump) readPart(p part) (err error) {
-	path, names := filepath.Join(d.dir, p.path), []string{""}
-	if p.list != "" {
-		if names, err = entries(path); err != nil {
-			return err
-		}
+func (d *Dump) readPart(p part) {
+	path, seen := filepath.Join(d.dir, p.path), map[config.Key]*conffile.File{}
+	if p.list == "" {
+		d.readFile(path, config.Key{Kind: p.kind}, seen)
+		return
 	}
-	seen := map[config.Key]*conffile.File{}
+	names, err := entries(path)
+	if err != nil {
+		d.mistakes, d.damaged = append(d.mistakes, err), append(d.damaged, config.Key{Kind: p.kind})
+	}
 	for _, name := range names {
-		file, err := conffile.Open(filepath.Join(path, name))
-		if err != nil {
-			return err
-		}
-		objects, err := file.Objects(p.kind)
-		if err != nil {
-			return err
-		}
-		for i, object := range objects {
-			if object.Kind == pb.Kind_KIND_QUOTA_SET {
-				object.Position = uint32(i + 1)
-			}
-			key := config.KeyOf(object)
-			if err := key.CheckName(); err != nil {
-				return fmt.Errorf("%s: %w", file.Path, err)
-			}
-			if other := seen[key]; other != nil && other != file {
-				return fmt.Errorf("%s: %s is in %s too", file.Path, key, other.Path)
-			}
-			seen[key], d.files[object] = file, file
-			d.objects = append(d.objects, object)
+		d.readFile(filepath.Join(path, name), config.Key{Kind: p.kind, Name: name}, seen)
+	}
+}
+
+// readFile takes the objects in a file. If it cannot be read, expected is what it would have held.
+func (d *Dump) readFile(path string, expected config.Key, seen map[config.Key]*conffile.File) {
+	file, err := conffile.Open(path)
+	if err != nil {
+		d.mistakes, d.damaged = append(d.mistakes, err), append(d.damaged, expected)
+		return
+	}
+	objects, err := file.Objects(expected.Kind)
+	if err != nil {
+		d.damaged = append(d.damaged, damagedIn(file, expected, objects)...)
+	}
+	for _, err := range config.Split(err) {
+		// Grid Engine keeps any line in a configuration, so those of releases long gone are still there.
+		if expected.Kind == pb.Kind_KIND_SETTINGS && errors.Is(err, config.ErrUnknownAttribute) {
+			d.omitted = append(d.omitted, err.Error())
+		} else {
+			d.mistakes = append(d.mistakes, err)
 		}
 	}
-	return nil
+	for i, object := range objects {
+		if object.Kind == pb.Kind_KIND_QUOTA_SET {
+			object.Position = uint32(i + 1)
+		}
+		if key := config.KeyOf(object); seen[key] != nil && seen[key] != file {
+			d.mistakes = append(d.mistakes, fmt.Errorf("%s: %s is in %s too", file.Path, key, seen[key].Path))
+		} else {
+			seen[key], d.files[object], d.objects = file, file, append(d.objects, object)
+		}
+	}
+}
+
+// damagedIn gives the objects that a file with mistakes may have been meant to hold.
+func damagedIn(file *conffile.File, expected config.Key, read []*pb.Object) []config.Key {
+	if expected.Kind == pb.Kind_KIND_RESOURCE {
+		return render.Map(file.ResourceNames(), func(name string) config.Key { return config.Key{Kind: expected.Kind, Name: name} })
+	}
+	return append(render.Map(read, config.KeyOf), expected)
 }
 
 // Contents says how many objects of each kind there are.

@@ -1,6 +1,7 @@
 package sitedump
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -29,10 +30,10 @@ type Plan struct {
 }
 
 // Plan works out the changes that replace the current configuration by the dump's.
-// The cluster's server runs on head, and the import is made by manager.
+// The cluster's server runs on head, and the import is made by manager. The error has a line for each mistake in the dump.
 func (d *Dump) Plan(current config.Objects, head, manager string) (*Plan, error) {
 	p := &Plan{Omitted: slices.Clone(d.omitted), next: config.Objects{}, files: map[config.Key]*conffile.File{}}
-	known := current.HostNames()
+	known, mistakes := current.HostNames(), slices.Clone(d.mistakes)
 	for _, written := range d.objects {
 		object := proto.CloneOf(written)
 		if config.KeyOf(object).NamesHost() && object.Name != config.Global {
@@ -40,7 +41,8 @@ func (d *Dump) Plan(current config.Objects, head, manager string) (*Plan, error)
 		}
 		key := config.KeyOf(object)
 		if other := p.files[key]; other != nil && len(object.Settings) > 0 {
-			return nil, fmt.Errorf("%s: here this is %s, and so is %s", d.files[written].Path, key, other.Path)
+			mistakes = append(mistakes, fmt.Errorf("%s: here this is %s, and so is %s", d.files[written].Path, key, other.Path))
+			continue
 		}
 		p.next[key], p.files[key] = object, d.files[written]
 	}
@@ -50,18 +52,13 @@ func (d *Dump) Plan(current config.Objects, head, manager string) (*Plan, error)
 	p.Notes = append(p.Notes, p.next.MarkImported()...)
 	adminHosts := render.Map(p.next.All(pb.Kind_KIND_ADMIN_HOST), (*pb.Object).GetName)
 	p.AdminHosts = render.Filter(adminHosts, func(host string) bool { return host != head })
-	for {
-		// The objects are checked as if the cluster were new, so that a refusal depends on the dump alone.
-		checked, _, _, refusal := config.Validate(nil, config.Objects{}.ChangesTo(p.next))
-		if refusal == nil {
-			p.Config = config.Objects{}.With(checked)
-			p.Changes = current.ChangesTo(p.Config)
-			return p, nil
-		}
-		if err := p.omitUnsupported(refusal); err != nil {
-			return nil, err
-		}
+	// The objects are checked as if the cluster were new, so that a refusal depends on the dump alone.
+	rest, found := config.Review(p.next, d.damaged)
+	if mistakes = append(mistakes, p.omitUnsupported(found)...); mistakes != nil {
+		return nil, inOrder(mistakes)
 	}
+	p.Config, p.Changes = rest, current.ChangesTo(rest)
+	return p, nil
 }
 
 func (p *Plan) note(format string, args ...any) {
@@ -165,40 +162,41 @@ func (p *Plan) reconcileHosts() {
 	}
 }
 
-// omitUnsupported leaves out the setting that a refusal is about, if Gridiron lacks the feature.
-// Any other refusal is an error: to drop an access list that names an unknown user set would let everybody in.
-func (p *Plan) omitUnsupported(refusal error) error {
-	for key, file := range p.files {
-		rest, found := strings.CutPrefix(refusal.Error(), key.String())
-		if !found {
-			continue
-		}
-		attribute, _, _ := strings.Cut(strings.TrimPrefix(rest, ": "), ": ")
-		if setting := config.Find(p.next[key], attribute); setting != nil && errors.Is(refusal, errors.ErrUnsupported) {
-			p.omit(key, setting, refusal)
-			return nil
-		}
-		return locate(file, key, refusal)
+// omitUnsupported lists the settings that are left out because Gridiron lacks the feature, and gives the other mistakes.
+// Those stop the import: to drop an access list that names an unknown user set would let everybody in.
+func (p *Plan) omitUnsupported(found []*config.Mistake) (others []error) {
+	// A thousand hosts may have the same value, so each is listed once.
+	alike := map[string]int{}
+	cause := func(m *config.Mistake) string { return strings.TrimPrefix(m.Error(), m.Key.String()) }
+	for _, m := range found {
+		alike[cause(m)]++
 	}
-	return refusal
+	for _, m := range found {
+		switch count := alike[cause(m)]; {
+		case !errors.Is(m, errors.ErrUnsupported) || m.Attribute == "":
+			others = append(others, p.place(m))
+		case count > 0:
+			p.Omitted = append(p.Omitted, fmt.Sprintf("%v (left at its default%s)", p.place(m), render.If(count > 1, fmt.Sprintf(", as in %d more with the same value", count-1))))
+			delete(alike, cause(m))
+		}
+	}
+	return others
 }
 
-// omit drops a setting from every object of the kind that has the same value, since a thousand hosts may.
-func (p *Plan) omit(key config.Key, refused *pb.Setting, refusal error) {
-	others := -1
-	for _, object := range p.next.All(key.Kind) {
-		if same := config.Find(object, refused.Name); proto.Equal(same, refused) && config.KeyOf(object).IsHostSettings() == key.IsHostSettings() {
-			object.Settings = slices.DeleteFunc(object.Settings, func(s *pb.Setting) bool { return s == same })
-			others++
-		}
+func (p *Plan) place(m *config.Mistake) error {
+	if file := p.files[m.Key]; file != nil {
+		return file.Place(m)
 	}
-	alike := render.If(others > 0, fmt.Sprintf(", as in %d more with the same value", others))
-	p.Omitted = append(p.Omitted, fmt.Sprintf("%v (left at its default%s)", locate(p.files[key], key, refusal), alike))
+	return m
 }
 
-func locate(file *conffile.File, key config.Key, refusal error) error {
-	if placed := file.Locate(key.Kind, key.Name, refusal); placed.Error() != refusal.Error() {
-		return placed
+// inOrder joins errors, by file and line.
+func inOrder(errs []error) error {
+	placeOf := func(err error) *conffile.Error {
+		placed, _ := errors.AsType[*conffile.Error](err)
+		return cmp.Or(placed, &conffile.Error{Path: err.Error()})
 	}
-	return fmt.Errorf("%s: %w", file.Path, refusal)
+	return errors.Join(slices.SortedStableFunc(slices.Values(config.Split(errors.Join(errs...))), func(a, b error) int {
+		return cmp.Or(cmp.Compare(placeOf(a).Path, placeOf(b).Path), cmp.Compare(placeOf(a).Line, placeOf(b).Line))
+	})...)
 }

@@ -2,8 +2,10 @@ package sitedump
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -159,7 +161,7 @@ func TestMistakesHaveAPlace(t *testing.T) {
 		"complexes:11: ":                {"complexes", "gpu        INT", "gpu        WHOLE"},
 		"configurations/global:13: ":    {"configurations/global", "banned", "nobody"},
 		"calendars/maintenance:2: ":     {"calendars/maintenance", "15.3.", "15.13."},
-		"quotas:8: ":                    {"quotas", "gpu=2", "gpu=two"},
+		"quotas:12: ":                   {"quotas", "gpu=2", "gpu=two"},
 		"managers:2: ":                  {"managers", "root", "root admin"},
 		"accounting:5: ":                {"accounting", "grant-17:0:", "grant-17:"},
 		"accounting:6: field 6":         {"accounting", "align:2", "align:-2"},
@@ -189,5 +191,30 @@ func TestHistory(t *testing.T) {
 	must(t, err)
 	if !slices.EqualFunc(h.Records, []uint64{7}, func(e *pb.AccountingRecord, job uint64) bool { return e.Job == job }) || h.Older != 12 || h.LastJob != 8 {
 		t.Errorf("the newest: %+v", h)
+	}
+}
+
+func TestEveryMistakeIsReportedOnceAndNothingThatFollows(t *testing.T) {
+	_, _, err := load(edited(t,
+		edit{"complexes", "gpu        INT", "gpu        WHOLE"}, // hosts, queues and quotas name it
+		edit{"complexes", "cpu_type ", "cpu_type three more words "},
+		edit{"user-sets/banned", "", "\xff\xfen\x00"},
+		edit{"parallel-environments/smp", "pe_name", "pe_nmae"},
+		edit{"queues/all.q", "12,[", "twelve,["},
+		edit{"queues/all.q", "banned", "banned nobody noone"},
+		edit{"queues/gpu.q", "seq_no", "seq_on"},
+		edit{"quotas", "", "{\nname a\nlimit to slots=x\nlimit to slots=1\nlimit users\nlimit to nosuch=1\n}\n{\nname b\nlimit to slots=y\n}\n{\nname c\nlimt to slots=1\n}"},
+		edit{"share-tree", "", "id=0\nname=Root\nshares=1\nchildnodes=2,1\nid=1\nname=ghost\nshares=1\nid=2\nname=spook\nshares=1"},
+	))
+	want := []string{
+		`complexes:\d+: write eight columns`, `complexes:11: .*"WHOLE"`,
+		`smp: required attribute "pe_name"`, `smp:1: unknown attribute name "pe_nmae"`,
+		`all.q:17: .*"twelve"`, `all.q:30: .*"nobody" does not exist`, `all.q:30: .*"noone" does not exist`, `gpu.q:\d+: unknown attribute name "seq_on"`,
+		`quotas:3: .*"x"`, `quotas:5: .*"users" is not a rule`, `quotas:6: .*"nosuch"`, `quotas:10: .*"y"`, `quotas:14: unknown attribute name "limt"`,
+		`share-tree:5: .*"ghost"`, `share-tree:8: .*"spook"`, `banned:1: the file is saved as UTF-16`,
+	}
+	matches := func(line, pattern string) bool { return regexp.MustCompile(pattern).MatchString(line) }
+	if !slices.EqualFunc(strings.Split(fmt.Sprint(err), "\n"), want, matches) {
+		t.Errorf("got\n%v\nwant\n%s", err, strings.Join(want, "\n"))
 	}
 }

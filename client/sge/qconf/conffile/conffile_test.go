@@ -179,3 +179,28 @@ func TestAnotherEditionsAttributeIsPrintedOnceGiven(t *testing.T) {
 		}
 	}
 }
+
+func TestValuesAsProgramsWriteThem(t *testing.T) {
+	for _, test := range []struct {
+		kind            pb.Kind
+		text, attribute string
+		want            string
+	}{
+		{pb.Kind_KIND_USER_SET, "name l\nentries  \ntype ACL", "entries", "NONE"},
+		{pb.Kind_KIND_QUEUE, "qname q\nslots 8.0", "slots", "8"},
+		{pb.Kind_KIND_QUEUE, "qname q\nrerun yes", "rerun", "TRUE"},
+		{pb.Kind_KIND_QUEUE, "qname q\nnotify INFINITY", "notify", "INFINITY"},
+		{pb.Kind_KIND_SCHEDULER, "weight_tickets_share 1e+06", "weight_tickets_share", "1000000"},
+		{pb.Kind_KIND_SETTINGS, "enforce_project 0", "enforce_project", "0"},
+		{pb.Kind_KIND_RESOURCE, "x x int <= f j 0 0", "requestable", "FORCED"},
+		{pb.Kind_KIND_QUEUE, "qname q\nslots 8.5", "slots", ""},
+	} {
+		object, err := read(test.text, test.kind)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := config.Find(store(nil, object), test.attribute).GetValue(); got != test.want {
+			t.Errorf("%q is stored as %q, want %q", test.text, got, test.want)
+		}
+	}
+}

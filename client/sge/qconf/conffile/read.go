@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/policy/config"
 	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
@@ -95,8 +96,50 @@ func cutComment(physical, begun string) (code string, commented bool) {
 	return physical[:from] + rest, commented
 }
 
-func (f *File) errorAt(number int, err error) error {
-	return fmt.Errorf("%s:%d: %w", f.Path, number, err)
+// Error is a mistake in a file. Its Line is 0 if it is about the file as a whole.
+type Error struct {
+	Path string
+	Line int
+	Err  error
+}
+
+func (e *Error) Error() string {
+	if e.Line == 0 {
+		return fmt.Sprintf("%s: %v", e.Path, e.Err)
+	}
+	return fmt.Sprintf("%s:%d: %v", e.Path, e.Line, e.Err)
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+func (f *File) errorAt(number int, err error) error { return &Error{f.Path, number, err} }
+
+// Place puts FILE:LINE before a mistake in an object from this file. If the mistake is in no one line, that is the line of the object's name.
+func (f *File) Place(m *config.Mistake) error {
+	lines := f.lines
+	if m.Key == config.Tree {
+		return f.errorAt(f.nodeLine(m.Line), m)
+	}
+	named := slices.IndexFunc(lines, func(l line) bool { return l.names(m.Key) })
+	if named >= 0 && m.Key.Kind == pb.Kind_KIND_QUOTA_SET {
+		lines = lines[named:]
+	}
+	lines = render.Filter(lines, func(l line) bool { return l.words[0] == m.Attribute && m.Key.Kind != pb.Kind_KIND_RESOURCE })
+	switch index := max(m.Line-1, 0); {
+	case index < len(lines):
+		return f.errorAt(lines[index].number, m)
+	case named >= 0:
+		return f.errorAt(f.lines[named].number, m)
+	}
+	return f.errorAt(0, m)
+}
+
+// names reports whether the line gives an object its name.
+func (l line) names(key config.Key) bool {
+	if nameLine := layouts[key.Kind].nameLine; nameLine != "" {
+		return l.words[0] == nameLine && strings.EqualFold(strings.Join(l.words[1:], " "), key.Name)
+	}
+	return l.words[0] == key.Name
 }
 
 // Locate puts FILE:LINE before the cluster's refusal of an object from this file,
@@ -122,8 +165,8 @@ func (f *File) Locate(kind pb.Kind, name string, refusal error) error {
 	return refusal
 }
 
-// Objects reads all that a file of any kind holds, in the layout that qconf
-// shows. A configuration is named after its file.
+// Objects reads all that a file of any kind holds, in the layout that qconf shows. A configuration is named after its file.
+// It reports every line that is wrong, and gives what the other lines come to.
 func (f *File) Objects(kind pb.Kind) ([]*pb.Object, error) {
 	switch {
 	case kind == pb.Kind_KIND_RESOURCE:
@@ -134,50 +177,58 @@ func (f *File) Objects(kind pb.Kind) ([]*pb.Object, error) {
 		return f.names(kind)
 	}
 	object, err := f.Object(kind)
-	if err != nil {
+	if object == nil {
 		return nil, err
 	}
 	if kind == pb.Kind_KIND_SETTINGS {
 		object.Name = filepath.Base(f.Path)
 	}
-	return []*pb.Object{object}, nil
+	return []*pb.Object{object}, err
 }
 
 // quotaSets reads any number of sets, each between braces.
-func (f *File) quotaSets() (sets []*pb.Object, err error) {
+func (f *File) quotaSets() (sets []*pb.Object, _ error) {
 	brace := func(text string) func(line) bool {
 		return func(l line) bool { return slices.Equal(l.words, []string{text}) }
 	}
+	var errs []error
 	seen := map[string]int{}
 	for rest := f.lines; len(rest) > 0; {
-		start, end := rest[0].number, slices.IndexFunc(rest, brace("}"))
-		if !brace("{")(rest[0]) || end < 0 || slices.ContainsFunc(rest[1:end], brace("{")) {
-			return nil, f.errorAt(start, errors.New("a resource quota set stands between { and }, each on a line of its own"))
+		start, length := rest[0].number, 1+slices.IndexFunc(rest[1:], brace("{"))
+		if length == 0 {
+			length = len(rest)
 		}
-		set, err := (&File{f.Path, rest[1:end]}).Object(pb.Kind_KIND_QUOTA_SET)
-		if err != nil {
-			return nil, err
+		lines := rest[:length]
+		rest = rest[length:]
+		if !brace("{")(lines[0]) || slices.IndexFunc(lines, brace("}")) != length-1 {
+			errs = append(errs, f.errorAt(start, errors.New("a resource quota set stands between { and }, each on a line of its own")))
+			continue
 		}
-		if seen[set.Name] > 0 {
-			return nil, f.errorAt(start, fmt.Errorf("resource quota set %q already exists on line %d", set.Name, seen[set.Name]))
+		set, err := (&File{f.Path, lines[1 : length-1]}).Object(pb.Kind_KIND_QUOTA_SET)
+		errs = append(errs, err)
+		if first := seen[set.GetName()]; first > 0 {
+			errs = append(errs, f.errorAt(start, fmt.Errorf("resource quota set %q already exists on line %d", set.Name, first)))
+		} else if set != nil {
+			seen[set.Name], sets = start, append(sets, set)
 		}
-		seen[set.Name], sets, rest = start, append(sets, set), rest[end+1:]
 	}
-	return sets, nil
+	return sets, errors.Join(errs...)
 }
 
 // names reads objects that have no settings.
-func (f *File) names(kind pb.Kind) (objects []*pb.Object, err error) {
+func (f *File) names(kind pb.Kind) (objects []*pb.Object, _ error) {
+	var errs []error
 	for _, l := range f.lines {
 		if len(l.words) > 1 {
-			return nil, f.errorAt(l.number, errors.New("write one name on each line"))
+			errs = append(errs, f.errorAt(l.number, errors.New("write one name on each line")))
 		}
 		objects = append(objects, &pb.Object{Kind: kind, Name: l.words[0]})
 	}
-	return objects, nil
+	return objects, errors.Join(errs...)
 }
 
 // Object reads the one object in the file. For a kind whose files have no name line, that is the global object.
+// With an error it may still give a part of the object.
 func (f *File) Object(kind pb.Kind) (*pb.Object, error) {
 	if kind == pb.Kind_KIND_SHARE_TREE {
 		return f.tree()
@@ -185,43 +236,43 @@ func (f *File) Object(kind pb.Kind) (*pb.Object, error) {
 	nameLine := layouts[kind].nameLine
 	object, err := f.Settings(kind)
 	switch {
-	case err != nil:
-		return nil, err
 	case nameLine == "":
 		object.Name = config.Global
 	case object.Name == "":
-		return nil, fmt.Errorf("%s: required attribute %q is missing", f.Path, nameLine)
+		return nil, errors.Join(err, f.errorAt(0, fmt.Errorf("required attribute %q is missing", nameLine)))
 	}
-	return object, nil
+	return object, err
 }
 
-// Settings reads a part of an object, which need not have a name.
+// Settings reads a part of an object, which need not have a name. It leaves out the lines that it reports.
 func (f *File) Settings(kind pb.Kind) (*pb.Object, error) {
 	object, table := &pb.Object{Kind: kind}, config.Attributes(kind)
+	var errs []error
 	seen := map[string]int{}
 	for _, l := range f.lines {
 		name, value := l.words[0], strings.Join(l.words[1:], " ")
 		attribute, _ := config.Lookup(table, name) // parseSetting reports an unknown one
-		var err error
-		switch {
-		case seen[name] > 0 && attribute != nil && attribute.Repeated:
-			config.Find(object, name).Value += "\n" + value
+		if value == "" && attribute != nil && attribute.Separator != "" {
+			value = config.None // a program has written an empty list
+		}
+		switch earlier := config.Find(object, name); {
+		case earlier != nil && attribute.Repeated:
+			earlier.Value += "\n" + value
 		case seen[name] > 0:
-			err = fmt.Errorf("%s is given on line %d too", name, seen[name])
+			errs = append(errs, f.errorAt(l.number, fmt.Errorf("%s is given on line %d too", name, seen[name])))
 		case name == layouts[kind].nameLine:
-			object.Name = value
+			object.Name, seen[name] = value, l.number
 		case kind == pb.Kind_KIND_EXEC_HOST && (name == LoadValues || name == Processors):
 		default:
-			var setting *pb.Setting
-			setting, err = parseSetting(kind, table, name, value)
-			object.Settings = append(object.Settings, setting)
+			setting, err := parseSetting(kind, table, name, value)
+			if err != nil {
+				errs = append(errs, f.errorAt(l.number, err))
+				continue
+			}
+			object.Settings, seen[name] = append(object.Settings, setting), l.number
 		}
-		if err != nil {
-			return nil, f.errorAt(l.number, err)
-		}
-		seen[name] = l.number
 	}
-	return object, nil
+	return object, errors.Join(errs...)
 }
 
 var override = pattern.LazyRegexp(`^\[ *([^ =\[\]]+) *= *([^\[\]]*?) *\][, ]*`)
@@ -258,24 +309,32 @@ func parseSetting(kind pb.Kind, table []config.Attribute, name, value string) (*
 // rowLengths are the numbers of words that the editions of Grid Engine have in a complex attribute's row.
 var rowLengths = []int{8, 9, 10, 12}
 
-func (f *File) Resources() ([]*pb.Object, error) {
-	var objects []*pb.Object
+// Resources reads a table of complex attributes. It leaves out the rows that it reports.
+func (f *File) Resources() (objects []*pb.Object, _ error) {
+	var errs []error
 	table := config.Attributes(pb.Kind_KIND_RESOURCE)
 	seen := map[string]int{}
 	for _, l := range f.lines {
-		name := l.words[0]
-		switch {
+		switch name := l.words[0]; {
 		case !slices.Contains(rowLengths, len(l.words)):
-			return nil, f.errorAt(l.number, errors.New("write eight columns: name shortcut type relop requestable consumable default urgency; Univa's aapre, affinity, and do_report with is_static may follow"))
+			errs = append(errs, f.errorAt(l.number, errors.New("write eight columns: name shortcut type relop requestable consumable default urgency; Univa's aapre, affinity, and do_report with is_static may follow")))
 		case seen[name] > 0:
-			return nil, f.errorAt(l.number, fmt.Errorf("complex attribute %q already exists on line %d", name, seen[name]))
+			errs = append(errs, f.errorAt(l.number, fmt.Errorf("complex attribute %q already exists on line %d", name, seen[name])))
+		default:
+			object := &pb.Object{Kind: pb.Kind_KIND_RESOURCE, Name: name}
+			for i, value := range l.words[1:] {
+				object.Settings = append(object.Settings, &pb.Setting{Name: table[i].Name, Value: value})
+			}
+			seen[name], objects = l.number, append(objects, object)
 		}
-		seen[name] = l.number
-		object := &pb.Object{Kind: pb.Kind_KIND_RESOURCE, Name: name}
-		for i, attribute := range table[:len(l.words)-1] {
-			object.Settings = append(object.Settings, &pb.Setting{Name: attribute.Name, Value: l.words[1+i]})
-		}
-		objects = append(objects, object)
 	}
-	return objects, nil
+	return objects, errors.Join(errs...)
+}
+
+// ResourceNames gives the name and the shortcut in each row of a table of complex attributes, even in a row that is wrong.
+func (f *File) ResourceNames() (names []string) {
+	for _, l := range f.lines {
+		names = append(names, l.words[:min(2, len(l.words))]...)
+	}
+	return names
 }

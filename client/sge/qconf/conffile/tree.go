@@ -28,11 +28,27 @@ const unnumbered = "0"
 
 // tree reads a share tree, whose first node is its root.
 func (f *File) tree() (*pb.Object, error) {
-	nodes, byID, err := f.treeNodes()
+	lines, _, err := f.treeLines()
 	if err != nil {
 		return nil, err
 	}
-	var lines []config.TreeLine
+	return config.TreeObject(lines), nil
+}
+
+// nodeLine gives where a node of the stored tree begins in the file, or 0. The nodes count from 1.
+func (f *File) nodeLine(node int) int {
+	if _, numbers, _ := f.treeLines(); node > 0 && node <= len(numbers) {
+		return numbers[node-1]
+	}
+	return 0
+}
+
+// treeLines gives the nodes as they are stored, and where each begins in the file.
+func (f *File) treeLines() (lines []config.TreeLine, numbers []int, _ error) {
+	nodes, byID, err := f.treeNodes()
+	if err != nil {
+		return nil, nil, err
+	}
 	var attach func(node *treeNode, path []string) error
 	attach = func(node *treeNode, path []string) error {
 		name := node.fields["name"]
@@ -46,7 +62,7 @@ func (f *File) tree() (*pb.Object, error) {
 			return f.errorAt(node.line, fmt.Errorf("a tree may have at most %d levels", config.MaxTreeDepth))
 		}
 		node.attached, path = true, append(slices.Clip(path), name)
-		lines = append(lines, config.TreeLine{Path: path, Shares: uint32(shares)})
+		lines, numbers = append(lines, config.TreeLine{Path: path, Shares: uint32(shares)}), append(numbers, node.line)
 		for _, id := range config.Items(node.fields["childnodes"]) {
 			child := byID[id]
 			if id == unnumbered && len(byID) == 1 && len(lines) < len(nodes) {
@@ -62,12 +78,12 @@ func (f *File) tree() (*pb.Object, error) {
 		return nil
 	}
 	if err := attach(nodes[0], nil); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if i := slices.IndexFunc(nodes, func(node *treeNode) bool { return !node.attached }); i >= 0 {
-		return nil, f.errorAt(nodes[i].line, errors.New("this node is not below the first, which is the root"))
+		return nil, nil, f.errorAt(nodes[i].line, errors.New("this node is not below the first, which is the root"))
 	}
-	return config.TreeObject(lines), nil
+	return lines, numbers, nil
 }
 
 func (f *File) treeNodes() (nodes []*treeNode, byID map[string]*treeNode, err error) {
