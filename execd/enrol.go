@@ -73,6 +73,15 @@ func Join(ctx context.Context, stateDir, host string, token trust.Token) error {
 	return saveCredentials(stateDir, key, response.Certificate, authoritiesOf(response))
 }
 
+// EnrolledName is what the cluster calls this host, or "" if it has not joined.
+func EnrolledName(stateDir string) string {
+	certificate, _, err := certfile.Load(filepath.Join(stateDir, credentialsFile))
+	if err != nil {
+		return ""
+	}
+	return certificate.Leaf.Subject.CommonName
+}
+
 func saveServers(stateDir string, addresses []string) error {
 	path := filepath.Join(stateDir, serverFile)
 	return cmp.Or(hostfs.ReplaceFile(path, []byte(strings.Join(addresses, "\n")+"\n")), os.Chmod(path, 0o644))

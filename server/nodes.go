@@ -66,6 +66,9 @@ func (s nodesService) Join(ctx context.Context, request *pb.JoinRequest) (*pb.Jo
 	if err != nil {
 		return nil, wire.Invalid("a bad certificate request: %v", err)
 	}
+	if request.Host, err = decide(ctx, s.leadership, engine.Reads, func(c *core.Core) (string, error) { return c.State.Config().Unalias(request.Host), nil }); err != nil {
+		return nil, err
+	}
 	response, fingerprint, err := s.certify(request.Host, certificateRequest.PublicKey)
 	if err != nil {
 		return nil, err

@@ -12,7 +12,6 @@ import (
 
 	"gridiron/execd/host/hostfs"
 	"gridiron/policy/id"
-	"gridiron/policy/jsv"
 	"gridiron/policy/upgrade"
 	"gridiron/proto/pb"
 	"gridiron/server/admission"
@@ -65,6 +64,7 @@ func (s submitService) verifyAndSubmit(ctx context.Context, request *pb.SubmitRe
 		return admission.PlanVerification(c.State, caller, request)
 	})
 	if err == nil && plan.Needed() {
+		s.verifier.Timeout = plan.Timeout
 		// This is not the call's context, so a user who gives up does not end the verifier.
 		if plan.Job, err = s.verifier.Verify(s.verifier.daemon, plan.Program, plan.Job); err == nil {
 			request, err = plan.Result()
@@ -173,7 +173,7 @@ type verifierQueue struct {
 func newVerifierQueue(daemon context.Context, runtimeDir string, log *slog.Logger) (*verifierQueue, error) {
 	program, err := os.Executable()
 	bin := filepath.Dir(program)
-	return &verifierQueue{daemon: daemon, Verifier: verifier.Verifier{Timeout: jsv.Timeout, Log: log, Environment: []string{
+	return &verifierQueue{daemon: daemon, Verifier: verifier.Verifier{Log: log, Environment: []string{
 		"PATH=" + bin + ":/usr/local/bin:/usr/bin:/bin",
 		"SGE_ROOT=" + filepath.Join(bin, "../lib/gridiron"), "SGE_CELL=default",
 		hostfs.SocketVariable + "=" + filepath.Join(runtimeDir, hostfs.ServerSocket),

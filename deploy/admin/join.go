@@ -44,7 +44,11 @@ func Join(ctx context.Context, in io.Reader, out io.Writer, options JoinOptions)
 	if err := join(ctx, options.StateDir, strings.ToLower(options.Host), token); err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "%s has joined the cluster at %s.\n", options.Host, token.Addresses[0])
+	var alias string
+	if name := execd.EnrolledName(options.StateDir); !token.Server && !strings.EqualFold(name, options.Host) {
+		alias = ", as " + name + " (host_aliases)"
+	}
+	fmt.Fprintf(out, "%s has joined the cluster at %s%s.\n", options.Host, token.Addresses[0], alias)
 	if options.Slots != nil {
 		err = os.WriteFile(filepath.Join(options.StateDir, slotsFile), fmt.Appendln(nil, *options.Slots), 0o644)
 	}

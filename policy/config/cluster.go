@@ -48,6 +48,8 @@ type Cluster struct {
 	// Hosts are the execution hosts, by name. GlobalHost is not among them.
 	Hosts      map[string]*Host
 	GlobalHost *Host
+	// ScalesUsage is set if any host has usage_scaling.
+	ScalesUsage bool
 	// HostGroups gives the hosts of each @group, through any nesting, sorted.
 	HostGroups map[string][]string
 	// Environments are ordered by name.
@@ -68,6 +70,8 @@ type Cluster struct {
 	Server    Server
 
 	Managers, Operators, AdminHosts, SubmitHosts map[string]bool
+	// aliased is nil unless there are host_aliases.
+	aliased HostNames
 }
 
 // Instance finds a queue on a host, or nil.

@@ -141,6 +141,13 @@ func (c *compiler) warn(format string, args ...any) {
 	c.warnings = append(c.warnings, fmt.Sprintf(format, args...))
 }
 
+// warnOf turns the refusal of an item into a warning. It is for values that a stored configuration may hold unchecked.
+func (c *compiler) warnOf(item string, err error) {
+	if err != nil {
+		c.warn("%s: %s has no effect: %v", c.owner, item, err)
+	}
+}
+
 // read checks an object's settings, and stores them wherever the table is bound.
 func (c *compiler) read(object *pb.Object, table []Attribute) error {
 	c.owner = KeyOf(object)

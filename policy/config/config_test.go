@@ -178,6 +178,7 @@ func TestRefusals(t *testing.T) {
 		`mem_free is given two values`:                c.set(hostKey("n1"), "complex_values mf=1,mem_free=2"),
 		`"slots" is an attribute of the queue`:        c.set(allQueue, "complex_values s=1"),
 		`shepherd_cmd: Gridiron does not support`:     c.set(globalSettings, "shepherd_cmd /bin/wrapper"),
+		`load_scaling: arch is not a number`:          c.set(hostKey("n1"), "load_scaling a=2"),
 		`must start with a "/"`:                       c.set(allQueue, "prolog bin/x"),
 		`does not print`:                              c.set(allQueue, "prolog /bin/x\n"),
 		`the value is missing`:                        c.set(allQueue, "slots "),

@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"gridiron/policy/pattern"
 	"gridiron/policy/reslist"
@@ -22,10 +23,52 @@ type Host struct {
 	Values map[string]resource.Value
 	// Maps has the ids of those values that are resource maps.
 	Maps map[string][]ID
+	// LoadScaling has factors for what the host reports, by full resource name.
+	LoadScaling  map[string]float64
+	UsageScaling UsageScaling
 	// Settings are the global ones, with the host's own laid over them.
 	Settings *Settings
 	// Instances are the host's queues, in the order of Cluster.Instances.
 	Instances []*Instance
+}
+
+// UsageScaling has the factors by which a host's jobs count towards their owners' past usage.
+type UsageScaling struct{ CPU, Memory, IO float64 }
+
+// Unscaled is the UsageScaling of most hosts.
+var Unscaled = UsageScaling{1, 1, 1}
+
+func (u *UsageScaling) set(c *compiler, item string) error {
+	name, value, _ := strings.Cut(item, "=")
+	factor, err := parseFactor(value)
+	if into := map[string]*float64{"cpu": &u.CPU, "mem": &u.Memory, "io": &u.IO}[name]; into == nil {
+		err = fmt.Errorf("%q is not cpu, mem or io", name)
+	} else if err == nil {
+		*into, c.cluster.ScalesUsage = factor, true
+	}
+	c.warnOf("usage_scaling "+item, err)
+	return nil
+}
+
+func (h *Host) scaleLoad(c *compiler, item string) (err error) {
+	name, value, _ := strings.Cut(item, "=")
+	if !c.cluster.Resources[name].Type.Numeric() {
+		return fmt.Errorf("%s is not a number", name)
+	}
+	if h.LoadScaling == nil {
+		h.LoadScaling = map[string]float64{}
+	}
+	h.LoadScaling[name], err = parseFactor(value)
+	return err
+}
+
+func parseFactor(text string) (float64, error) {
+	const most = 1e6
+	value, err := resource.Double.Parse(text)
+	if err != nil || value.Number < 0 || value.Number > most {
+		return 0, fmt.Errorf("%q is not a factor from 0 to a million", text)
+	}
+	return value.Number, nil
 }
 
 // HasProperties reports whether a host has all of the properties. The host's name counts as one.
@@ -37,13 +80,13 @@ func (h *Host) HasProperties(properties []string) bool {
 
 func qconfHostAttributes(h *Host) []Attribute {
 	return []Attribute{
-		{"load_scaling", None, unsupported().separatedBy(","), "Factors for the load values that the host reports."},
+		{"load_scaling", None, pairs(",").referringTo(pb.Kind_KIND_RESOURCE).eachItem(h.scaleLoad), "RESOURCE=FACTOR: what the load values that the host reports are multiplied by."},
 		{complexValues, None, hostValues(h), "The resources that all queues on the host share."},
 		{"user_lists", None, userSets(&h.Access.Allowed), helpAllowed},
 		{"xuser_lists", None, userSets(&h.Access.Denied), helpDenied},
 		{"projects", None, projects(&h.Access.Projects), helpProjects},
 		{"xprojects", None, projects(&h.Access.DeniedProjects), helpDeniedProjects},
-		{"usage_scaling", None, pairs(",").ignored(), "Factors for the usage of the host's jobs."},
+		{"usage_scaling", None, pairs(",").eachItem(h.UsageScaling.set), "Factors for cpu, mem and io, by which jobs here count as their owners' past usage."},
 		{"report_variables", None, names(nil).ignored(), "The values that go to the reporting file."},
 		{"license_constraints", None, word(nil).ignored().ifGiven(), "The licences that Univa's License Orchestrator keeps from the host."},
 		{"license_oversubscription", None, word(nil).ignored().ifGiven(), "The licences that Univa's License Orchestrator may overbook."},
@@ -63,7 +106,7 @@ func qmgrHostAttributes(h *Host) []Attribute {
 
 // host compiles a host from qconf's object and, if it has one, qmgr's.
 func (c *compiler) host(object *pb.Object) error {
-	host := &Host{Name: object.Name, Settings: &c.cluster.Settings}
+	host := &Host{Name: object.Name, Settings: &c.cluster.Settings, UsageScaling: Unscaled}
 	if err := c.read(object, qconfHostAttributes(host)); err != nil {
 		return err
 	}

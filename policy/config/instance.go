@@ -55,6 +55,10 @@ type Instance struct {
 	// StartsDisabled applies when the instance is first created.
 	StartsDisabled bool
 
+	// A task that has started again RerunLimit times, unless that is 0, ends or is put into the error state.
+	RerunLimit       int
+	ParkAtRerunLimit bool
+
 	Rerun         bool
 	ScratchParent string
 	Shell         string
@@ -109,8 +113,8 @@ func qconfQueueAttributes(q *queueDraft) []Attribute {
 		{"pe_list", None, list(&q.Environments).referringTo(pb.Kind_KIND_PARALLEL_ENVIRONMENT), "The parallel environments that the queue's jobs may use."},
 		{"jc_list", noClass + "," + anyClass, names(&q.Classes).eachItem(requireClass).ifGiven(), "The job classes that the queue runs. NO_JC stands for jobs without a class, and ANY_JC for all classes."},
 		{"rerun", "FALSE", boolean(&q.Rerun), "Whether jobs that were submitted without -r are rerunnable."},
-		{"rerun_limit", "0", count(nil).ignored().ifGiven(), "How often a job may be rerun."},
-		{"rerun_limit_action", None, word(nil).ignored().ifGiven(), "What becomes of a job that has met rerun_limit."},
+		{"rerun_limit", "0", count(&q.RerunLimit).ifGiven(), "How often a task may start again by itself, after exit status 99 or the loss of its host; 0 for any number."},
+		{"rerun_limit_action", None, isFirst(&q.ParkAtRerunLimit, "ERROR", "DELETE", None).ifGiven(), "With ERROR, a task that has met rerun_limit waits in the error state. With NONE or DELETE, it ends."},
 		{Slots, "1", Syntax{Keywords: []string{Processors}, respell: wholeNumber, set: q.setSlots}, "How many slots the queue has on each host. With np, whatever is free of the host's processors."},
 		{"tmpdir", "/tmp", absolutePath(&q.ScratchParent), "Where each job's $TMPDIR is made."},
 		{"shell", "/bin/sh", absolutePath(&q.Shell), "The shell of jobs that name none."},

@@ -9,7 +9,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
 )
 
@@ -132,48 +131,6 @@ func closure(names []string, next func(name string) []string) (reached []string)
 	}
 	visit(names)
 	return reached
-}
-
-// HostNames finds the hosts that a configuration knows. There is no DNS.
-type HostNames map[string][]string
-
-// HostNames indexes the execution, submit and administrative hosts.
-func (c Objects) HostNames() HostNames {
-	index := HostNames{}
-	for key := range c {
-		if kinds[key.Kind].host && key.Kind != pb.Kind_KIND_SETTINGS && key.Name != Global {
-			index.Add(key.Name)
-		}
-	}
-	return index
-}
-
-func (h HostNames) Add(host string) {
-	if short := pattern.ShortName(host); !slices.Contains(h[short], host) {
-		h[short] = append(h[short], host)
-	}
-}
-
-// Resolve gives the one known host that a name means. Case does not count,
-// nor does a domain that only one of the two has.
-func (h HostNames) Resolve(name string) (string, error) {
-	var matches []string
-	for _, host := range h[pattern.ShortName(name)] {
-		if host == name {
-			return host, nil
-		}
-		if strings.EqualFold(host, name) || strings.Contains(host, ".") != strings.Contains(name, ".") {
-			matches = append(matches, host)
-		}
-	}
-	switch len(matches) {
-	case 0:
-		return "", fmt.Errorf("can't resolve hostname %q: no such host has joined or been added", name)
-	case 1:
-		return matches[0], nil
-	}
-	slices.Sort(matches)
-	return "", fmt.Errorf("can't resolve hostname %q: it could be %s", name, strings.Join(matches, " or "))
 }
 
 // Shortcuts holds the name of the resource that each shortcut stands for.

@@ -30,11 +30,18 @@ type Settings struct {
 	VerifierAllowedMods []string
 	// A silent host is unreachable after MaxUnheard. Its runs are lost after RescheduleUnknown, unless that is 0.
 	MaxUnheard, RescheduleUnknown time.Duration
-	FinishedJobs                  int
-	// UserStorage bounds what the server keeps for each user.
-	UserStorage Storage
-	// KeepHistoryDays bounds the accounting and the audit log; 0 keeps all.
-	KeepHistoryDays int
+	// After LostJobTimeout, unless that is 0, a silent host's runs are reported. With RescheduleLost they are given up.
+	LostJobTimeout time.Duration
+	RescheduleLost bool
+	// Listings show FinishedJobs ended jobs, unless FinishedJobsMax or FinishedJobsAge bounds them instead.
+	FinishedJobs, FinishedJobsMax int
+	FinishedJobsAge               time.Duration
+	// MaxReservations is 0 for any number.
+	MaxReservations int
+	// Administrators are mailed about failures. MailTag comes before the subject of all mail.
+	Administrators []string
+	MailTag        string
+	ServerParams
 
 	// Xterm is the program that qsh runs.
 	Xterm string
@@ -77,18 +84,18 @@ func settingsAttributes(s *Settings, server *Server) []Attribute {
 		{"max_unheard", "00:05:00", duration(&s.MaxUnheard, time.Second), "How long a host may be silent before it is unreachable, and qdel no longer waits for it."},
 		{"reschedule_unknown", "00:00:00", scalar(&s.RescheduleUnknown, parseSpan).perHost(), "How long a host may be silent before its jobs are lost; 0 for ever."},
 		{"loglevel", "log_warning", text, "How much the daemons log."},
-		{"administrator_mail", none, text, "Who is mailed about failures."},
-		{"mail_tag", none, text.ifGiven(), "What the subject of each mail begins with."},
-		{"set_token_cmd", none, unsupported(), "A command that sets a job's AFS token."},
-		{"pag_cmd", none, unsupported(), "A command that makes a job's AFS authentication group."},
-		{"token_extend_time", none, unsupported(), "How long AFS tokens are renewed for."},
+		{"administrator_mail", none, names(&s.Administrators), "The addresses that are mailed when a job cannot be started or finished, or is lost."},
+		{"mail_tag", none, word(&s.MailTag).ifGiven(), "What the subject of each mail begins with."},
+		{"set_token_cmd", none, text.perHost(), "A command that sets a job's AFS token."},
+		{"pag_cmd", none, text.perHost(), "A command that makes a job's AFS authentication group."},
+		{"token_extend_time", none, text.perHost(), "How long AFS tokens are renewed for."},
 		{"shepherd_cmd", none, unsupported().perHost(), "A replacement for the shepherd."},
-		{"qmaster_params", none, pairs(" ").resetting(func() { s.UserStorage = defaultStorage }).eachItem(s.setServerParam), "KEEP_HISTORY_DAYS=N deletes accounting records and audit entries after N days; 0 keeps all. MAX_USER_JOBS, MAX_USER_BYTES and MAX_USER_OVERSIZE bound what is stored for each user."},
+		{"qmaster_params", none, serverParams(&s.ServerParams), "NAME=VALUE items that change what becomes of jobs, and bound what is stored."},
 		{"execd_params", none, execdParams(&s.ExecdParams).perHost(), "How a host starts, limits and warns jobs. The items are listed below."},
 		{"reporting_params", "accounting=true reporting=false", pairs(" ").ignored(), "Accounting is always written, at once."},
 		{"finished_jobs", "100", count(&s.FinishedJobs), "How many ended jobs qstat -s z shows."},
-		{"finished_jobs_keep_time", "00:00:00", text.ifGiven(), "How long an ended job is shown."},
-		{"finished_jobs_max", "0", text.ifGiven(), "How many ended jobs are shown."},
+		{"finished_jobs_keep_time", "00:00:00", scalar(&s.FinishedJobsAge, parseSpan).ifGiven(), "Unless 0, how long qstat -s z shows an ended job, in place of finished_jobs."},
+		{"finished_jobs_max", "0", count(&s.FinishedJobsMax).ifGiven(), "Unless 0, how many ended jobs qstat -s z shows, in place of finished_jobs."},
 		{"gid_range", "20000-20100", text.perHost(), "Group ids that mark jobs' processes; cgroups do that instead."},
 		{"port_range", none, text.perHost().ifGiven(), "The ports on which qrsh listens; it listens on none."},
 		{"qlogin_command", "builtin", text.perHost(), helpBuiltin},
@@ -101,12 +108,12 @@ func settingsAttributes(s *Settings, server *Server) []Attribute {
 		{"max_aj_tasks", "10000000", count(&server.MaxArrayTasks), "How many tasks an array may have; 0 for any number."},
 		{"max_u_jobs", "0", count(&server.MaxUserJobs), "How many jobs a user may have; with 0, only MAX_USER_JOBS in qmaster_params bounds them."},
 		{"max_jobs", "0", count(&server.MaxJobs), "How many jobs the cluster may hold; 0 for any number."},
-		{"max_advance_reservations", "0", text.ifGiven(), "How many advance reservations there may be."},
+		{"max_advance_reservations", "0", count(&s.MaxReservations).ifGiven(), "How many advance reservations there may be; 0 for up to 1000. Beyond it, qrsub exits with 25."},
 		{"auto_user_oticket", "0", shares(nil), "The override tickets of a user object that enforce_user auto makes."},
 		{"auto_user_fshare", "0", shares(nil), "The functional shares of a user object that enforce_user auto makes."},
 		{"auto_user_default_project", none, word(nil).referringTo(pb.Kind_KIND_PROJECT), "The default project of a user object that enforce_user auto makes."},
 		{"auto_user_delete_time", "86400", scalar(nil, parseSpan), "How long a user object that enforce_user auto makes is kept; 0 for ever."},
-		{"delegated_file_staging", "false", unsupported(), "Whether the prolog stages DRMAA jobs' files."},
+		{"delegated_file_staging", "false", text, "Whether the prolog stages DRMAA jobs' files."},
 		{"reprioritize", "0", text, "Whether running jobs' nice values follow their tickets."},
 		{"libjvm_path", none, text.perHost().ifGiven(), "The Java library of the master's JMX thread."},
 		{"additional_jvm_args", none, text.perHost().ifGiven(), "The options of the master's JMX thread."},
@@ -117,8 +124,9 @@ func settingsAttributes(s *Settings, server *Server) []Attribute {
 		{"jsv_params", none, text.ifGiven(), "Open Cluster Scheduler's options for verifiers."},
 		{"gdi_request_limits", none, text.ifGiven(), "Limits on the rate of requests; the server shares its time among users instead."},
 		{"topology_file", none, text.perHost().ifGiven(), "A false topology of cores, for tests."},
-		{"lost_job_timeout", "00:00:00", text.ifGiven(), "When a job that is not reported is lost."},
-		{"enable_lost_job_reschedule", "false", text.ifGiven(), "Whether a lost job is rerun."},
+		{"lost_job_timeout", "00:00:00", scalar(&s.LostJobTimeout, parseSpan).ifGiven(), "How long a host may be silent before the audit log calls its jobs lost; 0 for ever."},
+		{"enable_lost_job_reschedule", "false", boolean(&s.RescheduleLost).ifGiven(), "Whether those jobs are then given up. They start again if they are rerunnable, and else wait in the error state."},
+		{HostAliases, none, names(nil).eachItem(takeAliases).ifGiven(), "NAME=ALIAS=ALIAS... items: the names that mean one host."},
 	}
 }
 
@@ -165,27 +173,6 @@ func parsePathAliases(text string) ([]*pb.PathAlias, error) {
 }
 
 func parseVerifier(text string) (Hook, error) { return parseHook(strings.TrimPrefix(text, "script:")) }
-
-// setServerParam takes an item of qmaster_params.
-func (s *Settings) setServerParam(c *compiler, item string) (err error) {
-	const maxDays = 36_500
-	name, value, _ := strings.Cut(item, "=")
-	switch strings.ToUpper(name) {
-	case MaxUserJobs:
-		err = integer(&s.UserStorage.Jobs, 0, math.MaxInt32).set(c, value)
-	case MaxUserBytes:
-		s.UserStorage.Bytes, err = parseBytes(value)
-	case MaxUserOversize:
-		s.UserStorage.Oversize, err = parseBytes(value)
-	case "KEEP_HISTORY_DAYS":
-		if integer(&s.KeepHistoryDays, 0, maxDays).set(c, value) != nil {
-			err = fmt.Errorf("%q is not a number of days up to %d", value, maxDays)
-		}
-	default:
-		c.warn("qmaster_params %s has no effect in Gridiron", item)
-	}
-	return inContext(name, err)
-}
 
 // Storage is an amount of what the server keeps for a user's jobs. In a limit, 0 stands for any amount.
 type Storage struct {

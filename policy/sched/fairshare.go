@@ -26,14 +26,30 @@ func decay(past *pb.Consumption, at time.Time, halftime time.Duration) float64 {
 func (c *Cluster) Consume(h Holding, used *pb.Usage, ended time.Time) *pb.Consumption {
 	const gigabyte, block = 1 << 30, 512
 	past := c.History[h.User.Name][h.Project]
-	left := decay(past, ended, c.Config.Scheduler.Halftime)
+	left, scale := decay(past, ended, c.Config.Scheduler.Halftime), usageScaling(c.Config, h.Allocation)
 	return &pb.Consumption{
 		User: h.User.Name, Project: h.Project, Time: timestamppb.New(ended),
-		SlotSeconds:           left*past.GetSlotSeconds() + float64(Slots(h.Allocation))*max(0, ended.Sub(h.Since).Seconds()),
-		CpuSeconds:            left*past.GetCpuSeconds() + max(0, (used.GetUserTime().AsDuration()+used.GetSystemTime().AsDuration()).Seconds()),
-		MemoryGigabyteSeconds: left*past.GetMemoryGigabyteSeconds() + max(0, used.GetMemoryByteSeconds())/gigabyte,
-		IoGigabytes:           left*past.GetIoGigabytes() + float64(used.GetBlocksIn()+used.GetBlocksOut())*block/gigabyte,
+		SlotSeconds:           left*past.GetSlotSeconds() + scale.CPU*float64(Slots(h.Allocation))*max(0, ended.Sub(h.Since).Seconds()),
+		CpuSeconds:            left*past.GetCpuSeconds() + scale.CPU*max(0, (used.GetUserTime().AsDuration()+used.GetSystemTime().AsDuration()).Seconds()),
+		MemoryGigabyteSeconds: left*past.GetMemoryGigabyteSeconds() + scale.Memory*max(0, used.GetMemoryByteSeconds())/gigabyte,
+		IoGigabytes:           left*past.GetIoGigabytes() + scale.IO*float64(used.GetBlocksIn()+used.GetBlocksOut())*block/gigabyte,
 	}
+}
+
+// usageScaling averages the factors of a run's hosts by its slots there.
+func usageScaling(cfg *config.Cluster, allocation *pb.Allocation) (mean config.UsageScaling) {
+	if !cfg.ScalesUsage {
+		return config.Unscaled
+	}
+	slots := float64(Slots(allocation))
+	for _, share := range allocation.Shares {
+		factors, part := config.Unscaled, float64(share.Slots)/slots
+		if host := cfg.Hosts[share.Host]; host != nil {
+			factors = host.UsageScaling
+		}
+		mean = config.UsageScaling{CPU: mean.CPU + part*factors.CPU, Memory: mean.Memory + part*factors.Memory, IO: mean.IO + part*factors.IO}
+	}
+	return mean
 }
 
 // slotSeconds is how much of the cluster a user's ended runs have had lately.

@@ -3,6 +3,7 @@ package sched
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -64,13 +65,14 @@ func shareholders(cfg *config.Cluster, user *pb.User, project string) [4]shareho
 // held is how much of the cluster a shareholder has now.
 type held struct {
 	runs, slots int
-	// since sums the start of every slot, in Unix milliseconds.
-	since int64
+	// weight counts the slots by their hosts' usage_scaling, in hundredths, and since sums the start of each in Unix milliseconds.
+	// That sum may wrap around, which does no harm to a difference.
+	weight, since int64
 }
 
 // slotSeconds is what the runs have had so far.
 func (h held) slotSeconds(at time.Time) float64 {
-	return max(0, float64(int64(h.slots)*at.UnixMilli()-h.since)/1000)
+	return max(0, float64(h.weight*at.UnixMilli()-h.since)/(100*1000))
 }
 
 // recount works the sums out afresh, since quotas and departments may have changed under the runs.
@@ -84,11 +86,12 @@ func (r *Runs) recount(cfg *config.Cluster) {
 func (r *Runs) count(h Holding, sign int) {
 	r.used.add(r.config, h, float64(sign))
 	slots := sign * Slots(h.Allocation)
+	weight := int64(math.Round(100 * float64(slots) * usageScaling(r.config, h.Allocation).CPU))
 	for _, holder := range shareholders(r.config, h.User, h.Project) {
 		if before := r.held[holder]; before.runs+sign == 0 {
 			delete(r.held, holder)
 		} else {
-			r.held[holder] = held{before.runs + sign, before.slots + slots, before.since + int64(slots)*h.Since.UnixMilli()}
+			r.held[holder] = held{before.runs + sign, before.slots + slots, before.weight + weight, before.since + weight*h.Since.UnixMilli()}
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
@@ -295,4 +296,38 @@ func TestAQueuesOwnTimeLimitLetsAJobStartBeforeAReservation(t *testing.T) {
 	b.wantStarts()
 	b.set(pb.Kind_KIND_QUEUE, "all.q", "h_rt 1:00:00")
 	b.wantStarts(1)
+}
+
+func TestAQuotaMayBeASum(t *testing.T) {
+	for formula, want := range map[string]int{"$num_proc+2": 6, "1+$p*1.5-$m_socket": 5, "$p-9": 0, "$m_core+1": 1} {
+		b := newBench(t, 16)
+		b.Hosts["n1"].Load = map[string]resource.Value{"num_proc": resource.Count(4), "m_socket": resource.Count(2)}
+		b.set(pb.Kind_KIND_QUOTA_SET, "each", "enabled TRUE", "limit hosts {*} to slots="+formula)
+		b.addMany("alice", 16, job("", 1))
+		if got := len(b.schedule()); got != want {
+			t.Errorf("slots=%s lets %d start, want %d", formula, got, want)
+		}
+	}
+}
+
+func TestUsageCountsByTheScalingOfItsHosts(t *testing.T) {
+	b := newBench(t, 1, 3)
+	b.set(pb.Kind_KIND_EXEC_HOST, "n2", "usage_scaling cpu=0,mem=5")
+	number := b.add("alice", job("mpi", 4))
+	b.wantStarts(number)
+	used := b.Consume(b.running[number], &pb.Usage{UserTime: durationpb.New(400 * time.Second), MemoryByteSeconds: 1 << 30}, b.Now.Add(100*time.Second))
+	if used.SlotSeconds != 100 || used.CpuSeconds != 100 || used.MemoryGigabyteSeconds != 4 {
+		t.Errorf("got %v", used)
+	}
+}
+
+func TestARunOnAHostThatDoesNotCountCostsNoTurn(t *testing.T) {
+	b := newBench(t, 4, 1, 1)
+	b.set(pb.Kind_KIND_EXEC_HOST, "n1", "usage_scaling cpu=0")
+	b.add("alice", job("smp", 4))
+	b.add("bob", job("", 1, "hostname=n2"))
+	b.schedule()
+	b.Now = b.Now.Add(100 * time.Hour)
+	b.add("bob", job("", 1))
+	b.wantStarts(b.add("alice", job("", 1)))
 }

@@ -1005,10 +1005,12 @@ func (x *ControlRequest) GetKillDelay() *durationpb.Duration {
 }
 
 type ControlResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Caller        *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
-	Outcomes      []*Outcome             `protobuf:"bytes,2,rep,name=outcomes,proto3" json:"outcomes,omitempty"`
-	Head          string                 `protobuf:"bytes,3,opt,name=head,proto3" json:"head,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Caller   *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	Outcomes []*Outcome             `protobuf:"bytes,2,rep,name=outcomes,proto3" json:"outcomes,omitempty"`
+	Head     string                 `protobuf:"bytes,3,opt,name=head,proto3" json:"head,omitempty"`
+	// The caller asked to delete by force, and may not.
+	ForceDenied   bool `protobuf:"varint,4,opt,name=force_denied,json=forceDenied,proto3" json:"force_denied,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1062,6 +1064,13 @@ func (x *ControlResponse) GetHead() string {
 		return x.Head
 	}
 	return ""
+}
+
+func (x *ControlResponse) GetForceDenied() bool {
+	if x != nil {
+		return x.ForceDenied
+	}
+	return false
 }
 
 // What a ControlRequest did. A job has one outcome for each run that was picked, then one for its waiting tasks.
@@ -3023,11 +3032,12 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\x11ACTION_RESCHEDULE\x10\x06\x12\x16\n" +
 	"\x12ACTION_CLEAR_ERROR\x10\a\x12\x11\n" +
 	"\rACTION_SIGNAL\x10\b\x12\x10\n" +
-	"\fACTION_START\x10\t\"\x84\x01\n" +
+	"\fACTION_START\x10\t\"\xa7\x01\n" +
 	"\x0fControlResponse\x12+\n" +
 	"\x06caller\x18\x01 \x01(\v2\x13.gridiron.v1.CallerR\x06caller\x120\n" +
 	"\boutcomes\x18\x02 \x03(\v2\x14.gridiron.v1.OutcomeR\boutcomes\x12\x12\n" +
-	"\x04head\x18\x03 \x01(\tR\x04head\"\xc7\x04\n" +
+	"\x04head\x18\x03 \x01(\tR\x04head\x12!\n" +
+	"\fforce_denied\x18\x04 \x01(\bR\vforceDenied\"\xc7\x04\n" +
 	"\aOutcome\x123\n" +
 	"\x06result\x18\x01 \x01(\x0e2\x1b.gridiron.v1.Outcome.ResultR\x06result\x12\x1a\n" +
 	"\bselector\x18\x02 \x01(\rR\bselector\x12\x10\n" +

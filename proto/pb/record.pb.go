@@ -2621,7 +2621,9 @@ type StoredJob struct {
 	Runs         []*StoredRun           `protobuf:"bytes,15,rep,name=runs,proto3" json:"runs,omitempty"`
 	Counts       *TaskCounts            `protobuf:"bytes,16,opt,name=counts,proto3" json:"counts,omitempty"`
 	// Present once the job has ended.
-	LastRecord    *AccountingRecord `protobuf:"bytes,17,opt,name=last_record,json=lastRecord,proto3" json:"last_record,omitempty"`
+	LastRecord *AccountingRecord `protobuf:"bytes,17,opt,name=last_record,json=lastRecord,proto3" json:"last_record,omitempty"`
+	// How often each task has been requeued, as far as a rerun_limit counts it.
+	Reruns        map[uint32]uint32 `protobuf:"bytes,18,rep,name=reruns,proto3" json:"reruns,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	Checkpointed  []*Range          `protobuf:"bytes,30,rep,name=checkpointed,proto3" json:"checkpointed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2772,6 +2774,13 @@ func (x *StoredJob) GetCounts() *TaskCounts {
 func (x *StoredJob) GetLastRecord() *AccountingRecord {
 	if x != nil {
 		return x.LastRecord
+	}
+	return nil
+}
+
+func (x *StoredJob) GetReruns() map[uint32]uint32 {
+	if x != nil {
+		return x.Reruns
 	}
 	return nil
 }
@@ -3196,7 +3205,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x02 \x01(\fR\trequestId\x12.\n" +
 	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x18\n" +
-	"\adropped\x18\x04 \x01(\bR\adropped\"\xb2\x06\n" +
+	"\adropped\x18\x04 \x01(\bR\adropped\"\xa9\a\n" +
 	"\tStoredJob\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12'\n" +
 	"\x05owner\x18\x02 \x01(\v2\x11.gridiron.v1.UserR\x05owner\x12\x12\n" +
@@ -3219,8 +3228,12 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x04runs\x18\x0f \x03(\v2\x16.gridiron.v1.StoredRunR\x04runs\x12/\n" +
 	"\x06counts\x18\x10 \x01(\v2\x17.gridiron.v1.TaskCountsR\x06counts\x12>\n" +
 	"\vlast_record\x18\x11 \x01(\v2\x1d.gridiron.v1.AccountingRecordR\n" +
-	"lastRecord\x126\n" +
-	"\fcheckpointed\x18\x1e \x03(\v2\x12.gridiron.v1.RangeR\fcheckpointed\"\x9d\a\n" +
+	"lastRecord\x12:\n" +
+	"\x06reruns\x18\x12 \x03(\v2\".gridiron.v1.StoredJob.RerunsEntryR\x06reruns\x126\n" +
+	"\fcheckpointed\x18\x1e \x03(\v2\x12.gridiron.v1.RangeR\fcheckpointed\x1a9\n" +
+	"\vRerunsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\x9d\a\n" +
 	"\tStoredRun\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
@@ -3265,7 +3278,7 @@ func file_gridiron_v1_record_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_record_proto_rawDescData
 }
 
-var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_gridiron_v1_record_proto_goTypes = []any{
 	(*Records)(nil),               // 0: gridiron.v1.Records
 	(*AccountingRecords)(nil),     // 1: gridiron.v1.AccountingRecords
@@ -3298,34 +3311,35 @@ var file_gridiron_v1_record_proto_goTypes = []any{
 	(*Receipt)(nil),               // 28: gridiron.v1.Receipt
 	(*StoredJob)(nil),             // 29: gridiron.v1.StoredJob
 	(*StoredRun)(nil),             // 30: gridiron.v1.StoredRun
-	nil,                           // 31: gridiron.v1.StoredRun.PartsEntry
-	(*AccountingRecord)(nil),      // 32: gridiron.v1.AccountingRecord
-	(*timestamppb.Timestamp)(nil), // 33: google.protobuf.Timestamp
-	(*Delivery)(nil),              // 34: gridiron.v1.Delivery
-	(*User)(nil),                  // 35: gridiron.v1.User
-	(Hold)(0),                     // 36: gridiron.v1.Hold
-	(*Range)(nil),                 // 37: gridiron.v1.Range
-	(*TaskError)(nil),             // 38: gridiron.v1.TaskError
-	(*JobSpec)(nil),               // 39: gridiron.v1.JobSpec
-	(*Dependency)(nil),            // 40: gridiron.v1.Dependency
-	(*durationpb.Duration)(nil),   // 41: google.protobuf.Duration
-	(*Verdict)(nil),               // 42: gridiron.v1.Verdict
-	(*Result)(nil),                // 43: gridiron.v1.Result
-	(Disposition)(0),              // 44: gridiron.v1.Disposition
-	(*Change)(nil),                // 45: gridiron.v1.Change
-	(*Object)(nil),                // 46: gridiron.v1.Object
-	(*Reservation)(nil),           // 47: gridiron.v1.Reservation
-	(*TaskCounts)(nil),            // 48: gridiron.v1.TaskCounts
-	(*Allocation)(nil),            // 49: gridiron.v1.Allocation
-	(*Usage)(nil),                 // 50: gridiron.v1.Usage
-	(*Output)(nil),                // 51: gridiron.v1.Output
-	(*Crash)(nil),                 // 52: gridiron.v1.Crash
-	(*ResourceRequest)(nil),       // 53: gridiron.v1.ResourceRequest
+	nil,                           // 31: gridiron.v1.StoredJob.RerunsEntry
+	nil,                           // 32: gridiron.v1.StoredRun.PartsEntry
+	(*AccountingRecord)(nil),      // 33: gridiron.v1.AccountingRecord
+	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
+	(*Delivery)(nil),              // 35: gridiron.v1.Delivery
+	(*User)(nil),                  // 36: gridiron.v1.User
+	(Hold)(0),                     // 37: gridiron.v1.Hold
+	(*Range)(nil),                 // 38: gridiron.v1.Range
+	(*TaskError)(nil),             // 39: gridiron.v1.TaskError
+	(*JobSpec)(nil),               // 40: gridiron.v1.JobSpec
+	(*Dependency)(nil),            // 41: gridiron.v1.Dependency
+	(*durationpb.Duration)(nil),   // 42: google.protobuf.Duration
+	(*Verdict)(nil),               // 43: gridiron.v1.Verdict
+	(*Result)(nil),                // 44: gridiron.v1.Result
+	(Disposition)(0),              // 45: gridiron.v1.Disposition
+	(*Change)(nil),                // 46: gridiron.v1.Change
+	(*Object)(nil),                // 47: gridiron.v1.Object
+	(*Reservation)(nil),           // 48: gridiron.v1.Reservation
+	(*TaskCounts)(nil),            // 49: gridiron.v1.TaskCounts
+	(*Allocation)(nil),            // 50: gridiron.v1.Allocation
+	(*Usage)(nil),                 // 51: gridiron.v1.Usage
+	(*Output)(nil),                // 52: gridiron.v1.Output
+	(*Crash)(nil),                 // 53: gridiron.v1.Crash
+	(*ResourceRequest)(nil),       // 54: gridiron.v1.ResourceRequest
 }
 var file_gridiron_v1_record_proto_depIdxs = []int32{
 	2,  // 0: gridiron.v1.Records.records:type_name -> gridiron.v1.Record
-	32, // 1: gridiron.v1.AccountingRecords.records:type_name -> gridiron.v1.AccountingRecord
-	33, // 2: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
+	33, // 1: gridiron.v1.AccountingRecords.records:type_name -> gridiron.v1.AccountingRecord
+	34, // 2: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
 	3,  // 3: gridiron.v1.Record.submitted:type_name -> gridiron.v1.Submitted
 	8,  // 4: gridiron.v1.Record.altered:type_name -> gridiron.v1.Altered
 	12, // 5: gridiron.v1.Record.holds_changed:type_name -> gridiron.v1.HoldsChanged
@@ -3344,42 +3358,42 @@ var file_gridiron_v1_record_proto_depIdxs = []int32{
 	25, // 18: gridiron.v1.Record.imported:type_name -> gridiron.v1.Counters
 	9,  // 19: gridiron.v1.Record.dependency_changed:type_name -> gridiron.v1.DependencyChanged
 	11, // 20: gridiron.v1.Record.run_time_changed:type_name -> gridiron.v1.RunTimeChanged
-	34, // 21: gridiron.v1.Record.delivery_changed:type_name -> gridiron.v1.Delivery
+	35, // 21: gridiron.v1.Record.delivery_changed:type_name -> gridiron.v1.Delivery
 	10, // 22: gridiron.v1.Record.retried:type_name -> gridiron.v1.Retried
 	25, // 23: gridiron.v1.Record.restored:type_name -> gridiron.v1.Counters
 	27, // 24: gridiron.v1.Record.usage_imported:type_name -> gridiron.v1.Consumption
 	5,  // 25: gridiron.v1.Record.adoption_changed:type_name -> gridiron.v1.Adoption
-	35, // 26: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
+	36, // 26: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
 	7,  // 27: gridiron.v1.Submitted.definition:type_name -> gridiron.v1.JobDefinition
-	36, // 28: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
+	37, // 28: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
 	4,  // 29: gridiron.v1.Submitted.inheritance:type_name -> gridiron.v1.Inheritance
-	33, // 30: gridiron.v1.Inheritance.submitted:type_name -> google.protobuf.Timestamp
-	37, // 31: gridiron.v1.Inheritance.waiting:type_name -> gridiron.v1.Range
-	37, // 32: gridiron.v1.Inheritance.failed:type_name -> gridiron.v1.Range
-	38, // 33: gridiron.v1.Inheritance.errors:type_name -> gridiron.v1.TaskError
-	37, // 34: gridiron.v1.Inheritance.restarted:type_name -> gridiron.v1.Range
-	37, // 35: gridiron.v1.Inheritance.blocked:type_name -> gridiron.v1.Range
-	37, // 36: gridiron.v1.Adoption.blocked:type_name -> gridiron.v1.Range
-	39, // 37: gridiron.v1.JobDefinition.spec:type_name -> gridiron.v1.JobSpec
-	40, // 38: gridiron.v1.JobDefinition.pending:type_name -> gridiron.v1.Dependency
+	34, // 30: gridiron.v1.Inheritance.submitted:type_name -> google.protobuf.Timestamp
+	38, // 31: gridiron.v1.Inheritance.waiting:type_name -> gridiron.v1.Range
+	38, // 32: gridiron.v1.Inheritance.failed:type_name -> gridiron.v1.Range
+	39, // 33: gridiron.v1.Inheritance.errors:type_name -> gridiron.v1.TaskError
+	38, // 34: gridiron.v1.Inheritance.restarted:type_name -> gridiron.v1.Range
+	38, // 35: gridiron.v1.Inheritance.blocked:type_name -> gridiron.v1.Range
+	38, // 36: gridiron.v1.Adoption.blocked:type_name -> gridiron.v1.Range
+	40, // 37: gridiron.v1.JobDefinition.spec:type_name -> gridiron.v1.JobSpec
+	41, // 38: gridiron.v1.JobDefinition.pending:type_name -> gridiron.v1.Dependency
 	7,  // 39: gridiron.v1.Altered.definition:type_name -> gridiron.v1.JobDefinition
-	40, // 40: gridiron.v1.DependencyChanged.dependency:type_name -> gridiron.v1.Dependency
-	37, // 41: gridiron.v1.Retried.tasks:type_name -> gridiron.v1.Range
+	41, // 40: gridiron.v1.DependencyChanged.dependency:type_name -> gridiron.v1.Dependency
+	38, // 41: gridiron.v1.Retried.tasks:type_name -> gridiron.v1.Range
 	7,  // 42: gridiron.v1.Retried.definition:type_name -> gridiron.v1.JobDefinition
-	41, // 43: gridiron.v1.RunTimeChanged.run_time:type_name -> google.protobuf.Duration
-	37, // 44: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
-	36, // 45: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
-	37, // 46: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
-	37, // 47: gridiron.v1.TasksDeleted.tasks:type_name -> gridiron.v1.Range
-	42, // 48: gridiron.v1.TasksDeleted.verdict:type_name -> gridiron.v1.Verdict
-	42, // 49: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
-	43, // 50: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
-	44, // 51: gridiron.v1.RunEnded.disposition:type_name -> gridiron.v1.Disposition
-	45, // 52: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
+	42, // 43: gridiron.v1.RunTimeChanged.run_time:type_name -> google.protobuf.Duration
+	38, // 44: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
+	37, // 45: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
+	38, // 46: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
+	38, // 47: gridiron.v1.TasksDeleted.tasks:type_name -> gridiron.v1.Range
+	43, // 48: gridiron.v1.TasksDeleted.verdict:type_name -> gridiron.v1.Verdict
+	43, // 49: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
+	44, // 50: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
+	45, // 51: gridiron.v1.RunEnded.disposition:type_name -> gridiron.v1.Disposition
+	46, // 52: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
 	21, // 53: gridiron.v1.QueueState.suspect:type_name -> gridiron.v1.Suspect
-	33, // 54: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	34, // 54: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
 	25, // 55: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
-	46, // 56: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
+	47, // 56: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
 	20, // 57: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
 	22, // 58: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
 	23, // 59: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
@@ -3387,43 +3401,44 @@ var file_gridiron_v1_record_proto_depIdxs = []int32{
 	28, // 61: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
 	26, // 62: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
 	27, // 63: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
-	34, // 64: gridiron.v1.Row.delivery:type_name -> gridiron.v1.Delivery
+	35, // 64: gridiron.v1.Row.delivery:type_name -> gridiron.v1.Delivery
 	5,  // 65: gridiron.v1.Row.adoption:type_name -> gridiron.v1.Adoption
 	6,  // 66: gridiron.v1.Row.skipped_numbers:type_name -> gridiron.v1.SkippedNumbers
-	47, // 67: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
-	33, // 68: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
-	33, // 69: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
-	35, // 70: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
-	33, // 71: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
+	48, // 67: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
+	34, // 68: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
+	34, // 69: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
+	36, // 70: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
+	34, // 71: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
 	7,  // 72: gridiron.v1.StoredJob.definition:type_name -> gridiron.v1.JobDefinition
-	37, // 73: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
-	37, // 74: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
-	37, // 75: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
-	37, // 76: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
-	37, // 77: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
-	37, // 78: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
-	38, // 79: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
+	38, // 73: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
+	38, // 74: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
+	38, // 75: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
+	38, // 76: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
+	38, // 77: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
+	38, // 78: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
+	39, // 79: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
 	30, // 80: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
-	48, // 81: gridiron.v1.StoredJob.counts:type_name -> gridiron.v1.TaskCounts
-	32, // 82: gridiron.v1.StoredJob.last_record:type_name -> gridiron.v1.AccountingRecord
-	37, // 83: gridiron.v1.StoredJob.checkpointed:type_name -> gridiron.v1.Range
-	49, // 84: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
-	33, // 85: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
-	33, // 86: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
-	31, // 87: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
-	42, // 88: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
-	33, // 89: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
-	33, // 90: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
-	50, // 91: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
-	41, // 92: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
-	51, // 93: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
-	52, // 94: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
-	53, // 95: gridiron.v1.StoredRun.limits:type_name -> gridiron.v1.ResourceRequest
-	96, // [96:96] is the sub-list for method output_type
-	96, // [96:96] is the sub-list for method input_type
-	96, // [96:96] is the sub-list for extension type_name
-	96, // [96:96] is the sub-list for extension extendee
-	0,  // [0:96] is the sub-list for field type_name
+	49, // 81: gridiron.v1.StoredJob.counts:type_name -> gridiron.v1.TaskCounts
+	33, // 82: gridiron.v1.StoredJob.last_record:type_name -> gridiron.v1.AccountingRecord
+	31, // 83: gridiron.v1.StoredJob.reruns:type_name -> gridiron.v1.StoredJob.RerunsEntry
+	38, // 84: gridiron.v1.StoredJob.checkpointed:type_name -> gridiron.v1.Range
+	50, // 85: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
+	34, // 86: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
+	34, // 87: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
+	32, // 88: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
+	43, // 89: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
+	34, // 90: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
+	34, // 91: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
+	51, // 92: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
+	42, // 93: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
+	52, // 94: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
+	53, // 95: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
+	54, // 96: gridiron.v1.StoredRun.limits:type_name -> gridiron.v1.ResourceRequest
+	97, // [97:97] is the sub-list for method output_type
+	97, // [97:97] is the sub-list for method input_type
+	97, // [97:97] is the sub-list for extension type_name
+	97, // [97:97] is the sub-list for extension extendee
+	0,  // [0:97] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_record_proto_init() }
@@ -3487,7 +3502,7 @@ func file_gridiron_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_record_proto_rawDesc), len(file_gridiron_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   32,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -566,8 +566,10 @@ type StatusResponse struct {
 	// The server's clock, and when the server's certificate expires.
 	Now            *timestamppb.Timestamp `protobuf:"bytes,30,opt,name=now,proto3" json:"now,omitempty"`
 	CertifiedUntil *timestamppb.Timestamp `protobuf:"bytes,31,opt,name=certified_until,json=certifiedUntil,proto3" json:"certified_until,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// If present, a listing shows only the jobs that have ended since, and any number of them if finished_jobs is 0.
+	FinishedSince *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=finished_since,json=finishedSince,proto3" json:"finished_since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StatusResponse) Reset() {
@@ -701,6 +703,13 @@ func (x *StatusResponse) GetNow() *timestamppb.Timestamp {
 func (x *StatusResponse) GetCertifiedUntil() *timestamppb.Timestamp {
 	if x != nil {
 		return x.CertifiedUntil
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetFinishedSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.FinishedSince
 	}
 	return nil
 }
@@ -2516,7 +2525,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\tresources\x18\x02 \x03(\v2\x15.gridiron.v1.ResourceR\tresources\x123\n" +
 	"\x15parallel_environments\x18\x03 \x03(\tR\x14parallelEnvironments\x12\x14\n" +
 	"\x05users\x18\x04 \x03(\tR\x05users\x12\x14\n" +
-	"\x05hosts\x18\x05 \x03(\tR\x05hosts\"\xfe\x04\n" +
+	"\x05hosts\x18\x05 \x03(\tR\x05hosts\"\xc1\x05\n" +
 	"\x0eStatusResponse\x12*\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x16.gridiron.v1.JobStatusR\x04jobs\x120\n" +
 	"\x06queues\x18\x02 \x03(\v2\x18.gridiron.v1.QueueStatusR\x06queues\x12-\n" +
@@ -2536,7 +2545,8 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"deliveries\x12\x1a\n" +
 	"\boperator\x18\r \x01(\bR\boperator\x12,\n" +
 	"\x03now\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x12C\n" +
-	"\x0fcertified_until\x18\x1f \x01(\v2\x1a.google.protobuf.TimestampR\x0ecertifiedUntil\"\xcb\n" +
+	"\x0fcertified_until\x18\x1f \x01(\v2\x1a.google.protobuf.TimestampR\x0ecertifiedUntil\x12A\n" +
+	"\x0efinished_since\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\rfinishedSince\"\xcb\n" +
 	"\n" +
 	"\tJobStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
@@ -2813,54 +2823,55 @@ var file_gridiron_v1_status_proto_depIdxs = []int32{
 	22, // 9: gridiron.v1.StatusResponse.deliveries:type_name -> gridiron.v1.Delivery
 	23, // 10: gridiron.v1.StatusResponse.now:type_name -> google.protobuf.Timestamp
 	23, // 11: gridiron.v1.StatusResponse.certified_until:type_name -> google.protobuf.Timestamp
-	23, // 12: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
-	14, // 13: gridiron.v1.JobStatus.runs:type_name -> gridiron.v1.RunStatus
-	15, // 14: gridiron.v1.JobStatus.waiting:type_name -> gridiron.v1.WaitingTasks
-	24, // 15: gridiron.v1.JobStatus.spec:type_name -> gridiron.v1.JobSpec
-	25, // 16: gridiron.v1.JobStatus.user:type_name -> gridiron.v1.User
-	17, // 17: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
-	16, // 18: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
-	26, // 19: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
-	10, // 20: gridiron.v1.JobStatus.priorities:type_name -> gridiron.v1.JobPriority
-	27, // 21: gridiron.v1.JobStatus.counts:type_name -> gridiron.v1.TaskCounts
-	23, // 22: gridiron.v1.JobStatus.left:type_name -> google.protobuf.Timestamp
-	28, // 23: gridiron.v1.JobStatus.last_record:type_name -> gridiron.v1.AccountingRecord
-	29, // 24: gridiron.v1.JobStatus.pending:type_name -> gridiron.v1.Dependency
-	29, // 25: gridiron.v1.JobStatus.dependants:type_name -> gridiron.v1.Dependency
-	9,  // 26: gridiron.v1.JobStatus.start_estimate:type_name -> gridiron.v1.StartEstimate
-	30, // 27: gridiron.v1.JobStatus.blocked:type_name -> gridiron.v1.Range
-	23, // 28: gridiron.v1.StartEstimate.start:type_name -> google.protobuf.Timestamp
-	25, // 29: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
-	23, // 30: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
-	23, // 31: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
-	23, // 32: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
-	24, // 33: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
-	31, // 34: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
-	12, // 35: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
-	23, // 36: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
-	31, // 37: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
-	32, // 38: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
-	33, // 39: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
-	34, // 40: gridiron.v1.RunStatus.health:type_name -> gridiron.v1.RunHealth
-	23, // 41: gridiron.v1.RunStatus.deadline:type_name -> google.protobuf.Timestamp
-	30, // 42: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
-	32, // 43: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
-	23, // 44: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
-	35, // 45: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
-	2,  // 46: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
-	20, // 47: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
-	11, // 48: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
-	20, // 49: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
-	20, // 50: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
-	23, // 51: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
-	36, // 52: gridiron.v1.HostStatus.lost_gpus:type_name -> gridiron.v1.Gpu
-	3,  // 53: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
-	4,  // 54: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
-	55, // [55:55] is the sub-list for method output_type
-	55, // [55:55] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	23, // 12: gridiron.v1.StatusResponse.finished_since:type_name -> google.protobuf.Timestamp
+	23, // 13: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
+	14, // 14: gridiron.v1.JobStatus.runs:type_name -> gridiron.v1.RunStatus
+	15, // 15: gridiron.v1.JobStatus.waiting:type_name -> gridiron.v1.WaitingTasks
+	24, // 16: gridiron.v1.JobStatus.spec:type_name -> gridiron.v1.JobSpec
+	25, // 17: gridiron.v1.JobStatus.user:type_name -> gridiron.v1.User
+	17, // 18: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
+	16, // 19: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
+	26, // 20: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
+	10, // 21: gridiron.v1.JobStatus.priorities:type_name -> gridiron.v1.JobPriority
+	27, // 22: gridiron.v1.JobStatus.counts:type_name -> gridiron.v1.TaskCounts
+	23, // 23: gridiron.v1.JobStatus.left:type_name -> google.protobuf.Timestamp
+	28, // 24: gridiron.v1.JobStatus.last_record:type_name -> gridiron.v1.AccountingRecord
+	29, // 25: gridiron.v1.JobStatus.pending:type_name -> gridiron.v1.Dependency
+	29, // 26: gridiron.v1.JobStatus.dependants:type_name -> gridiron.v1.Dependency
+	9,  // 27: gridiron.v1.JobStatus.start_estimate:type_name -> gridiron.v1.StartEstimate
+	30, // 28: gridiron.v1.JobStatus.blocked:type_name -> gridiron.v1.Range
+	23, // 29: gridiron.v1.StartEstimate.start:type_name -> google.protobuf.Timestamp
+	25, // 30: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
+	23, // 31: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
+	23, // 32: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
+	23, // 33: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
+	24, // 34: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
+	31, // 35: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
+	12, // 36: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
+	23, // 37: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
+	31, // 38: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
+	32, // 39: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
+	33, // 40: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
+	34, // 41: gridiron.v1.RunStatus.health:type_name -> gridiron.v1.RunHealth
+	23, // 42: gridiron.v1.RunStatus.deadline:type_name -> google.protobuf.Timestamp
+	30, // 43: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
+	32, // 44: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
+	23, // 45: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
+	35, // 46: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
+	2,  // 47: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
+	20, // 48: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
+	11, // 49: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
+	20, // 50: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
+	20, // 51: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
+	23, // 52: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
+	36, // 53: gridiron.v1.HostStatus.lost_gpus:type_name -> gridiron.v1.Gpu
+	3,  // 54: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
+	4,  // 55: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
+	56, // [56:56] is the sub-list for method output_type
+	56, // [56:56] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_status_proto_init() }

@@ -146,6 +146,9 @@ func (c *Candidate) checkProject() error {
 
 // ResolvePlaces makes sure that a spec's queues and resources exist, and gives each resource its full name.
 func ResolvePlaces(cluster *config.Cluster, spec *pb.JobSpec) error {
+	if cluster.HasAliases() {
+		unaliasHosts(cluster, spec)
+	}
 	for _, text := range slices.Concat(spec.Hard.GetQueues(), spec.Soft.GetQueues(), spec.MasterQueues, spec.SlaveQueues) {
 		if parsed, err := config.ParseQueuePattern(text); err != nil || !cluster.MatchesAny(parsed) {
 			return wire.Invalid("Job was rejected because job requests unknown queue %q", text)
@@ -158,6 +161,22 @@ func ResolvePlaces(cluster *config.Cluster, spec *pb.JobSpec) error {
 	err := cmp.Or(resolveResources(cluster, spec.Hard), resolveResources(cluster, spec.Soft), resolveResources(cluster, master), resolveResources(cluster, slaves))
 	spec.MasterResources, spec.SlaveResources = master.Resources, slaves.Resources
 	return err
+}
+
+// unaliasHosts replaces the aliases in QUEUE@HOST and hostname=HOST, so that the scheduler meets none.
+func unaliasHosts(cluster *config.Cluster, spec *pb.JobSpec) {
+	for _, queues := range [][]string{spec.Hard.GetQueues(), spec.Soft.GetQueues(), spec.MasterQueues, spec.SlaveQueues} {
+		for i, text := range queues {
+			if queue, host, found := strings.Cut(text, "@"); found {
+				queues[i] = queue + "@" + cluster.Unalias(host)
+			}
+		}
+	}
+	for _, entry := range slices.Concat(spec.Hard.GetResources(), spec.Soft.GetResources(), spec.MasterResources, spec.SlaveResources) {
+		if cluster.Resources[entry.Name] == cluster.Resources[config.Hostname] {
+			entry.Value = cluster.Unalias(entry.Value)
+		}
+	}
 }
 
 // resolveResources leaves one plain entry for each resource: the last, in the place of the first.

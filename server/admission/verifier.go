@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -24,6 +25,8 @@ var ErrUnverified = errors.New("the job has not been verified")
 
 // Verification is what a job must go through, or has been through. The zero value is nothing.
 type Verification struct {
+	// Timeout is how long the program may take.
+	Timeout time.Duration
 	Program config.Hook
 	Job     jsv.Submission
 	// submitted is the job's hard request as it came, and shown is the spec as the verifier first saw it.
@@ -62,6 +65,7 @@ func PlanVerification(s *state.State, caller auth.Caller, request *pb.SubmitRequ
 	}
 	request = proto.CloneOf(request)
 	plan := Verification{
+		Timeout: cmp.Or(s.Config().Settings.VerifierTimeout, jsv.Timeout),
 		Program: s.Config().Settings.Verifier, submitted: reslist.Of(spec), shown: preview.spec, fixed: keywordResources(preview.spec), laidOut: hasLayout(preview.spec),
 		Job: jsv.Submission{SubmitRequest: request, User: caller.User, Host: caller.Host, Job: uint64(s.LastJob + 1)},
 	}

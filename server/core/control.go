@@ -41,6 +41,7 @@ func (c *Control) Jobs(caller auth.Caller, request *pb.ControlRequest) (*pb.Cont
 		return nil, err
 	}
 	response := &pb.ControlResponse{Caller: caller.Caller, Head: c.State.ClusterName()}
+	response.ForceDenied = request.Force && request.Action == pb.ControlRequest_ACTION_DELETE && c.forceOf(caller, request) == unforced
 	for _, s := range selections {
 		for _, outcome := range c.actOnJob(caller, request, s) {
 			outcome.Selector = uint32(s.selector)
@@ -186,16 +187,37 @@ func byRequest(caller auth.Caller, cause pb.Cause, verb string) *pb.Verdict {
 func (c *Control) deleteSelection(caller auth.Caller, request *pb.ControlRequest, s selection) []*pb.Outcome {
 	verdict, waiting := byRequest(caller, pb.Cause_CAUSE_DELETED, "deleted"), s.tasks.Intersect(s.job.Waiting)
 	verdict.Detail, verdict.KillDelay = verdict.Detail+when(request.Remark != "", ": "+request.Remark), request.KillDelay
-	// For anybody but an operator, a forced deletion is an ordinary one: tools pass -f as a matter of course.
-	outcomes := c.delete(s.job, s.tasks, verdict, request.Force && caller.Operator)
+	outcomes := c.delete(s.job, s.tasks, verdict, c.forceOf(caller, request))
 	if !waiting.Empty() {
 		outcomes = append(outcomes, s.outcome(pb.Outcome_RESULT_DONE, waiting)...)
 	}
 	return outcomes
 }
 
+// force says which hosts a deletion does not wait for.
+type force uint8
+
+const (
+	unforced force = iota
+	// forcedIfAway gives up the hosts that have no link.
+	forcedIfAway
+	// forced also gives up a host that has been asked before.
+	forced
+)
+
+// forceOf takes an owner's forced deletion for an ordinary one, unless the site says otherwise: tools pass -f as a matter of course.
+func (c *Control) forceOf(caller auth.Caller, request *pb.ControlRequest) force {
+	switch params := &c.config().Settings.ServerParams; {
+	case request.Force && caller.Operator:
+		return forced
+	case request.Force && params.OwnersMayForce || params.AlwaysForce:
+		return forcedIfAway
+	}
+	return unforced
+}
+
 // delete ends the tasks that wait and stops those that run. It gives the outcomes of the runs.
-func (c *Control) delete(job *state.Job, tasks taskset.Set, verdict *pb.Verdict, force bool) (outcomes []*pb.Outcome) {
+func (c *Control) delete(job *state.Job, tasks taskset.Set, verdict *pb.Verdict, force force) (outcomes []*pb.Outcome) {
 	c.deleteWaiting(job, tasks.Intersect(job.Waiting), verdict)
 	for _, run := range runsOf(job, tasks) {
 		outcomes = append(outcomes, runOutcome(run, c.deleteRun(run, verdict, force)))
@@ -203,7 +225,7 @@ func (c *Control) delete(job *state.Job, tasks taskset.Set, verdict *pb.Verdict,
 	return outcomes
 }
 
-func (c *Control) deleteRun(run *state.Run, verdict *pb.Verdict, force bool) pb.Outcome_Result {
+func (c *Control) deleteRun(run *state.Run, verdict *pb.Verdict, force force) pb.Outcome_Result {
 	again := run.Verdict.GetCause() == pb.Cause_CAUSE_DELETED
 	// Of two kill delays, a host keeps whichever ends first. A person's word gives up a silent host, where the server's own did not.
 	stronger := verdict.KillDelay != nil || verdict.Requester != "" && run.Verdict.GetRequester() == ""
@@ -214,14 +236,14 @@ func (c *Control) deleteRun(run *state.Run, verdict *pb.Verdict, force bool) pb.
 	for _, host := range slices.Sorted(maps.Keys(run.Parts)) {
 		switch {
 		// A host that is in reach gets one chance to end the run properly.
-		case force && (again || !c.State.Connected(host)):
+		case force == forced && again, force != unforced && !c.State.Connected(host):
 			c.runs.lose(run, host, "the deletion was forced")
 		case c.hosts.Unreachable(host) && c.hosts.silence.canDoWithout(run, host):
 			c.runs.lose(run, host, "it was unreachable when the job was deleted")
 		}
 	}
 	switch {
-	case len(run.Parts) == 0 || force && len(run.Parts) < parts:
+	case len(run.Parts) == 0 || force != unforced && len(run.Parts) < parts:
 		return pb.Outcome_RESULT_DONE
 	case again:
 		return pb.Outcome_RESULT_UNCHANGED

@@ -38,7 +38,7 @@ func New(s *state.State, head state.Head, now time.Time) *Core {
 	s.Head, s.Cluster.Now = head, now
 	j := &Journal{State: s}
 	c := &Core{Journal: j, Servers: &Servers{Journal: j}, dependencies: &dependencies{Journal: j}, router: &router{Journal: j, due: true}, retention: &retention{j, newTimers()}}
-	j.onRecord = append(j.onRecord, mailer{j}.recorded, c.dependencies.recorded, c.router.recorded)
+	j.onRecord = append(j.onRecord, mailer{j}.recorded, newAdministratorMail(j).recorded, c.dependencies.recorded, c.router.recorded)
 	j.onJob = append(j.onJob, c.router.reviewJob, c.retention.reviewJob)
 	c.Deliveries = &Deliveries{j, c.Servers}
 	c.Runs = newRuns(j, c.Deliveries)

@@ -29,6 +29,11 @@ func steered(status uint32, otherwise pb.Disposition) pb.Disposition {
 	return otherwise
 }
 
+// forbidden reports whether the site has taken away what an exit status of a script means.
+func forbidden(settings *config.Settings, status uint32) bool {
+	return status == statusRequeue && settings.ForbidReschedule || status == statusError && settings.ForbidAppError
+}
+
 // dispositionOf decides what becomes of a task whose run has a verdict.
 func dispositionOf(cluster *config.Cluster, run *state.Run) pb.Disposition {
 	disposition := usualDisposition(cluster, run)
@@ -43,10 +48,12 @@ func usualDisposition(cluster *config.Cluster, run *state.Run) pb.Disposition {
 	switch {
 	case spec.Session != nil:
 		return pb.Disposition_DISPOSITION_DONE
-	case verdict.Cause == pb.Cause_CAUSE_EXITED && spec.ExitStatusSteers:
+	case verdict.Cause == pb.Cause_CAUSE_EXITED && spec.ExitStatusSteers && !forbidden(&cluster.Settings, verdict.ExitStatus):
 		return steered(verdict.ExitStatus, pb.Disposition_DISPOSITION_DONE)
 	case verdict.Cause == pb.Cause_CAUSE_RESCHEDULED, verdict.Cause == pb.Cause_CAUSE_HOST_LOST && (rerunnable(cluster, run) || run.NeverBegan()):
 		return pb.Disposition_DISPOSITION_REQUEUED
+	case verdict.Cause == pb.Cause_CAUSE_HOST_LOST && cluster.Settings.RescheduleLost && cluster.Settings.LostJobTimeout > 0:
+		return pb.Disposition_DISPOSITION_PARKED
 	case verdict.Cause != pb.Cause_CAUSE_STEP_FAILED:
 		return pb.Disposition_DISPOSITION_DONE
 	}

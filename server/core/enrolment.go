@@ -155,7 +155,7 @@ func (e *Enrolment) tokenFor(host string, secret []byte, server bool) (*pb.Token
 		return nil, wire.Invalid("%.300q cannot be the name of a host", host)
 	case token == nil || token.Server != server || e.expired(token):
 		return nil, errStaleToken
-	case token.Host != "" && !pattern.HostMatches(token.Host, host):
+	case token.Host != "" && !pattern.HostMatches(token.Host, host) && e.config().Unalias(token.Host) != host:
 		return nil, wire.Denied("the token is for host %q, not %q", token.Host, host)
 	default:
 		return token, nil

@@ -174,6 +174,7 @@ func (h *Hosts) takeHealth(host string, health *pb.Health) {
 		delete(cluster.GlobalLoad, name)
 	}
 	readLoad(h.config(), condition.Load, health.GetLoad())
+	scaleLoad(h.config(), host, condition.Load)
 	readLoad(h.config(), condition.GlobalLoad, health.GetGlobalLoad())
 	maps.Copy(cluster.GlobalLoad, condition.GlobalLoad)
 	h.takeCapacities(host, cmp.Or(health, &pb.Health{}))
@@ -211,6 +212,18 @@ func readLoad(cluster *config.Cluster, values map[string]resource.Value, texts m
 			if value, err := definition.Type.Parse(text); err == nil {
 				values[definition.Name] = value
 			}
+		}
+	}
+}
+
+// scaleLoad applies a host's load_scaling to what it has reported.
+func scaleLoad(cluster *config.Cluster, host string, values map[string]resource.Value) {
+	if cluster.Hosts[host] == nil {
+		return
+	}
+	for name, factor := range cluster.Hosts[host].LoadScaling {
+		if value, reported := values[name]; reported && !math.IsInf(value.Number, 0) {
+			values[name] = resource.Value{Number: value.Number * factor, Text: cluster.Resources[name].Type.Format(value.Number * factor)}
 		}
 	}
 }

@@ -96,7 +96,7 @@ func (j *Jobs) startAtOnce(job *state.Job) bool {
 	if job.Waiting.Empty() {
 		return true
 	}
-	j.control.delete(job, job.Unfinished(), &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, Dropped: true, Detail: "it could not start at once"}, false)
+	j.control.delete(job, job.Unfinished(), &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, Dropped: true, Detail: "it could not start at once"}, unforced)
 	return false
 }
 
@@ -137,7 +137,7 @@ func (j *Jobs) Retract(number id.Job, held *Output) bool {
 			out.Orders[host] = slices.DeleteFunc(orders, func(order *pb.Order) bool { return id.Job(order.Grant.GetJob()) == number })
 		}
 	}
-	j.control.delete(job, job.Unfinished(), &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, Unacknowledged: true, Detail: "its submit broke off before it was acknowledged"}, false)
+	j.control.delete(job, job.Unfinished(), &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, Unacknowledged: true, Detail: "its submit broke off before it was acknowledged"}, unforced)
 	return true
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
@@ -87,6 +88,57 @@ func (m mailer) sendTo(owner *pb.User, submitHost string, spec *pb.JobSpec, even
 		recipients = []string{pattern.MailAddress(owner.Name, cmp.Or(server.MailDomain, submitHost))}
 	}
 	m.out.Mail = append(m.out.Mail, mail.Notice{
-		Event: event, Mailer: m.config().Settings.Mailer, From: server.MailFrom, Recipients: recipients, Record: record, Spec: spec, Server: m.State.ClusterName(),
+		Event: event, Mailer: m.config().Settings.Mailer, Tag: m.config().Settings.MailTag, From: server.MailFrom, Recipients: recipients, Record: record, Spec: spec, Server: m.State.ClusterName(),
 	})
+}
+
+// administratorMail tells administrator_mail of the runs that failed for another reason than their own program.
+type administratorMail struct {
+	*Journal
+	// told keeps an array from sending a mail for each of its tasks.
+	told map[id.Job][]failureKind
+}
+
+// failureKind has a host only for a failed hook, which closes a queue there.
+type failureKind struct {
+	cause pb.Cause
+	step  pb.Step
+	host  string
+}
+
+func newAdministratorMail(j *Journal) *administratorMail {
+	a := &administratorMail{j, map[id.Job][]failureKind{}}
+	j.onJob = append(j.onJob, func(number id.Job) {
+		if len(a.told) > 0 && j.State.Job(number) == nil {
+			delete(a.told, number)
+		}
+	})
+	return a
+}
+
+func (a *administratorMail) recorded(decided *pb.Record, effects state.Effects) {
+	settings := &a.config().Settings
+	if settings.Administrators == nil || decided.GetRunEnded() == nil || !concernsAdministrator(effects.Accounting[0]) {
+		return
+	}
+	record, job := effects.Accounting[0], effects.Job.ID
+	kind := failureKind{record.Verdict.Cause, record.Verdict.Step, when(hookFailed(record.Verdict), record.Host)}
+	if slices.Contains(a.told[job], kind) {
+		return
+	}
+	a.told[job] = append(a.told[job], kind)
+	a.out.Mail = append(a.out.Mail, mail.Notice{
+		Event: mail.Failed, Mailer: settings.Mailer, Tag: settings.MailTag, From: a.config().Server.MailFrom, Recipients: settings.Administrators, Record: record,
+		ClosedQueue: hookFailed(record.Verdict) && a.State.Cluster.Queues[config.InstanceName{Queue: record.Queue, Host: record.Host}].GetError() != "",
+	})
+}
+
+func concernsAdministrator(record *pb.AccountingRecord) bool {
+	switch verdict := record.Verdict; verdict.Cause {
+	case pb.Cause_CAUSE_STEP_FAILED:
+		return verdict.HookStatus != statusRequeue
+	case pb.Cause_CAUSE_HOST_LOST, pb.Cause_CAUSE_SPOOL_FAILED:
+		return true
+	}
+	return record.Disposition == pb.Disposition_DISPOSITION_PARKED
 }

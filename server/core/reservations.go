@@ -85,6 +85,8 @@ func (m *Reservations) check(caller auth.Caller, request *pb.ReserveRequest) err
 		return wire.Denied("%q may not submit from host %q", caller.User.Name, caller.Host)
 	case !caller.Manager && !auth.InSet(m.config(), config.ReservationUsers, caller.User):
 		return wire.Denied("%q must be manager or in userset %q for this operation", caller.User.Name, config.ReservationUsers)
+	case m.config().Settings.MaxReservations > 0 && len(m.State.Reservations) >= m.config().Settings.MaxReservations:
+		return wire.PastLimit("rejected: only %d advance reservations are allowed per cluster", m.config().Settings.MaxReservations)
 	case len(m.State.Reservations) >= maxReservations || proto.Size(r) > wire.MaxSpec:
 		return wire.PastLimit("there may be at most %d advance reservations, each of at most %d MiB", maxReservations, wire.MaxSpec>>20)
 	case r.Spec.Reservation != 0 || r.Spec.Checkpointing != nil || r.Spec.Session != nil || r.Spec.SingleQueue || reslist.Of(r.Spec).Without(reslist.ExclusiveUse).NotPlain() != nil:
@@ -164,7 +166,7 @@ func (m *Reservations) end(r *pb.Reservation, verdict *pb.Verdict) {
 	for _, job := range m.State.Jobs.Values() {
 		within := job.SchedSpec.Reservation == r.Id || slices.ContainsFunc(job.SortedRuns(), func(run *state.Run) bool { return run.Reservation == r.Id })
 		if within {
-			m.control.delete(job, job.Unfinished(), verdict, false)
+			m.control.delete(job, job.Unfinished(), verdict, unforced)
 		}
 	}
 	m.record(&pb.Record{Decision: &pb.Record_ReservationEnded{ReservationEnded: r.Id}})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -35,6 +36,8 @@ type Live struct {
 	PID    uint32
 	// paused is whether its hosts were last told to suspend it. Throttled is whether a suspend threshold wants that.
 	paused, Throttled bool
+	// calledLost is set once the audit log has said that the run is lost.
+	calledLost bool
 }
 
 // Usage sums what the run's hosts last reported.
@@ -198,11 +201,29 @@ func (r *Runs) endPart(run *state.Run, host string, result *pb.Result) {
 	if run.Verdict.Unfit && r.exclusions.tryElsewhere(run, r.Request(run.Job)) {
 		disposition = pb.Disposition_DISPOSITION_REQUEUED
 	}
-	disposition = r.hooks.judge(run, disposition)
+	disposition = r.limitReruns(run, r.hooks.judge(run, disposition))
 	if disposition == pb.Disposition_DISPOSITION_DONE {
 		r.deliveries.expectOutput(run)
 	}
 	delete(r.live, run.ID)
 	r.record(&pb.Record{Decision: &pb.Record_RunEnded{RunEnded: &pb.RunEnded{Run: run.Id, Disposition: disposition}}})
 	r.reviewSuspensions(hostsWithSubordinates(r.config(), run.Allocation)...)
+}
+
+// limitReruns keeps a task from being requeued more often than its queue allows, and then adds the reason to the verdict.
+func (r *Runs) limitReruns(run *state.Run, disposition pb.Disposition) pb.Disposition {
+	if disposition != pb.Disposition_DISPOSITION_REQUEUED || !run.CountsAsRerun(r.config()) {
+		return disposition
+	}
+	queue := r.config().Instance(sched.InstanceOf(run.First()))
+	if int(run.Job.Reruns[uint32(run.Task)]) < queue.RerunLimit {
+		return disposition
+	}
+	verdict := proto.CloneOf(run.Verdict)
+	verdict.Detail += when(verdict.Detail != "", "; ") + fmt.Sprintf("it is not started again, since queue %s has the rerun_limit %d", queue.Queue, queue.RerunLimit)
+	r.setVerdict(run, verdict)
+	if queue.ParkAtRerunLimit {
+		return pb.Disposition_DISPOSITION_PARKED
+	}
+	return pb.Disposition_DISPOSITION_DONE
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // A host that is not heard from may be dead, or may be running its jobs behind a broken switch.
-// The server cannot tell which, so silence alone ends no run unless the site has set reschedule_unknown.
+// The server cannot tell which, so silence alone ends no run unless the site has asked for that, as with reschedule_unknown.
 
 const (
 	// longestTick is the longest gap between ticks in which the server is taken to have been running.
@@ -95,14 +95,15 @@ func (s *silence) reviewHost(host string) {
 	if s.State.OnHost[host] == nil || s.State.Connected(host) {
 		return
 	}
-	if limit := s.config().Hosts[host].Settings.RescheduleUnknown; limit > 0 && s.since(host, s.deafUntil) > limit {
-		s.loseAll(host, fmt.Sprintf("it was not heard from for %s (reschedule_unknown)", limit))
-		return
-	}
+	s.applyTimeouts(host)
 	if !s.unreachable(host) {
 		return
 	}
 	for _, run := range s.State.RunsOn(host) {
+		if s.config().Settings.EnforceRunTime && run.Deadline != nil && s.now().After(run.Deadline.AsTime()) {
+			s.endOverdue(run, host)
+			continue
+		}
 		if !s.canDoWithout(run, host) {
 			continue
 		}
@@ -113,6 +114,41 @@ func (s *silence) reviewHost(host string) {
 			s.runs.endPart(run, run.First().Host, &pb.Result{Run: run.Id, Verdict: &pb.Verdict{ExitStatus: wire.StatusKilled}, Ended: timestamppb.New(s.now())})
 		}
 	}
+}
+
+// applyTimeouts gives up the runs on a silent host that reschedule_unknown or lost_job_timeout says to.
+func (s *silence) applyTimeouts(host string) {
+	settings, silent := s.config().Hosts[host].Settings, s.since(host, s.deafUntil)
+	unknown := settings.RescheduleUnknown > 0 && silent > settings.RescheduleUnknown
+	lost := settings.LostJobTimeout > 0 && silent > settings.LostJobTimeout
+	if !unknown && !lost {
+		return
+	}
+	for _, run := range s.State.RunsOn(host) {
+		switch {
+		case unknown && !s.spared(run, host):
+			s.runs.lose(run, host, fmt.Sprintf("it was not heard from for %s (reschedule_unknown)", settings.RescheduleUnknown))
+		case lost && settings.RescheduleLost:
+			s.runs.lose(run, host, fmt.Sprintf("it was not heard from for %s (lost_job_timeout)", settings.LostJobTimeout))
+		case lost && !s.runs.Live(run).calledLost:
+			s.runs.changeLive(run).calledLost = true
+			s.audit("call job %d.%d lost, since host %s was not heard from for %s (lost_job_timeout)", run.Job.ID, run.Task, quoted(host), settings.LostJobTimeout)
+		}
+	}
+}
+
+// spared reports whether qmaster_params keeps reschedule_unknown from a run.
+func (s *silence) spared(run *state.Run, host string) bool {
+	params := &s.config().Settings.ServerParams
+	return params.SpareAll || params.SpareUnrerunnable && !rerunnable(s.config(), run) || params.SpareParallel && host != run.First().Host
+}
+
+// endOverdue ends a run whose time is up, for a host that cannot.
+func (s *silence) endOverdue(run *state.Run, host string) {
+	if run.Verdict == nil {
+		s.runs.stop(run, &pb.Verdict{Cause: pb.Cause_CAUSE_TIME_LIMIT, Host: host, Detail: fmt.Sprintf("its run time was up while host %s was unreachable (ENABLE_ENFORCE_MASTER_LIMIT)", host)})
+	}
+	s.runs.lose(run, host, "it was unreachable when the job's time was up")
 }
 
 func (s *silence) loseAll(host, why string) {

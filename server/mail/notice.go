@@ -19,7 +19,7 @@ import (
 // Event is what happened to a run.
 type Event uint8
 
-// InError says that the job has been put into the error state.
+// InError says that the job has been put into the error state. Failed is for the administrator.
 const (
 	Began Event = iota
 	Ended
@@ -29,12 +29,13 @@ const (
 	Suspended
 	Resumed
 	Undelivered
+	Failed
 )
 
 // Mail filters know these words.
 var headlines = [...]string{
 	Began: "Started", Ended: "Complete", Aborted: "Aborted", InError: "Set in error state",
-	Requeued: "Rescheduled", Suspended: "Suspended", Resumed: "Continued", Undelivered: "Output not delivered",
+	Requeued: "Rescheduled", Suspended: "Suspended", Resumed: "Continued", Undelivered: "Output not delivered", Failed: "failed",
 }
 
 // Notice is one event, and who is to hear of it.
@@ -42,6 +43,8 @@ type Notice struct {
 	Event Event
 	// Mailer is run as MAILER -s SUBJECT ADDRESS. Empty means sendmail.
 	Mailer string
+	// Tag comes before the subject.
+	Tag string
 	// From is the sender; empty leaves that to the mailer.
 	From       string
 	Recipients []string
@@ -50,15 +53,22 @@ type Notice struct {
 	Spec   *pb.JobSpec
 	// For a run that has not ended, Record holds what is known so far.
 	Record *pb.AccountingRecord
+	// ClosedQueue says that the failure has put the run's queue into the error state.
+	ClosedQueue bool
 }
 
-func (n Notice) subject() string {
+func (n Notice) subject() string { return strings.TrimSpace(n.Tag + " " + n.headline()) }
+
+func (n Notice) headline() string {
 	if n.hasAttributes() {
 		return "PBS JOB " + n.jobID()
 	}
 	job := fmt.Sprintf("Job %d", n.Record.Job)
 	if n.Record.Array {
 		job = fmt.Sprintf("Job-array task %d.%d", n.Record.Job, n.Record.Task)
+	}
+	if n.Event == Failed {
+		return "Gridiron: " + job + " " + headlines[Failed]
 	}
 	return fmt.Sprintf("%s (%.200s) %s", job, plain(string(n.Record.Name)), headlines[n.Event])
 }
@@ -70,12 +80,16 @@ func (n Notice) body() string {
 		return n.attributesBody()
 	}
 	var body strings.Builder
-	fmt.Fprintln(&body, n.subject())
+	if n.Event == Failed {
+		fmt.Fprintf(&body, "Job %d caused action: %s\n", n.Record.Job, n.action())
+	} else {
+		fmt.Fprintln(&body, n.headline())
+	}
 	rows, width := n.rows()
 	for _, row := range rows {
 		fmt.Fprintf(&body, " %-*s = %s\n", width, row.label, plain(row.value))
 	}
-	if n.Event == Aborted || n.Event == InError || n.Event == Requeued {
+	if n.Event == Aborted || n.Event == InError || n.Event == Requeued || n.Event == Failed {
 		fmt.Fprintf(&body, "failed %s because:\n%s\n", accounting.FailureOf(n.Record), plain(n.reason()))
 	}
 	for _, line := range n.crash() {
@@ -88,6 +102,17 @@ func (n Notice) body() string {
 		fmt.Fprintln(&body, strings.Join(n.undelivered(), "\n"))
 	}
 	return body.String()
+}
+
+// action says what a failure has led to.
+func (n Notice) action() string {
+	switch {
+	case n.ClosedQueue:
+		return fmt.Sprintf(`Queue "%s@%s" set to ERROR`, n.Record.Queue, n.Record.Host)
+	case n.Record.Disposition == pb.Disposition_DISPOSITION_PARKED:
+		return fmt.Sprintf("Job %s set to ERROR", n.task())
+	}
+	return "none"
 }
 
 // task names the job, or its task, as a gridiron command takes it.

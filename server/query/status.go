@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/policy/config"
 	"gridiron/policy/id"
@@ -61,7 +62,11 @@ func Status(c *core.Core, caller auth.Caller, request *pb.StatusRequest, from id
 func (l *listing) addCluster() {
 	page, caller, request := l.page, l.caller, l.request
 	page.User, page.Host, page.Operator = caller.User.Name, caller.Host, caller.Operator
-	page.Head, page.FinishedJobs = l.State.ClusterName(), uint32(l.State.Config().Settings.FinishedJobs)
+	settings := &l.State.Config().Settings
+	page.Head, page.FinishedJobs = l.State.ClusterName(), uint32(cmp.Or(settings.FinishedJobsMax, settings.FinishedJobs))
+	if settings.FinishedJobsAge > 0 {
+		page.FinishedJobs, page.FinishedSince = uint32(settings.FinishedJobsMax), timestamppb.New(l.State.Now().Add(-settings.FinishedJobsAge))
+	}
 	if request.Queues {
 		page.Queues = l.queues()
 	}

@@ -292,6 +292,7 @@ func (s *State) runEnded(run *Run, disposition pb.Disposition, at *timestamppb.T
 	case run.Started != nil && !job.Checkpointed.Empty():
 		job.Checkpointed = job.Checkpointed.Minus(task) // a run that was lost, or never began, leaves an earlier checkpoint as it is
 	}
+	s.countRerun(run, disposition)
 	if disposition == pb.Disposition_DISPOSITION_DONE {
 		s.finish(job, task, record)
 		return
@@ -305,6 +306,19 @@ func (s *State) runEnded(run *Run, disposition pb.Disposition, at *timestamppb.T
 		if len(job.Errors) < maxErrors {
 			job.Errors = append(slices.Clip(job.Errors), &pb.TaskError{Task: uint32(run.Task), Time: at, Verdict: run.Verdict})
 		}
+	}
+}
+
+// countRerun starts the count afresh for a task that ends or is put into the error state.
+func (s *State) countRerun(run *Run, disposition pb.Disposition) {
+	job := run.Job
+	if disposition != pb.Disposition_DISPOSITION_REQUEUED {
+		delete(job.Reruns, uint32(run.Task))
+	} else if run.CountsAsRerun(s.Config()) {
+		if job.Reruns == nil {
+			job.Reruns = map[uint32]uint32{}
+		}
+		job.Reruns[uint32(run.Task)]++
 	}
 }
 

@@ -3,6 +3,7 @@ package state
 import (
 	"fmt"
 	"iter"
+	"maps"
 	"strconv"
 
 	"google.golang.org/protobuf/proto"
@@ -174,6 +175,7 @@ func (j *Job) stored() *pb.StoredJob {
 	stored := &pb.StoredJob{
 		Id: uint64(j.ID), Owner: j.Owner, Host: j.Host, Submitted: timestamppb.New(j.Submitted),
 		Revision: j.Revision, Script: j.Script, Definition: j.Definition(), Errors: j.Errors, Counts: j.Counts, LastRecord: j.LastRecord,
+		Reruns: maps.Clone(j.Reruns),
 	}
 	left := j.Unfinished()
 	for _, set := range storedSets(j, stored) {
@@ -189,7 +191,7 @@ func (s *State) restoreJob(stored *pb.StoredJob) error {
 	job := &Job{
 		ID: id.Job(stored.Id), Owner: stored.Owner, Host: stored.Host, Submitted: stored.Submitted.AsTime(),
 		Revision: stored.Revision, Script: stored.Script, Errors: stored.Errors,
-		Counts: stored.Counts, LastRecord: stored.LastRecord,
+		Counts: stored.Counts, LastRecord: stored.LastRecord, Reruns: maps.Clone(stored.Reruns),
 	}
 	var err error
 	if job.All, err = TasksOf(stored.Definition.GetSpec()); err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/reslist"
 	"gridiron/policy/sched"
@@ -51,7 +52,9 @@ type Job struct {
 	Errors []*pb.TaskError
 	// Restarted tasks have run before. Checkpointed ones have a checkpoint from that.
 	Restarted, Checkpointed taskset.Set
-	Counts                  *pb.TaskCounts
+	// Reruns counts, by task, the requeuings that a rerun_limit bounds.
+	Reruns map[uint32]uint32
+	Counts *pb.TaskCounts
 	// LastRecord is set once the job has left.
 	LastRecord *pb.AccountingRecord
 	// charged is the size of its description as its owner's storage has it.
@@ -84,6 +87,11 @@ func (r *Run) Request() reslist.List {
 
 // NeverBegan reports whether the first host has said that the command did not start.
 func (r *Run) NeverBegan() bool { return r.Started == nil && r.Ended != nil }
+
+// CountsAsRerun reports whether a rerun_limit applies if the run's task is requeued: it has begun, and nobody has asked for it to be moved.
+func (r *Run) CountsAsRerun(cluster *config.Cluster) bool {
+	return !r.NeverBegan() && r.Verdict.Cause != pb.Cause_CAUSE_RESCHEDULED && cluster.Instance(sched.InstanceOf(r.First())).RerunLimit > 0
+}
 
 // Array reports whether the job was submitted with task numbers.
 func (j *Job) Array() bool { return len(j.SchedSpec.Tasks) > 0 }

@@ -37,7 +37,7 @@ func (d *qdel) act(s *session) error {
 	if err != nil {
 		return err
 	}
-	if d.force && !response.Caller.Operator {
+	if response.ForceDenied {
 		fmt.Fprintln(os.Stderr, "qdel: only an operator can force a deletion; this is an ordinary one")
 	}
 	for _, outcome := range slices.CompactFunc(response.Outcomes, sameMessage) {

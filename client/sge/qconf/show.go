@@ -44,7 +44,7 @@ func (k kind) showNames(_ *session, d *draft, _ []string) error {
 func (k kind) each(act func(*session, *draft, *pb.Object) error) action {
 	kinds := []pb.Kind{k.Kind}
 	if (config.Key{Kind: k.Kind}).NamesHost() {
-		kinds = append(kinds, execHosts.Kind, submitHosts.Kind, adminHosts.Kind)
+		kinds = append(kinds, execHosts.Kind, submitHosts.Kind, adminHosts.Kind, settings.Kind) // the last has host_aliases
 	}
 	return reading(func(s *session, d *draft, args []string) error {
 		for _, name := range names(args) {

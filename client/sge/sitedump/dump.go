@@ -66,6 +66,8 @@ type Dump struct {
 	objects []*pb.Object
 	files   map[*pb.Object]*conffile.File
 	omitted []string
+	// aliases are the lines of host_aliases, as items of that attribute.
+	aliases []string
 	// mistakes are those of single files, and damaged has the objects that they have cut short or hidden.
 	mistakes []error
 	damaged  []config.Key
@@ -86,9 +88,13 @@ func Read(dir string) (*Dump, error) {
 			return nil, fmt.Errorf("%s is not a dump of a site: it has no %s", dir, p.path)
 		}
 	}
+	if slices.Contains(present, config.HostAliases) {
+		d.readAliases(filepath.Join(dir, config.HostAliases))
+	}
 	for _, name := range present {
 		known := slices.ContainsFunc(parts, func(p part) bool { return p.path == name })
-		if !known && !slices.Contains(accountingFiles, name) && name != lastJobFile && name != pathalias.File && name != workdump.Folder && !strings.HasPrefix(name, "README") {
+		others := slices.Concat(accountingFiles, []string{lastJobFile, pathalias.File, config.HostAliases, workdump.Folder})
+		if !known && !slices.Contains(others, name) && !strings.HasPrefix(name, "README") {
 			d.omitted = append(d.omitted, filepath.Join(dir, name)+" is no part of a dump")
 		}
 	}
@@ -171,6 +177,16 @@ func damagedIn(file *conffile.File, expected config.Key, read []*pb.Object) []co
 		return render.Map(file.ResourceNames(), func(name string) config.Key { return config.Key{Kind: expected.Kind, Name: name} })
 	}
 	return append(render.Map(read, config.KeyOf), expected)
+}
+
+func (d *Dump) readAliases(path string) {
+	file, err := conffile.Open(path)
+	if err == nil {
+		d.aliases, err = file.HostAliases()
+	}
+	if err != nil {
+		d.mistakes = append(d.mistakes, err)
+	}
 }
 
 // Contents says how many objects of each kind there are.

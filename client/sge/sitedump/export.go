@@ -270,6 +270,9 @@ func (s *Source) copyHistory(dir, spoolDir string) (warnings []string, err error
 	} else {
 		warnings = append(warnings, "the dump has no "+lastJobFile+": the master's spool directory is not known")
 	}
+	if aliases := sge.CommonFile(s.root, config.HostAliases); !absent(aliases) {
+		originals = append(originals, aliases)
+	}
 	for _, path := range originals {
 		original, err := os.Open(path)
 		if err != nil {

@@ -34,6 +34,7 @@ type Plan struct {
 func (d *Dump) Plan(current config.Objects, head, manager string) (*Plan, error) {
 	p := &Plan{Omitted: slices.Clone(d.omitted), next: config.Objects{}, files: map[config.Key]*conffile.File{}}
 	known, mistakes := current.HostNames(), slices.Clone(d.mistakes)
+	known.AddAliases(d.aliases)
 	for _, written := range d.objects {
 		object := proto.CloneOf(written)
 		if config.KeyOf(object).NamesHost() && object.Name != config.Global {
@@ -48,6 +49,7 @@ func (d *Dump) Plan(current config.Objects, head, manager string) (*Plan, error)
 	}
 	p.keepQmgrObjects(current)
 	p.keepEssentials(current, head, manager)
+	p.setAliases(d.aliases)
 	p.reconcileHosts()
 	p.Notes = append(p.Notes, p.next.MarkImported()...)
 	adminHosts := render.Map(p.next.All(pb.Kind_KIND_ADMIN_HOST), (*pb.Object).GetName)
@@ -132,6 +134,13 @@ func (p *Plan) keepEssentials(current config.Objects, head, manager string) {
 			p.next[key] = config.Template(key)
 			p.note("%s stays, though the dump lacks it", key)
 		}
+	}
+}
+
+func (p *Plan) setAliases(items []string) {
+	if key := (config.Key{Kind: pb.Kind_KIND_SETTINGS, Name: config.Global}); items != nil {
+		p.next[key] = proto.CloneOf(p.next[key])
+		config.Set(p.next[key], config.HostAliases, config.JoinItems(items))
 	}
 }
 

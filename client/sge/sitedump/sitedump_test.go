@@ -122,17 +122,14 @@ func TestTheDumpReplacesAllButTheEssentials(t *testing.T) {
 }
 
 func TestWhatGridironLacksIsLeftAtItsDefault(t *testing.T) {
-	scaled := func(host string) edit {
-		return edit{"exec-hosts/" + host, "load_scaling          NONE", "load_scaling np_load_avg=0.5"}
-	}
-	plan, s, err := load(edited(t, scaled("node1"), scaled("node2"),
+	wrapped := func(host string) edit { return edit{"configurations/" + host, "", "\nshepherd_cmd /opt/wrapper"} }
+	plan, s, err := load(edited(t, wrapped("node1"), wrapped("node2"),
 		edit{"queues/all.q", "scavenge.q=8", "slots=8(scavenge.q:0:sr)"},
-		edit{"configurations/global", "pag_cmd                      none", "pag_cmd /usr/bin/pagsh\nlibjvm_path /usr/lib/libjvm.so"},
 		edit{"configurations/retired", "", "mailer /bin/mail"},
 	))
 	must(t, err)
 	for _, omission := range []string{
-		"node1:2: ", "as in 1 more", "all.q:31: ", "pag_cmd", "retired: the site has no such host",
+		"node1:2: ", "as in 1 more", "all.q:31: ", "retired: the site has no such host",
 	} {
 		requireLine(t, plan.Omitted, omission)
 	}
@@ -216,5 +213,19 @@ func TestEveryMistakeIsReportedOnceAndNothingThatFollows(t *testing.T) {
 	matches := func(line, pattern string) bool { return regexp.MustCompile(pattern).MatchString(line) }
 	if !slices.EqualFunc(strings.Split(fmt.Sprint(err), "\n"), want, matches) {
 		t.Errorf("got\n%v\nwant\n%s", err, strings.Join(want, "\n"))
+	}
+}
+
+func TestHostAliasesComeAlong(t *testing.T) {
+	// One host has joined under an alias before the import, and the other has not joined yet.
+	plan, s, err := load(edited(t, edit{"host_aliases", "", "# two networks\nnode1, eth1;eth1.example.org\nnode2 ETH2\n"}), "eth2")
+	must(t, err)
+	if q := s.Instance(config.InstanceName{Queue: "all.q", Host: "eth2"}); q == nil || q.Slots != 10 || s.Hosts["node2"] != nil || plan.Omitted != nil {
+		t.Errorf("all.q@eth2 is %+v; omitted %q", q, plan.Omitted)
+	}
+	for name, want := range map[string]string{"eth1": "node1", "Eth1.example.org": "node1", "node2": "eth2", "node1.example.org": "node1.example.org", "other": "other"} {
+		if got := s.Unalias(name); got != want {
+			t.Errorf("%s stands for %s, want %s", name, got, want)
+		}
 	}
 }

@@ -147,10 +147,10 @@ func queueWidth(setting string, queues []*pb.QueueStatus) (int, error) {
 
 // finishedRecords finds, for -s z, the tasks that have lately ended and will not run again.
 func (q *qstat) finishedRecords(call *remote.Call, status *pb.StatusResponse) (records []*pb.AccountingRecord, _ error) {
-	if q.states&finished == 0 || status.FinishedJobs == 0 {
+	if q.states&finished == 0 || status.FinishedJobs == 0 && status.FinishedSince == nil {
 		return nil, nil
 	}
-	request := &pb.AccountingRequest{Owners: q.users, Newest: status.FinishedJobs, Unstarted: true}
+	request := &pb.AccountingRequest{Owners: q.users, Newest: status.FinishedJobs, Since: status.FinishedSince, ByEnd: true, Unstarted: true}
 	if len(q.users) == 0 {
 		request.Owners = []string{status.User}
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"gridiron/client/cli"
+	"gridiron/client/render"
 	"gridiron/policy/options"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -13,7 +14,8 @@ import (
 
 // Qrsub sets slots aside for a time. Whatever goes wrong, its status is 1.
 func (c Commands) Qrsub(args []string) int {
-	return min(finish(options.Qrsub, c.qrsub(args)), exitFailure)
+	status := finish(options.Qrsub, c.qrsub(args))
+	return render.IfElse(status == exitTryAgain, status, min(status, exitFailure))
 }
 
 func (c Commands) qrsub(args []string) error {
@@ -41,6 +43,9 @@ func (c Commands) qrsub(args []string) error {
 	switch refusal := wire.RefusalOf(err); {
 	case wire.KindOf(err) == pb.Problem_KIND_UNSUITABLE && !call.CheckOnly:
 		return declined(append([]string{"advance_reservation: no suitable queues"}, obstacleLines(refusal.Obstacles)...)...)
+	case IsTemporary(err):
+		_ = declined(RefusalLines(err, call.CheckOnly)...) // only the status differs
+		return &exit{status: exitTryAgain}
 	case refusal != nil:
 		return declined(RefusalLines(err, call.CheckOnly)...)
 	case err != nil:

@@ -75,7 +75,7 @@ func usage(command options.Command, err error) error {
 	return fail(status, "%s: %v", command, err)
 }
 
-var temporaryLimits = []string{"max_jobs", "max_u_jobs", "(MAX_USER_", "max_connections", "max_calls", "max_request_bytes"}
+var temporaryLimits = []string{"max_jobs", "max_u_jobs", "advance reservations are allowed", "(MAX_USER_", "max_connections", "max_calls", "max_request_bytes"}
 
 // IsTemporary reports whether a job was refused for a limit that passes with time, and not for one that the job itself breaks.
 func IsTemporary(err error) bool {

@@ -338,3 +338,21 @@ func (f *File) ResourceNames() (names []string) {
 	}
 	return names
 }
+
+// HostAliases reads Grid Engine's file of that name, and gives each line as an item of the attribute.
+func (f *File) HostAliases() (items []string, _ error) {
+	var errs []error
+	for _, l := range f.lines {
+		names := strings.FieldsFunc(strings.Join(l.words, " "), func(r rune) bool { return strings.ContainsRune(" ,;", r) })
+		var err error
+		for _, name := range names {
+			err = cmp.Or(err, config.Key{Kind: pb.Kind_KIND_EXEC_HOST, Name: name}.CheckName())
+		}
+		if err != nil {
+			errs = append(errs, f.errorAt(l.number, err))
+		} else if len(names) > 1 {
+			items = append(items, strings.Join(names, "="))
+		}
+	}
+	return items, errors.Join(errs...)
+}
