@@ -60,10 +60,7 @@ func (i Import) GridEngine(ctx context.Context, cluster *client.Client, out io.W
 	if err != nil {
 		return err
 	}
-	history, err := dump.History(i.Since, wire.MaxImport)
-	if err != nil {
-		return err
-	}
+	history, damaged := dump.History(i.Since, wire.MaxImport)
 	current, err := remote.ReadConfig(ctx, cluster)
 	if err != nil {
 		return err
@@ -71,12 +68,12 @@ func (i Import) GridEngine(ctx context.Context, cluster *client.Client, out io.W
 	plan, contents := &sitedump.Plan{Config: current.Config}, []string(nil)
 	if !i.KeepConfig {
 		if plan, err = dump.Plan(current.Config, current.Head, current.Caller.GetUser().GetName()); err != nil {
-			return err
+			return errors.Join(err, damaged)
 		}
 		contents, plan.Omitted = dump.Contents(), append(plan.Omitted, "the load_values and processors of hosts: their daemons report them afresh")
 	}
 	work, err := readWork(ctx, dir, plan.Config)
-	if err != nil {
+	if err := errors.Join(damaged, err); err != nil {
 		return err
 	}
 	request := &pb.ImportRequest{Changes: plan.Changes, Records: history.Records, LastJob: history.LastJob, DryRun: i.DryRun}

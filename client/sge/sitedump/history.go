@@ -1,6 +1,7 @@
 package sitedump
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"path/filepath"
@@ -28,30 +29,35 @@ type History struct {
 // there may be at most limit. A dump need not have any.
 func (d *Dump) History(since time.Time, limit int) (*History, error) {
 	h := &History{}
+	var err error
 	if path := filepath.Join(d.dir, lastJobFile); !absent(path) {
-		if err := cli.EachLine(path, h.takeLastJob); err != nil {
-			return nil, err
-		}
+		err = cli.EachLine(path, h.takeLastJob)
 	}
 	for _, name := range accountingFiles {
 		if path := filepath.Join(d.dir, name); !absent(path) {
-			if err := h.Read(path, since, limit); err != nil {
-				return nil, err
-			}
+			err = errors.Join(err, h.Read(path, since, limit))
 		}
 	}
-	return h, nil
+	return h, err
 }
 
-// Read adds the records in one accounting file.
+// Read adds the records in one accounting file. It reports each damaged line, until there are so many that the file must be of another kind.
 func (h *History) Read(path string, since time.Time, limit int) error {
-	return cli.EachLine(path, func(line string) error {
+	const mostDamaged = 100
+	var damaged []error
+	err := cli.LineScanner(cli.ScanLines).Each(path, func(number int, line string) error {
 		r, err := accounting.ParseLine(line)
+		if r != nil && (r.Job < 0 || r.Job > math.MaxUint32) {
+			err = fmt.Errorf("field 6 is %d, which is not a job number", r.Job)
+		}
 		switch {
+		case err != nil && len(damaged) == mostDamaged:
+			return fmt.Errorf("%w; after so many damaged lines, the rest is not read", err)
+		case err != nil:
+			damaged = append(damaged, fmt.Errorf("%s:%d: %w", path, number, err))
+			return nil
 		case r == nil:
-			return err
-		case r.Job < 0 || r.Job > math.MaxUint32:
-			return fmt.Errorf("field 6 is %d, which is not a job number", r.Job)
+			return nil
 		case r.Ended.Unix() < since.Unix():
 			h.Older++
 		case len(h.Records) == limit:
@@ -63,6 +69,7 @@ func (h *History) Read(path string, since time.Time, limit int) error {
 		h.LastJob = max(h.LastJob, uint64(r.Job))
 		return nil
 	})
+	return errors.Join(append(damaged, err)...)
 }
 
 func (h *History) takeLastJob(line string) error {

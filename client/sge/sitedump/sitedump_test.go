@@ -122,14 +122,14 @@ func TestTheDumpReplacesAllButTheEssentials(t *testing.T) {
 }
 
 func TestWhatGridironLacksIsLeftAtItsDefault(t *testing.T) {
-	wrapped := func(host string) edit { return edit{"configurations/" + host, "", "\nshepherd_cmd /opt/wrapper"} }
-	plan, s, err := load(edited(t, wrapped("node1"), wrapped("node2"),
+	capped := func(host string) edit { return edit{"configurations/" + host, "", "conf_version 1\nmax_jobs 5"} }
+	plan, s, err := load(edited(t, capped("node1"), capped("node2"),
 		edit{"queues/all.q", "scavenge.q=8", "slots=8(scavenge.q:0:sr)"},
 		edit{"configurations/retired", "", "mailer /bin/mail"},
 	))
 	must(t, err)
 	for _, omission := range []string{
-		"node1:2: ", "as in 1 more", "all.q:31: ", "retired: the site has no such host",
+		"node1:1: unknown attribute", "node1:2: ", "as in 1 more", "all.q:31: ", "retired: the site has no such host",
 	} {
 		requireLine(t, plan.Omitted, omission)
 	}
