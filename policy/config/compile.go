@@ -63,7 +63,7 @@ func UpdateInPlace(cluster *Cluster, objects Objects, changes []*pb.Change) bool
 func compile(objects, before Objects) (*Cluster, []string, []*Mistake) {
 	whole := builtins().With(nil)
 	maps.Copy(whole, objects)
-	whole.supplyResources()
+	whole.Supply(supplied())
 	cluster := &Cluster{
 		Resources: map[string]*resource.Definition{}, Hosts: map[string]*Host{}, HostGroups: map[string][]string{},
 		UserSets: map[string]*UserSet{}, Projects: map[string]*Project{}, Users: map[string]*User{}, Checkpoints: map[string]*Checkpoint{},
@@ -139,13 +139,6 @@ func compile(objects, before Objects) (*Cluster, []string, []*Mistake) {
 
 func (c *compiler) warn(format string, args ...any) {
 	c.warnings = append(c.warnings, fmt.Sprintf(format, args...))
-}
-
-// warnOf turns the refusal of an item into a warning. It is for values that a stored configuration may hold unchecked.
-func (c *compiler) warnOf(item string, err error) {
-	if err != nil {
-		c.warn("%s: %s has no effect: %v", c.owner, item, err)
-	}
 }
 
 // read checks an object's settings, and stores them wherever the table is bound.

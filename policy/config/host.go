@@ -40,14 +40,12 @@ var Unscaled = UsageScaling{1, 1, 1}
 
 func (u *UsageScaling) set(c *compiler, item string) error {
 	name, value, _ := strings.Cut(item, "=")
-	factor, err := parseFactor(value)
-	if into := map[string]*float64{"cpu": &u.CPU, "mem": &u.Memory, "io": &u.IO}[name]; into == nil {
-		err = fmt.Errorf("%q is not cpu, mem or io", name)
-	} else if err == nil {
-		*into, c.cluster.ScalesUsage = factor, true
+	into := map[string]*float64{"cpu": &u.CPU, "mem": &u.Memory, "io": &u.IO}[name]
+	if into == nil {
+		return fmt.Errorf("%q is not cpu, mem or io", name)
 	}
-	c.warnOf("usage_scaling "+item, err)
-	return nil
+	c.cluster.ScalesUsage = true
+	return scalar(into, parseFactor).set(c, value)
 }
 
 func (h *Host) scaleLoad(c *compiler, item string) (err error) {
@@ -86,7 +84,7 @@ func qconfHostAttributes(h *Host) []Attribute {
 		{"xuser_lists", None, userSets(&h.Access.Denied), helpDenied},
 		{"projects", None, projects(&h.Access.Projects), helpProjects},
 		{"xprojects", None, projects(&h.Access.DeniedProjects), helpDeniedProjects},
-		{"usage_scaling", None, pairs(",").eachItem(h.UsageScaling.set), "Factors for cpu, mem and io, by which jobs here count as their owners' past usage."},
+		{"usage_scaling", None, pairs(",").eachItem(Syntax{set: h.UsageScaling.set}.orWarning("an item of usage_scaling").set), "Factors for cpu, mem and io, by which jobs here count as their owners' past usage."},
 		{"report_variables", None, names(nil).ignored(), "The values that go to the reporting file."},
 		{"license_constraints", None, word(nil).ignored().ifGiven(), "The licences that Univa's License Orchestrator keeps from the host."},
 		{"license_oversubscription", None, word(nil).ignored().ifGiven(), "The licences that Univa's License Orchestrator may overbook."},

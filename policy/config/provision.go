@@ -42,7 +42,7 @@ func Initial(head, manager string) []*pb.Change {
 		objects = append(objects, Template(Key{pb.Kind_KIND_MANAGER, name}))
 	}
 	usual := builtins().With(nil)
-	usual.supplyResources()
+	usual.Supply(supplied())
 	for _, kind := range []pb.Kind{pb.Kind_KIND_RESOURCE, pb.Kind_KIND_EXEC_HOST, pb.Kind_KIND_SETTINGS, pb.Kind_KIND_SERVER} {
 		objects = append(objects, usual.All(kind)...)
 	}

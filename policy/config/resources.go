@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"google.golang.org/protobuf/proto"
+
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
@@ -129,22 +131,33 @@ m_mem_used mused MEMORY >= NO
 m_numa_nodes m_numa_nodes INT <= NO
 m_topology_numa unuma RESTRING == NO`
 
-// supplyResources adds those whose names are free. One whose shortcut is taken does without.
-func (c Objects) supplyResources() {
+// supplied gives the resources of suppliedTable.
+var supplied = sync.OnceValue(func() (resources []*pb.Object) {
+	for line := range strings.Lines(suppliedTable) {
+		row := strings.Fields(line)
+		zero := cmp.Or(map[string]string{"TIME": "0:0:0", "RESTRING": None}[row[2]], "0")
+		resources = append(resources, Template(Key{pb.Kind_KIND_RESOURCE, row[0]}, "shortcut", row[1], "type", row[2], "relop", row[3], "consumable", row[4], "default", zero))
+	}
+	return resources
+})
+
+// Supply adds those of the resources whose names are free. One whose shortcut is taken does without.
+func (c Objects) Supply(resources []*pb.Object) {
 	taken := map[string]bool{}
 	for key, object := range c {
 		if key.Kind == pb.Kind_KIND_RESOURCE {
 			taken[key.Name], taken[Find(object, "shortcut").GetValue()] = true, true
 		}
 	}
-	for line := range strings.Lines(suppliedTable) {
-		if row := strings.Fields(line); !taken[row[0]] {
-			if taken[row[1]] {
-				row[1] = row[0]
-			}
-			key, zero := Key{pb.Kind_KIND_RESOURCE, row[0]}, cmp.Or(map[string]string{"TIME": "0:0:0", "RESTRING": None}[row[2]], "0")
-			c[key] = Template(key, "shortcut", row[1], "type", row[2], "relop", row[3], "consumable", row[4], "default", zero)
+	for _, object := range resources {
+		if taken[object.Name] {
+			continue
 		}
+		if taken[Find(object, "shortcut").GetValue()] {
+			object = proto.CloneOf(object)
+			Set(object, "shortcut", object.Name)
+		}
+		c[KeyOf(object)] = object
 	}
 }
 

@@ -47,7 +47,7 @@ func (p *ServerParams) set(c *compiler, item string) (err error) {
 			err = fmt.Errorf("%q is not a number of days up to %d", value, maxDays)
 		}
 	case "JSV_TIMEOUT":
-		c.warnOf(item, duration(&p.VerifierTimeout, time.Second).set(c, value))
+		err = duration(&p.VerifierTimeout, time.Second).orWarning("qmaster_params "+name).set(c, value)
 	case "FORBID_RESCHEDULE":
 		p.ForbidReschedule = on
 	case "FORBID_APPERROR":

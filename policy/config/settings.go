@@ -143,7 +143,7 @@ func (c *compiler) settings(object *pb.Object) error {
 }
 
 func checkSensor(_ *compiler, sensor string) error {
-	if _, err := parseHook(sensor); err != nil {
+	if _, err := parseProgram(sensor); err != nil {
 		return fmt.Errorf(`%q is not [USER@]/PATH: a sensor's path must start with a "/", and it takes no arguments`, sensor)
 	}
 	return nil
@@ -172,7 +172,9 @@ func parsePathAliases(text string) ([]*pb.PathAlias, error) {
 	return pathalias.Parse(strings.Join(lines, "\n"))
 }
 
-func parseVerifier(text string) (Hook, error) { return parseHook(strings.TrimPrefix(text, "script:")) }
+func parseVerifier(text string) (Hook, error) {
+	return parseProgram(strings.TrimPrefix(text, "script:"))
+}
 
 // Storage is an amount of what the server keeps for a user's jobs. In a limit, 0 stands for any amount.
 type Storage struct {

@@ -193,19 +193,26 @@ type Hook struct {
 
 func hook(into *Hook) Syntax { return scalar(into, parseHook) }
 
-func parseHook(text string) (parsed Hook, err error) {
+// parseHook reads a command that runs for a job, in whose words $variables are filled in.
+func parseHook(text string) (Hook, error) { return parseCommand(text, "/", "$sge_root/") }
+
+// parseProgram reads a command that is run as it is written.
+func parseProgram(text string) (Hook, error) { return parseCommand(text, "/") }
+
+// parseCommand reads [USER@]PATH [ARGUMENTS], where the path has one of the beginnings.
+func parseCommand(text string, beginnings ...string) (Hook, error) {
 	if IsNone(text) {
 		return Hook{}, nil
 	}
-	command := text
-	if user, rest, named := strings.Cut(text, "@/"); named && !strings.ContainsAny(user, "/ ") {
-		parsed.User, command = user, "/"+rest
+	for _, beginning := range beginnings {
+		if strings.HasPrefix(text, beginning) {
+			return Hook{Words: strings.Fields(text)}, nil
+		}
+		if user, rest, named := strings.Cut(text, "@"+beginning); named && !strings.ContainsAny(user, "/ ") {
+			return Hook{User: user, Words: strings.Fields(beginning + rest)}, nil
+		}
 	}
-	if !strings.HasPrefix(command, "/") {
-		return Hook{}, fmt.Errorf(`the path in %q must start with a "/": write [USER@]/PATH [ARGUMENTS]`, text)
-	}
-	parsed.Words = strings.Fields(command)
-	return parsed, nil
+	return Hook{}, fmt.Errorf(`the path in %q must start with a "/": write [USER@]/PATH [ARGUMENTS]`, text)
 }
 
 // parseMethod reads a command or a signal.

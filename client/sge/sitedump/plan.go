@@ -117,18 +117,22 @@ func onlyInQmgr(objects []*pb.Object) string {
 
 // keepEssentials adds what the cluster cannot do without.
 func (p *Plan) keepEssentials(current config.Objects, head, manager string) {
+	var resources []*pb.Object
 	for _, change := range config.Initial(head, manager) {
 		switch key := config.KeyOf(change.New); {
 		case p.next[key] != nil, key.Name == config.Scratch:
 		case key.Kind == pb.Kind_KIND_SCHEDULER:
 			p.next[key] = config.Template(key) // with Grid Engine's defaults, and not a new cluster's
-		case key.Kind == pb.Kind_KIND_RESOURCE, key.Name == config.Global:
+		case key.Kind == pb.Kind_KIND_RESOURCE:
+			resources = append(resources, change.New)
+		case key.Name == config.Global:
 			p.next[key] = change.New
 		case key.Kind == pb.Kind_KIND_MANAGER, key.NamesHost():
 			p.next[key] = change.New
 			p.note("%s stays, though the dump lacks it", key)
 		}
 	}
+	p.next.Supply(resources)
 	for _, host := range append(current.All(pb.Kind_KIND_EXEC_HOST), current.All(pb.Kind_KIND_SUBMIT_HOST)...) {
 		if key := config.KeyOf(host); p.next[key] == nil {
 			p.next[key] = config.Template(key)

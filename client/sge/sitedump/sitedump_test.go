@@ -229,3 +229,11 @@ func TestHostAliasesComeAlong(t *testing.T) {
 		}
 	}
 }
+
+func TestABuiltInLeavesItsShortcutToTheSite(t *testing.T) {
+	_, s, err := load(edited(t, edit{"complexes", "cpu_type ", "memfree mfree MEMORY <= YES YES 0 0\ndefault_rt d_rt TIME <= YES NO 0 0\ncpu_type "}))
+	must(t, err)
+	if s.Resources["mfree"].Name != "memfree" || s.Resources["d_rt"].Name != "default_rt" || s.Resources["m_mem_free"] == nil {
+		t.Errorf("got %v", s.Resources)
+	}
+}

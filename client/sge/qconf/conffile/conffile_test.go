@@ -190,9 +190,11 @@ func TestValuesAsProgramsWriteThem(t *testing.T) {
 		{pb.Kind_KIND_QUEUE, "qname q\nslots 8.0", "slots", "8"},
 		{pb.Kind_KIND_QUEUE, "qname q\nrerun yes", "rerun", "TRUE"},
 		{pb.Kind_KIND_QUEUE, "qname q\nnotify INFINITY", "notify", "INFINITY"},
+		{pb.Kind_KIND_PARALLEL_ENVIRONMENT, "pe_name p\nstart_proc_args root@$sge_root/mpi/x $host", "start_proc_args", "root@$sge_root/mpi/x $host"},
+		{pb.Kind_KIND_SETTINGS, "jsv_url $sge_root/x", "jsv_url", ""},
 		{pb.Kind_KIND_SCHEDULER, "weight_tickets_share 1e+06", "weight_tickets_share", "1000000"},
 		{pb.Kind_KIND_SETTINGS, "enforce_project 0", "enforce_project", "0"},
-		{pb.Kind_KIND_RESOURCE, "x x int <= f j 0 0", "requestable", "FORCED"},
+		{pb.Kind_KIND_RESOURCE, "name x\nrequestable f", "requestable", "FORCED"},
 		{pb.Kind_KIND_QUEUE, "qname q\nslots 8.5", "slots", ""},
 	} {
 		object, err := read(test.text, test.kind)

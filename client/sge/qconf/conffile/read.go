@@ -136,7 +136,7 @@ func (f *File) Place(m *config.Mistake) error {
 
 // names reports whether the line gives an object its name.
 func (l line) names(key config.Key) bool {
-	if nameLine := layouts[key.Kind].nameLine; nameLine != "" {
+	if nameLine := layouts[key.Kind].nameLine; nameLine != "" && key.Kind != pb.Kind_KIND_RESOURCE {
 		return l.words[0] == nameLine && strings.EqualFold(strings.Join(l.words[1:], " "), key.Name)
 	}
 	return l.words[0] == key.Name
