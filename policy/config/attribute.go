@@ -164,18 +164,6 @@ func unsupportedf(format string, args ...any) error {
 	return unsupportedError("Gridiron does not support " + fmt.Sprintf(format, args...))
 }
 
-// refusing rejects keywords of Grid Engine that Gridiron does not support.
-func (s Syntax) refusing(words ...string) Syntax {
-	set := s.set
-	s.set = func(c *compiler, text string) error {
-		if indexFold(words, text) >= 0 {
-			return unsupportedf("%q here", text)
-		}
-		return set(c, text)
-	}
-	return s
-}
-
 // abbreviated lets a keyword be written as its first letter.
 func (s Syntax) abbreviated() Syntax {
 	keywords := s.Keywords
