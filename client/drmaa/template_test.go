@@ -115,6 +115,7 @@ func TestStatesAndStatuses(t *testing.T) {
 	for want, verdict := range map[status]*pb.Verdict{
 		exited | 3<<valueShift:    {Cause: pb.Cause_CAUSE_EXITED, ExitStatus: 3},
 		signalled | 9<<valueShift: {Cause: pb.Cause_CAUSE_TIME_LIMIT, Signal: 9},
+		exited | 100<<valueShift:  {Cause: pb.Cause_CAUSE_EXITED, ExitStatus: 100, PlainStatus: true},
 		exited:                    {Cause: pb.Cause_CAUSE_STEP_FAILED, Step: pb.Step_STEP_EPILOG},
 		aborted:                   {Cause: pb.Cause_CAUSE_STEP_FAILED, Step: pb.Step_STEP_PROLOG},
 	} {

@@ -140,7 +140,7 @@ func statusOf(record *pb.AccountingRecord) status {
 		return aborted
 	}
 	switch {
-	case verdict.ExitStatus == errorStateStatus && !dialect.WasTorque(record):
+	case verdict.ExitStatus == errorStateStatus && !verdict.PlainStatus && !dialect.WasTorque(record):
 		return aborted
 	case verdict.Signal == 0:
 		return exited | status(verdict.ExitStatus)<<valueShift

@@ -902,7 +902,9 @@ type Verdict struct {
 	// With CAUSE_RESCHEDULED: the run was suspended, and its checkpoint environment moves it.
 	Migrates bool `protobuf:"varint,50,opt,name=migrates,proto3" json:"migrates,omitempty"`
 	// The task has a checkpoint that one of its environment's commands has made.
-	Checkpointed  bool `protobuf:"varint,51,opt,name=checkpointed,proto3" json:"checkpointed,omitempty"`
+	Checkpointed bool `protobuf:"varint,51,opt,name=checkpointed,proto3" json:"checkpointed,omitempty"`
+	// With CAUSE_EXITED: the status is 99 or 100, and qmaster_params has made that one like any other.
+	PlainStatus   bool `protobuf:"varint,60,opt,name=plain_status,json=plainStatus,proto3" json:"plain_status,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1052,6 +1054,13 @@ func (x *Verdict) GetMigrates() bool {
 func (x *Verdict) GetCheckpointed() bool {
 	if x != nil {
 		return x.Checkpointed
+	}
+	return false
+}
+
+func (x *Verdict) GetPlainStatus() bool {
+	if x != nil {
+		return x.PlainStatus
 	}
 	return false
 }
@@ -2210,7 +2219,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x14involuntary_switches\x18\f \x01(\x04R\x13involuntarySwitches\x124\n" +
 	"\bgpu_time\x18\r \x01(\v2\x19.google.protobuf.DurationR\agpuTime\x121\n" +
 	"\x15peak_gpu_memory_bytes\x18\x0e \x01(\x04R\x12peakGpuMemoryBytes\x12,\n" +
-	"\x12peak_scratch_bytes\x18\x0f \x01(\x04R\x10peakScratchBytes\"\xc7\x04\n" +
+	"\x12peak_scratch_bytes\x18\x0f \x01(\x04R\x10peakScratchBytes\"\xea\x04\n" +
 	"\aVerdict\x12(\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x12.gridiron.v1.CauseR\x05cause\x12%\n" +
 	"\x04step\x18\x02 \x01(\x0e2\x11.gridiron.v1.StepR\x04step\x12\x1f\n" +
@@ -2234,7 +2243,8 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x0eunacknowledged\x18\x1e \x01(\bR\x0eunacknowledged\x12\x18\n" +
 	"\adropped\x18\x1f \x01(\bR\adropped\x12\x1a\n" +
 	"\bmigrates\x182 \x01(\bR\bmigrates\x12\"\n" +
-	"\fcheckpointed\x183 \x01(\bR\fcheckpointed\"\xaf\v\n" +
+	"\fcheckpointed\x183 \x01(\bR\fcheckpointed\x12!\n" +
+	"\fplain_status\x18< \x01(\bR\vplainStatus\"\xaf\v\n" +
 	"\x10AccountingRecord\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +

@@ -197,6 +197,11 @@ func (r *Runs) endPart(run *state.Run, host string, result *pb.Result) {
 		}
 		return
 	}
+	if run.Verdict.Cause == pb.Cause_CAUSE_EXITED && forbidden(&r.config().Settings, run.Verdict.ExitStatus) {
+		verdict := proto.CloneOf(run.Verdict)
+		verdict.PlainStatus = true
+		r.setVerdict(run, verdict)
+	}
 	disposition := dispositionOf(r.config(), run)
 	if run.Verdict.Unfit && r.exclusions.tryElsewhere(run, r.Request(run.Job)) {
 		disposition = pb.Disposition_DISPOSITION_REQUEUED

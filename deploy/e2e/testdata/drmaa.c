@@ -199,6 +199,8 @@ static void rejoins(void) {
   GIVES(INVALID_JOB, wait, over, NULL, 0, NULL, DRMAA_TIMEOUT_NO_WAIT, NULL);
 }
 
+static void forbidden(void) { assert(reap(run(shell("exit 100"))) == 100); }
+
 static void torque(void) {
   drmaa_job_template_t *jt = shell("echo $PBS_ARRAYID $PBS_NP $PBS_WALLTIME");
   DO(set_attribute, jt, DRMAA_NATIVE_SPECIFICATION, "-l nodes=1:ppn=2 -j oe");
@@ -221,7 +223,8 @@ int main(int argc, char **argv) {
   const struct {
     const char *name;
     void (*run)(void);
-  } trials[] = {{"mistakes", mistakes}, {"templates", templates}, {"threads", threads}, {"forks", forks}, {"rejoins", rejoins}, {"torque", torque}, {"outage", outage}};
+  } trials[] = {{"mistakes", mistakes}, {"templates", templates}, {"threads", threads}, {"forks", forks}, {"rejoins", rejoins},
+                {"forbidden", forbidden}, {"torque", torque}, {"outage", outage}};
   DO(init, NULL);
   for (size_t i = 0; argc == 2 && i < sizeof trials / sizeof *trials; i++) {
     if (strcmp(trials[i].name, argv[1]) == 0) return trials[i].run(), 0;
