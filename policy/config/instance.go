@@ -114,7 +114,7 @@ func qconfQueueAttributes(q *queueDraft) []Attribute {
 		{"jc_list", noClass + "," + anyClass, names(&q.Classes).eachItem(requireClass).ifGiven(), "The job classes that the queue runs. NO_JC stands for jobs without a class, and ANY_JC for all classes."},
 		{"rerun", "FALSE", boolean(&q.Rerun), "Whether jobs that were submitted without -r are rerunnable."},
 		{"rerun_limit", "0", count(&q.RerunLimit).ifGiven(), "How often a task may start again by itself, after exit status 99 or the loss of its host; 0 for any number."},
-		{"rerun_limit_action", None, isFirst(&q.ParkAtRerunLimit, "ERROR", "DELETE", None).ifGiven(), "With ERROR, a task that has met rerun_limit waits in the error state. With NONE or DELETE, it ends."},
+		{"rerun_limit_action", None, isFirst(&q.ParkAtRerunLimit, "ERROR", "DELETE", None).orWarning("rerun_limit_action").ifGiven(), "With ERROR, a task that has met rerun_limit waits in the error state. With NONE or DELETE, it ends."},
 		{Slots, "1", Syntax{Keywords: []string{Processors}, respell: wholeNumber, set: q.setSlots}, "How many slots the queue has on each host. With np, whatever is free of the host's processors."},
 		{"tmpdir", "/tmp", absolutePath(&q.ScratchParent), "Where each job's $TMPDIR is made."},
 		{"shell", "/bin/sh", absolutePath(&q.Shell), "The shell of jobs that name none."},

@@ -141,6 +141,14 @@ var supplied = sync.OnceValue(func() (resources []*pb.Object) {
 	return resources
 })
 
+// IsSuppliedRow reports whether a row of qconf -sc is one of Univa's resources, just as Gridiron supplies it.
+func IsSuppliedRow(words []string) bool {
+	return slices.ContainsFunc(supplied(), func(object *pb.Object) bool {
+		return len(words) > len(object.Settings) && words[0] == object.Name &&
+			slices.EqualFunc(object.Settings, words[1:1+len(object.Settings)], func(s *pb.Setting, word string) bool { return s.Value == word })
+	})
+}
+
 // Supply adds those of the resources whose names are free. One whose shortcut is taken does without.
 func (c Objects) Supply(resources []*pb.Object) {
 	taken := map[string]bool{}

@@ -206,3 +206,14 @@ func TestValuesAsProgramsWriteThem(t *testing.T) {
 		}
 	}
 }
+
+func TestASitesOwnRowReplacesOnlyASuppliedOne(t *testing.T) {
+	table := FormatResources(config.Objects{}.With(config.Initial("head", "root")).All(pb.Kind_KIND_RESOURCE))
+	rows, err := objects(table+"m_mem_free mmf MEMORY <= YES JOB 1G 0\nmine mused INT <= YES NO 0 0", pb.Kind_KIND_RESOURCE)
+	if got := fmt.Sprint(rows); err != nil || strings.Count(got, `"m_mem_free"`) != 1 || !strings.Contains(got, `"mmf"`) || strings.Contains(got, "m_mem_used") {
+		t.Errorf("got %s, %v", got, err)
+	}
+	if _, err := objects(table+"arch a STRING == YES NO NONE 0", pb.Kind_KIND_RESOURCE); err == nil {
+		t.Error("arch may be there twice")
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -314,6 +315,7 @@ func (f *File) Resources() (objects []*pb.Object, _ error) {
 	var errs []error
 	table := config.Attributes(pb.Kind_KIND_RESOURCE)
 	seen := map[string]int{}
+	f.dropSupersededRows()
 	for _, l := range f.lines {
 		switch name := l.words[0]; {
 		case !slices.Contains(rowLengths, len(l.words)):
@@ -331,10 +333,28 @@ func (f *File) Resources() (objects []*pb.Object, _ error) {
 	return objects, errors.Join(errs...)
 }
 
+// dropSupersededRows takes out each supplied resource whose name or shortcut a later row has.
+// Sites' scripts append their own m_mem_free to what qconf -sc prints, which in Grid Engine has none.
+func (f *File) dropSupersededRows() {
+	var kept []line
+	later := map[string]bool{}
+	for _, l := range slices.Backward(f.lines) {
+		names := l.resourceNames()
+		if !slices.ContainsFunc(names, func(name string) bool { return later[name] }) || !config.IsSuppliedRow(l.words) {
+			kept = append(kept, l)
+		}
+		maps.Copy(later, render.Set(names))
+	}
+	slices.Reverse(kept)
+	f.lines = kept
+}
+
+func (l line) resourceNames() []string { return l.words[:min(2, len(l.words))] }
+
 // ResourceNames gives the name and the shortcut in each row of a table of complex attributes, even in a row that is wrong.
 func (f *File) ResourceNames() (names []string) {
 	for _, l := range f.lines {
-		names = append(names, l.words[:min(2, len(l.words))]...)
+		names = append(names, l.resourceNames()...)
 	}
 	return names
 }
