@@ -75,7 +75,8 @@ func (h HostNames) Resolve(name string) (string, error) {
 		}
 	}
 	slices.Sort(matches)
-	switch matches = slices.Compact(matches); len(matches) {
+	matches = slices.Compact(matches)
+	switch len(matches) {
 	case 0:
 		return "", fmt.Errorf("can't resolve hostname %q: no such host has joined or been added", name)
 	case 1:

@@ -56,7 +56,8 @@ func (d *Dump) Plan(current config.Objects, head, manager string) (*Plan, error)
 	p.AdminHosts = render.Filter(adminHosts, func(host string) bool { return host != head })
 	// The objects are checked as if the cluster were new, so that a refusal depends on the dump alone.
 	rest, found := config.Review(p.next, d.damaged)
-	if mistakes = append(mistakes, p.omitUnsupported(found)...); mistakes != nil {
+	mistakes = append(mistakes, p.omitUnsupported(found)...)
+	if mistakes != nil {
 		return nil, inOrder(mistakes)
 	}
 	p.Config, p.Changes = rest, current.ChangesTo(rest)

@@ -11,6 +11,12 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+	"pgregory.net/rapid"
+
+	"gridiron/client/render"
+	"gridiron/client/sge/qconf/conffile"
+	"gridiron/deploy/seeded"
 	"gridiron/policy/accounting"
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
@@ -236,4 +242,33 @@ func TestABuiltInLeavesItsShortcutToTheSite(t *testing.T) {
 	if s.Resources["mfree"].Name != "memfree" || s.Resources["d_rt"].Name != "default_rt" || s.Resources["m_mem_free"] == nil {
 		t.Errorf("got %v", s.Resources)
 	}
+}
+
+// However a dump is damaged, it is either refused with a place for each mistake, or planned so that the server takes it.
+func TestAnyDamageHasAPlaceOrDoesNoHarm(t *testing.T) {
+	sound, err := Read("testdata/site")
+	must(t, err)
+	words := rapid.SampledFrom([]string{"NONE", "x", "-1", "7", "slots", "gpu=1", "@gpu", "node1", "all.q", "alice", "STRING", "to slots=$x+"})
+	seeded.Check(t, func(t *rapid.T) {
+		dump := &Dump{files: map[*pb.Object]*conffile.File{}}
+		for _, object := range sound.objects {
+			dump.objects = append(dump.objects, proto.CloneOf(object))
+			dump.files[dump.objects[len(dump.objects)-1]] = sound.files[object]
+		}
+		for range 4 {
+			kind := rapid.SampledFrom(parts).Draw(t, "part").kind
+			if ofKind := render.Filter(dump.objects, func(o *pb.Object) bool { return o.Kind == kind && o.Settings != nil }); len(ofKind) > 0 {
+				rapid.SampledFrom(rapid.SampledFrom(ofKind).Draw(t, "object").Settings).Draw(t, "setting").Value = words.Draw(t, "word")
+			}
+		}
+		plan, err := dump.Plan(nil, "head", "ann")
+		if err == nil {
+			_, _, _, err = config.Validate(nil, plan.Changes)
+		}
+		for _, mistake := range config.Split(err) {
+			if !strings.HasPrefix(mistake.Error(), "testdata/site/") {
+				t.Fatalf("%v has no place", mistake)
+			}
+		}
+	})
 }
