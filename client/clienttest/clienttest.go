@@ -145,5 +145,5 @@ func (s *Server) Accounting(request *pb.AccountingRequest, stream rpc.Cluster_Ac
 // Control notes the request, and answers with Outcomes.
 func (s *Server) Control(_ context.Context, request *pb.ControlRequest) (*pb.ControlResponse, error) {
 	s.Controls = append(s.Controls, request)
-	return &pb.ControlResponse{Caller: s.Caller, Outcomes: s.Outcomes}, nil
+	return &pb.ControlResponse{Caller: s.Caller, Outcomes: s.Outcomes, ForceDenied: request.Force && !s.Caller.Operator}, nil
 }

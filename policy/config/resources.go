@@ -141,6 +141,11 @@ var supplied = sync.OnceValue(func() (resources []*pb.Object) {
 	return resources
 })
 
+// IsSupplied reports whether a resource is one of Univa's, which jobs may ask for even where it is not stored.
+func IsSupplied(key Key) bool {
+	return slices.ContainsFunc(supplied(), func(object *pb.Object) bool { return KeyOf(object) == key })
+}
+
 // IsSuppliedRow reports whether a row of qconf -sc is one of Univa's resources, just as Gridiron supplies it.
 func IsSuppliedRow(words []string) bool {
 	return slices.ContainsFunc(supplied(), func(object *pb.Object) bool {

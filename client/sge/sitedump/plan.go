@@ -121,7 +121,7 @@ func (p *Plan) keepEssentials(current config.Objects, head, manager string) {
 	var resources []*pb.Object
 	for _, change := range config.Initial(head, manager) {
 		switch key := config.KeyOf(change.New); {
-		case p.next[key] != nil, key.Name == config.Scratch:
+		case p.next[key] != nil, key.Name == config.Scratch, config.IsSupplied(key):
 		case key.Kind == pb.Kind_KIND_SCHEDULER:
 			p.next[key] = config.Template(key) // with Grid Engine's defaults, and not a new cluster's
 		case key.Kind == pb.Kind_KIND_RESOURCE:
