@@ -46,8 +46,10 @@ func cgroupsParams(into *Cgroups) Syntax {
 		}
 		return inContext(item, err)
 	}).then(func(c *compiler, _ string) error {
-		if *into = read; !on {
-			if *into = (Cgroups{}); read.LimitsMemFree || read.LocalMemory {
+		*into = read
+		if !on {
+			*into = Cgroups{}
+			if read.LimitsMemFree || read.LocalMemory {
 				c.warn("cgroups_params has no effect while cgroup_path is none")
 			}
 		}

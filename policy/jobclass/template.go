@@ -99,7 +99,8 @@ func ParseRule(name, text string) (Rule, error) {
 // respell checks a value, and gives it as a job would give it back.
 func (r Rule) respell(text string) ([]string, error) {
 	job := options.New(options.Qsub, options.Submitter{})
-	if job.Spec.Command.Kind = pb.Command_KIND_SHELL_LINE; r.Name == "b" {
+	job.Spec.Command.Kind = pb.Command_KIND_SHELL_LINE
+	if r.Name == "b" {
 		job.Spec.Command.Kind = pb.Command_KIND_SCRIPT
 	}
 	if r.Name == "cwd" && !strings.ContainsAny(text[:min(len(text), 1)], "/~$") {

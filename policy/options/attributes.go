@@ -168,7 +168,8 @@ func setCommand(r *Request, path string) error {
 // setEnvironment gives the job one slot until it is given a range.
 func setEnvironment(r *Request, name string) (err error) {
 	slots := formatSlots(r.Spec.Parallelism.GetSlots())
-	if r.Spec.Parallelism = nil; name != "" {
+	r.Spec.Parallelism = nil
+	if name != "" {
 		r.Spec.Parallelism, err = parseParallelism(name + " " + cmp.Or(slots, "1"))
 	}
 	return err
@@ -177,14 +178,16 @@ func setEnvironment(r *Request, name string) (err error) {
 // setSlots takes any environment until the job is given one.
 func setSlots(r *Request, slots string) (err error) {
 	name := r.Spec.Parallelism.GetEnvironment()
-	if r.Spec.Parallelism = nil; slots != "" {
+	r.Spec.Parallelism = nil
+	if slots != "" {
 		r.Spec.Parallelism, err = parseParallelism(cmp.Or(name, "*") + " " + slots)
 	}
 	return err
 }
 
 func setTasks(r *Request, value string) (err error) {
-	if r.Spec.Tasks = nil; value != "" {
+	r.Spec.Tasks = nil
+	if value != "" {
 		r.Spec.Tasks, err = parseArray(value)
 	}
 	describeTasks(r)

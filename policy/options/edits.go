@@ -32,7 +32,8 @@ func editOptions() []*Option {
 func cutList(words string) (e edit, value string, _ error) {
 	list, rest, _ := strings.Cut(words, " ")
 	e.key, value, _ = strings.Cut(rest, " ")
-	switch e.Attribute = FindAttribute(list); {
+	e.Attribute = FindAttribute(list)
+	switch {
 	case e.Attribute == nil || !e.IsList():
 		return e, "", fmt.Errorf("%.60q is not one of the lists %s", list, listNames())
 	case e.key == "" && e.form != hostAndPath || strings.ContainsAny(e.key, ",="):

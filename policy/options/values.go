@@ -69,7 +69,8 @@ func correctShell(r *Request, value string) error {
 // readSync takes Univa's l, for leaving the pending list, as r.
 func readSync(r *Request, value string) (err error) {
 	r.SyncStart = strings.ContainsAny(value, "rl")
-	if r.Sync = strings.Contains(value, "x"); value == "" || strings.Trim(value, "rlx") != "" {
+	r.Sync = strings.Contains(value, "x")
+	if value == "" || strings.Trim(value, "rlx") != "" {
 		if r.Sync, err = parseYesNo(value); err != nil {
 			return errors.New("write y or x for the job's end, r for its start, rx for both, or n")
 		}

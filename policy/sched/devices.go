@@ -33,7 +33,8 @@ func (s *search) assignDevices(allocation *pb.Allocation) {
 		}
 		if near := topologiesOf(cfg.Hosts[share.Host], devices); (r.binding != nil || near != nil) && (s.picksDevices || r.binding.GetRequired()) {
 			cores := s.coresOn(share.Host)
-			if devices.Cores = cores.pickBeside(near, slots); devices.Cores != nil {
+			devices.Cores = cores.pickBeside(near, slots)
+			if devices.Cores != nil {
 				devices.CoresPerSocket = cores.perSocket
 			}
 		}

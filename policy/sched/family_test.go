@@ -113,7 +113,8 @@ func bound(t *testing.T, slots uint32, words ...string) *pb.JobSpec {
 
 func (b *bench) wantCores(spec *pb.JobSpec, want string) {
 	number, got := b.add("alice", spec), "waits"
-	if b.schedule(); b.running[number].Allocation != nil {
+	b.schedule()
+	if b.running[number].Allocation != nil {
 		got = "unbound"
 	}
 	b.scheduler.Backlog.Remove(number)

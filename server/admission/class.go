@@ -49,7 +49,8 @@ func KeepClass(s *state.State, caller auth.Caller, job *state.Job, request *pb.A
 	old, _ := cluster.Class(job.SchedSpec.Class) // the configuration keeps all that a job names
 	altered := &pb.SubmitRequest{Spec: spec, Environment: request.Environment}
 	if asked, err := cluster.Class(spec.Class); err == nil && asked == old {
-		if spec.Class = job.SchedSpec.Class; old == nil || caller.Operator {
+		spec.Class = job.SchedSpec.Class
+		if old == nil || caller.Operator {
 			return nil
 		}
 		before := &pb.SubmitRequest{Spec: proto.CloneOf(job.Spec())}
@@ -63,7 +64,8 @@ func KeepClass(s *state.State, caller auth.Caller, job *state.Job, request *pb.A
 	if err == nil && old != nil {
 		err = inClass(cluster, old, altered, old.Template.Strip)
 	}
-	if spec.Class = ""; variant == nil || err != nil {
+	spec.Class = ""
+	if variant == nil || err != nil {
 		return err
 	}
 	return inClass(cluster, variant, altered, variant.Template.Fill)

@@ -87,12 +87,14 @@ func TestScopesAndTasksThatStartTogetherAreChecked(t *testing.T) {
 		c.want(words, c.submit(alice, with(anywhere(), change)))
 	}
 	c.want("", c.submit(alice, with(anywhere(), array(5))))
-	if c.Dispatcher.Schedule(); len(c.last().Runs) > 0 {
+	c.Dispatcher.Schedule()
+	if len(c.last().Runs) > 0 {
 		t.Fatal("some of five tasks have started on four slots")
 	}
 	_, err := c.Control.Jobs(c.as(alice), &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Selectors: []*pb.Selector{{Job: []byte("1"), Tasks: []*pb.Range{{First: 2, Last: 2, Step: 1}}}}})
 	c.want("", err)
-	if c.Dispatcher.Schedule(); len(c.last().Runs) != 4 {
+	c.Dispatcher.Schedule()
+	if len(c.last().Runs) != 4 {
 		t.Fatalf("%d of the four tasks that are left have started", len(c.last().Runs))
 	}
 }
