@@ -1463,7 +1463,9 @@ type AccountingRequest struct {
 	// Only this many of the newest records; 0 for all.
 	Newest uint32 `protobuf:"varint,18,opt,name=newest,proto3" json:"newest,omitempty"`
 	// With job, include the imported records of other jobs that had the same number.
-	Namesakes     bool `protobuf:"varint,19,opt,name=namesakes,proto3" json:"namesakes,omitempty"`
+	Namesakes bool `protobuf:"varint,19,opt,name=namesakes,proto3" json:"namesakes,omitempty"`
+	// Include the records that are only events of the daily log.
+	Events        bool `protobuf:"varint,20,opt,name=events,proto3" json:"events,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1627,6 +1629,13 @@ func (x *AccountingRequest) GetNewest() uint32 {
 func (x *AccountingRequest) GetNamesakes() bool {
 	if x != nil {
 		return x.Namesakes
+	}
+	return false
+}
+
+func (x *AccountingRequest) GetEvents() bool {
+	if x != nil {
+		return x.Events
 	}
 	return false
 }
@@ -2758,8 +2767,10 @@ type ImportRequest struct {
 	// Job numbers go on from here, if that is higher than the cluster's own last.
 	LastJob uint64 `protobuf:"varint,3,opt,name=last_job,json=lastJob,proto3" json:"last_job,omitempty"`
 	// Change nothing.
-	DryRun        bool          `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
-	Work          *ImportedWork `protobuf:"bytes,8,opt,name=work,proto3" json:"work,omitempty"`
+	DryRun bool          `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	Work   *ImportedWork `protobuf:"bytes,8,opt,name=work,proto3" json:"work,omitempty"`
+	// The new records count towards their owners' fair share. That is for a system whose own figures are not in work.
+	ChargeUsage   bool `protobuf:"varint,9,opt,name=charge_usage,json=chargeUsage,proto3" json:"charge_usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2827,6 +2838,13 @@ func (x *ImportRequest) GetWork() *ImportedWork {
 		return x.Work
 	}
 	return nil
+}
+
+func (x *ImportRequest) GetChargeUsage() bool {
+	if x != nil {
+		return x.ChargeUsage
+	}
+	return false
 }
 
 type ImportResponse struct {
@@ -3083,7 +3101,7 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\x05_task\"O\n" +
 	"\rRetryResponse\x12(\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\x12\x14\n" +
-	"\x05array\x18\x02 \x01(\bR\x05array\"\xbd\x04\n" +
+	"\x05array\x18\x02 \x01(\bR\x05array\"\xd5\x04\n" +
 	"\x11AccountingRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12(\n" +
@@ -3106,7 +3124,8 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\tunstarted\x18\x10 \x01(\bR\tunstarted\x12\x14\n" +
 	"\x05after\x18\x11 \x01(\x04R\x05after\x12\x16\n" +
 	"\x06newest\x18\x12 \x01(\rR\x06newest\x12\x1c\n" +
-	"\tnamesakes\x18\x13 \x01(\bR\tnamesakes\"M\n" +
+	"\tnamesakes\x18\x13 \x01(\bR\tnamesakes\x12\x16\n" +
+	"\x06events\x18\x14 \x01(\bR\x06events\"M\n" +
 	"\x12AccountingResponse\x127\n" +
 	"\arecords\x18\x01 \x03(\v2\x1d.gridiron.v1.AccountingRecordR\arecords\";\n" +
 	"\x10GetConfigRequest\x12'\n" +
@@ -3186,13 +3205,14 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\x05users\x18\x02 \x03(\tR\x05users\"{\n" +
 	"\x1aCancelReservationsResponse\x12+\n" +
 	"\x06caller\x18\x01 \x01(\v2\x13.gridiron.v1.CallerR\x06caller\x120\n" +
-	"\boutcomes\x18\x02 \x03(\v2\x14.gridiron.v1.OutcomeR\boutcomes\"\xda\x01\n" +
+	"\boutcomes\x18\x02 \x03(\v2\x14.gridiron.v1.OutcomeR\boutcomes\"\xfd\x01\n" +
 	"\rImportRequest\x12-\n" +
 	"\achanges\x18\x01 \x03(\v2\x13.gridiron.v1.ChangeR\achanges\x127\n" +
 	"\arecords\x18\x02 \x03(\v2\x1d.gridiron.v1.AccountingRecordR\arecords\x12\x19\n" +
 	"\blast_job\x18\x03 \x01(\x04R\alastJob\x12\x17\n" +
 	"\adry_run\x18\x04 \x01(\bR\x06dryRun\x12-\n" +
-	"\x04work\x18\b \x01(\v2\x19.gridiron.v1.ImportedWorkR\x04work\"\xb9\x02\n" +
+	"\x04work\x18\b \x01(\v2\x19.gridiron.v1.ImportedWorkR\x04work\x12!\n" +
+	"\fcharge_usage\x18\t \x01(\bR\vchargeUsage\"\xb9\x02\n" +
 	"\x0eImportResponse\x12\x1a\n" +
 	"\bwarnings\x18\x01 \x03(\tR\bwarnings\x12\x18\n" +
 	"\arecords\x18\n" +

@@ -99,7 +99,9 @@ type Commit struct {
 	// Users may not see each other's jobs. Every server needs to know, for the mode of its accounting file.
 	PrivateJobs *bool `protobuf:"varint,9,opt,name=private_jobs,json=privateJobs,proto3,oneof" json:"private_jobs,omitempty"`
 	// The commit's place in the Raft log. A server fills this in as it stores the commit.
-	LogIndex      uint64 `protobuf:"varint,10,opt,name=log_index,json=logIndex,proto3" json:"log_index,omitempty"`
+	LogIndex uint64 `protobuf:"varint,10,opt,name=log_index,json=logIndex,proto3" json:"log_index,omitempty"`
+	// The daily log's files from before this day may be deleted.
+	KeepDaysSince *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=keep_days_since,json=keepDaysSince,proto3" json:"keep_days_since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -202,6 +204,13 @@ func (x *Commit) GetLogIndex() uint64 {
 		return x.LogIndex
 	}
 	return 0
+}
+
+func (x *Commit) GetKeepDaysSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.KeepDaysSince
+	}
+	return nil
 }
 
 // The rows that have changed since the last checkpoint.
@@ -853,7 +862,7 @@ var File_gridiron_v1_commit_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_commit_proto_rawDesc = "" +
 	"\n" +
-	"\x18gridiron/v1/commit.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18gridiron/v1/record.proto\x1a\x15gridiron/v1/run.proto\"\xdb\x03\n" +
+	"\x18gridiron/v1/commit.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18gridiron/v1/record.proto\x1a\x15gridiron/v1/run.proto\"\x9f\x04\n" +
 	"\x06Commit\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12-\n" +
 	"\arecords\x18\x02 \x03(\v2\x13.gridiron.v1.RecordR\arecords\x127\n" +
@@ -870,7 +879,8 @@ const file_gridiron_v1_commit_proto_rawDesc = "" +
 	"keep_since\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tkeepSince\x12&\n" +
 	"\fprivate_jobs\x18\t \x01(\bH\x00R\vprivateJobs\x88\x01\x01\x12\x1b\n" +
 	"\tlog_index\x18\n" +
-	" \x01(\x04R\blogIndexB\x0f\n" +
+	" \x01(\x04R\blogIndex\x12B\n" +
+	"\x0fkeep_days_since\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\rkeepDaysSinceB\x0f\n" +
 	"\r_private_jobs\"O\n" +
 	"\n" +
 	"Checkpoint\x12)\n" +
@@ -972,23 +982,24 @@ var file_gridiron_v1_commit_proto_depIdxs = []int32{
 	15, // 3: gridiron.v1.Commit.accounting:type_name -> gridiron.v1.AccountingRecord
 	5,  // 4: gridiron.v1.Commit.audit:type_name -> gridiron.v1.AuditEntry
 	16, // 5: gridiron.v1.Commit.keep_since:type_name -> google.protobuf.Timestamp
-	3,  // 6: gridiron.v1.Checkpoint.rows:type_name -> gridiron.v1.KeyedRow
-	17, // 7: gridiron.v1.KeyedRow.row:type_name -> gridiron.v1.Row
-	13, // 8: gridiron.v1.Position.sums:type_name -> gridiron.v1.Position.SumsEntry
-	0,  // 9: gridiron.v1.Position.membership:type_name -> gridiron.v1.Membership
-	16, // 10: gridiron.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	8,  // 11: gridiron.v1.CopyPart.header:type_name -> gridiron.v1.CopyHeader
-	15, // 12: gridiron.v1.CopyPart.records:type_name -> gridiron.v1.AccountingRecord
-	9,  // 13: gridiron.v1.CopyPart.entries:type_name -> gridiron.v1.StoreEntry
-	7,  // 14: gridiron.v1.CopyPart.accounting:type_name -> gridiron.v1.CopyAccounting
-	16, // 15: gridiron.v1.CopyHeader.taken:type_name -> google.protobuf.Timestamp
-	16, // 16: gridiron.v1.AuditRequest.since:type_name -> google.protobuf.Timestamp
-	5,  // 17: gridiron.v1.AuditResponse.entries:type_name -> gridiron.v1.AuditEntry
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	16, // 6: gridiron.v1.Commit.keep_days_since:type_name -> google.protobuf.Timestamp
+	3,  // 7: gridiron.v1.Checkpoint.rows:type_name -> gridiron.v1.KeyedRow
+	17, // 8: gridiron.v1.KeyedRow.row:type_name -> gridiron.v1.Row
+	13, // 9: gridiron.v1.Position.sums:type_name -> gridiron.v1.Position.SumsEntry
+	0,  // 10: gridiron.v1.Position.membership:type_name -> gridiron.v1.Membership
+	16, // 11: gridiron.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	8,  // 12: gridiron.v1.CopyPart.header:type_name -> gridiron.v1.CopyHeader
+	15, // 13: gridiron.v1.CopyPart.records:type_name -> gridiron.v1.AccountingRecord
+	9,  // 14: gridiron.v1.CopyPart.entries:type_name -> gridiron.v1.StoreEntry
+	7,  // 15: gridiron.v1.CopyPart.accounting:type_name -> gridiron.v1.CopyAccounting
+	16, // 16: gridiron.v1.CopyHeader.taken:type_name -> google.protobuf.Timestamp
+	16, // 17: gridiron.v1.AuditRequest.since:type_name -> google.protobuf.Timestamp
+	5,  // 18: gridiron.v1.AuditResponse.entries:type_name -> gridiron.v1.AuditEntry
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_commit_proto_init() }

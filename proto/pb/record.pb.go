@@ -641,7 +641,9 @@ type Submitted struct {
 	Definition *JobDefinition         `protobuf:"bytes,6,opt,name=definition,proto3" json:"definition,omitempty"`
 	Holds      []Hold                 `protobuf:"varint,7,rep,packed,name=holds,proto3,enum=gridiron.v1.Hold" json:"holds,omitempty"`
 	// Present if the job comes from another system. It then has no request id.
-	Inheritance   *Inheritance `protobuf:"bytes,8,opt,name=inheritance,proto3" json:"inheritance,omitempty"`
+	Inheritance *Inheritance `protobuf:"bytes,8,opt,name=inheritance,proto3" json:"inheritance,omitempty"`
+	// The job's course goes to the daily log.
+	Logged        bool `protobuf:"varint,9,opt,name=logged,proto3" json:"logged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -730,6 +732,13 @@ func (x *Submitted) GetInheritance() *Inheritance {
 		return x.Inheritance
 	}
 	return nil
+}
+
+func (x *Submitted) GetLogged() bool {
+	if x != nil {
+		return x.Logged
+	}
+	return false
 }
 
 // How far a job had come in the system that it is imported from.
@@ -2623,8 +2632,10 @@ type StoredJob struct {
 	// Present once the job has ended.
 	LastRecord *AccountingRecord `protobuf:"bytes,17,opt,name=last_record,json=lastRecord,proto3" json:"last_record,omitempty"`
 	// How often each task has been requeued, as far as a rerun_limit counts it.
-	Reruns        map[uint32]uint32 `protobuf:"bytes,18,rep,name=reruns,proto3" json:"reruns,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	Checkpointed  []*Range          `protobuf:"bytes,30,rep,name=checkpointed,proto3" json:"checkpointed,omitempty"`
+	Reruns       map[uint32]uint32 `protobuf:"bytes,18,rep,name=reruns,proto3" json:"reruns,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Checkpointed []*Range          `protobuf:"bytes,30,rep,name=checkpointed,proto3" json:"checkpointed,omitempty"`
+	// As in Submitted.
+	Logged        bool `protobuf:"varint,40,opt,name=logged,proto3" json:"logged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2790,6 +2801,13 @@ func (x *StoredJob) GetCheckpointed() []*Range {
 		return x.Checkpointed
 	}
 	return nil
+}
+
+func (x *StoredJob) GetLogged() bool {
+	if x != nil {
+		return x.Logged
+	}
+	return false
 }
 
 type StoredRun struct {
@@ -3051,7 +3069,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x0eusage_imported\x18\x1c \x01(\v2\x18.gridiron.v1.ConsumptionH\x00R\rusageImported\x12B\n" +
 	"\x10adoption_changed\x18\x1d \x01(\v2\x15.gridiron.v1.AdoptionH\x00R\x0fadoptionChangedB\n" +
 	"\n" +
-	"\bdecision\"\xb2\x02\n" +
+	"\bdecision\"\xca\x02\n" +
 	"\tSubmitted\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x1d\n" +
 	"\n" +
@@ -3063,7 +3081,8 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"definition\x18\x06 \x01(\v2\x1a.gridiron.v1.JobDefinitionR\n" +
 	"definition\x12'\n" +
 	"\x05holds\x18\a \x03(\x0e2\x11.gridiron.v1.HoldR\x05holds\x12:\n" +
-	"\vinheritance\x18\b \x01(\v2\x18.gridiron.v1.InheritanceR\vinheritance\"\xb1\x02\n" +
+	"\vinheritance\x18\b \x01(\v2\x18.gridiron.v1.InheritanceR\vinheritance\x12\x16\n" +
+	"\x06logged\x18\t \x01(\bR\x06logged\"\xb1\x02\n" +
 	"\vInheritance\x128\n" +
 	"\tsubmitted\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tsubmitted\x12,\n" +
 	"\awaiting\x18\x02 \x03(\v2\x12.gridiron.v1.RangeR\awaiting\x12*\n" +
@@ -3205,7 +3224,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x02 \x01(\fR\trequestId\x12.\n" +
 	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x18\n" +
-	"\adropped\x18\x04 \x01(\bR\adropped\"\xa9\a\n" +
+	"\adropped\x18\x04 \x01(\bR\adropped\"\xc1\a\n" +
 	"\tStoredJob\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12'\n" +
 	"\x05owner\x18\x02 \x01(\v2\x11.gridiron.v1.UserR\x05owner\x12\x12\n" +
@@ -3230,7 +3249,8 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\vlast_record\x18\x11 \x01(\v2\x1d.gridiron.v1.AccountingRecordR\n" +
 	"lastRecord\x12:\n" +
 	"\x06reruns\x18\x12 \x03(\v2\".gridiron.v1.StoredJob.RerunsEntryR\x06reruns\x126\n" +
-	"\fcheckpointed\x18\x1e \x03(\v2\x12.gridiron.v1.RangeR\fcheckpointed\x1a9\n" +
+	"\fcheckpointed\x18\x1e \x03(\v2\x12.gridiron.v1.RangeR\fcheckpointed\x12\x16\n" +
+	"\x06logged\x18( \x01(\bR\x06logged\x1a9\n" +
 	"\vRerunsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\x9d\a\n" +

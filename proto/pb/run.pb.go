@@ -284,6 +284,57 @@ func (Disposition) EnumDescriptor() ([]byte, []int) {
 	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{2}
 }
 
+// A record of an event is for the daily log alone. It says nothing of usage, or of how a job has ended.
+type LogEntry_Event int32
+
+const (
+	// No event: the record is one that the accounting has in any case.
+	LogEntry_EVENT_UNSPECIFIED LogEntry_Event = 0
+	LogEntry_EVENT_QUEUED      LogEntry_Event = 1
+	LogEntry_EVENT_STARTED     LogEntry_Event = 2
+)
+
+// Enum value maps for LogEntry_Event.
+var (
+	LogEntry_Event_name = map[int32]string{
+		0: "EVENT_UNSPECIFIED",
+		1: "EVENT_QUEUED",
+		2: "EVENT_STARTED",
+	}
+	LogEntry_Event_value = map[string]int32{
+		"EVENT_UNSPECIFIED": 0,
+		"EVENT_QUEUED":      1,
+		"EVENT_STARTED":     2,
+	}
+)
+
+func (x LogEntry_Event) Enum() *LogEntry_Event {
+	p := new(LogEntry_Event)
+	*p = x
+	return p
+}
+
+func (x LogEntry_Event) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (LogEntry_Event) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_run_proto_enumTypes[3].Descriptor()
+}
+
+func (LogEntry_Event) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_run_proto_enumTypes[3]
+}
+
+func (x LogEntry_Event) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use LogEntry_Event.Descriptor instead.
+func (LogEntry_Event) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{8, 0}
+}
+
 type Output_Kind int32
 
 const (
@@ -321,11 +372,11 @@ func (x Output_Kind) String() string {
 }
 
 func (Output_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_run_proto_enumTypes[3].Descriptor()
+	return file_gridiron_v1_run_proto_enumTypes[4].Descriptor()
 }
 
 func (Output_Kind) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_run_proto_enumTypes[3]
+	return &file_gridiron_v1_run_proto_enumTypes[4]
 }
 
 func (x Output_Kind) Number() protoreflect.EnumNumber {
@@ -334,7 +385,7 @@ func (x Output_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Output_Kind.Descriptor instead.
 func (Output_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{9, 0}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{10, 0}
 }
 
 // The slots, resources and devices that the scheduler has given to a run.
@@ -1129,7 +1180,9 @@ type AccountingRecord struct {
 	// Present if the record was made from a line of an accounting file.
 	Line *AccountingLine `protobuf:"bytes,53,opt,name=line,proto3" json:"line,omitempty"`
 	// The record was imported, and its number belongs to another job here. It says nothing about that job.
-	Namesake      bool `protobuf:"varint,54,opt,name=namesake,proto3" json:"namesake,omitempty"`
+	Namesake bool `protobuf:"varint,54,opt,name=namesake,proto3" json:"namesake,omitempty"`
+	// Present if the record also goes to the daily log.
+	LogEntry      *LogEntry `protobuf:"bytes,55,opt,name=log_entry,json=logEntry,proto3" json:"log_entry,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1458,6 +1511,102 @@ func (x *AccountingRecord) GetNamesake() bool {
 	return false
 }
 
+func (x *AccountingRecord) GetLogEntry() *LogEntry {
+	if x != nil {
+		return x.LogEntry
+	}
+	return nil
+}
+
+// What the daily log needs beyond an AccountingRecord. With it, every server writes the same lines to the same day's file.
+type LogEntry struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Event LogEntry_Event         `protobuf:"varint,1,opt,name=event,proto3,enum=gridiron.v1.LogEntry_Event" json:"event,omitempty"`
+	// When the server decided, and how many seconds its clock was then ahead of UTC.
+	Time      *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
+	UtcOffset int32                  `protobuf:"zigzag32,3,opt,name=utc_offset,json=utcOffset,proto3" json:"utc_offset,omitempty"`
+	// The cluster's name.
+	Cluster string `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// With EVENT_QUEUED: the tasks.
+	Tasks []*Range `protobuf:"bytes,5,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	// As in JobSpec.
+	NotBefore     *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogEntry) Reset() {
+	*x = LogEntry{}
+	mi := &file_gridiron_v1_run_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogEntry) ProtoMessage() {}
+
+func (x *LogEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_run_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogEntry.ProtoReflect.Descriptor instead.
+func (*LogEntry) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *LogEntry) GetEvent() LogEntry_Event {
+	if x != nil {
+		return x.Event
+	}
+	return LogEntry_EVENT_UNSPECIFIED
+}
+
+func (x *LogEntry) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *LogEntry) GetUtcOffset() int32 {
+	if x != nil {
+		return x.UtcOffset
+	}
+	return 0
+}
+
+func (x *LogEntry) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *LogEntry) GetTasks() []*Range {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
+func (x *LogEntry) GetNotBefore() *timestamppb.Timestamp {
+	if x != nil {
+		return x.NotBefore
+	}
+	return nil
+}
+
 // What a line of an accounting file has said, and the rest of a record cannot hold.
 type AccountingLine struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1479,7 +1628,7 @@ type AccountingLine struct {
 
 func (x *AccountingLine) Reset() {
 	*x = AccountingLine{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[8]
+	mi := &file_gridiron_v1_run_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1491,7 +1640,7 @@ func (x *AccountingLine) String() string {
 func (*AccountingLine) ProtoMessage() {}
 
 func (x *AccountingLine) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[8]
+	mi := &file_gridiron_v1_run_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1504,7 +1653,7 @@ func (x *AccountingLine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AccountingLine.ProtoReflect.Descriptor instead.
 func (*AccountingLine) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{8}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *AccountingLine) GetFailed() int64 {
@@ -1589,7 +1738,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[9]
+	mi := &file_gridiron_v1_run_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1601,7 +1750,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[9]
+	mi := &file_gridiron_v1_run_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1614,7 +1763,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{9}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Output) GetKind() Output_Kind {
@@ -1688,7 +1837,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[10]
+	mi := &file_gridiron_v1_run_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1700,7 +1849,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[10]
+	mi := &file_gridiron_v1_run_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1713,7 +1862,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{10}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Delivery) GetRun() uint64 {
@@ -1787,7 +1936,7 @@ type TaskCounts struct {
 
 func (x *TaskCounts) Reset() {
 	*x = TaskCounts{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[11]
+	mi := &file_gridiron_v1_run_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1799,7 +1948,7 @@ func (x *TaskCounts) String() string {
 func (*TaskCounts) ProtoMessage() {}
 
 func (x *TaskCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[11]
+	mi := &file_gridiron_v1_run_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1812,7 +1961,7 @@ func (x *TaskCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskCounts.ProtoReflect.Descriptor instead.
 func (*TaskCounts) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{11}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TaskCounts) GetRan() uint32 {
@@ -1866,7 +2015,7 @@ type Crash struct {
 
 func (x *Crash) Reset() {
 	*x = Crash{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[12]
+	mi := &file_gridiron_v1_run_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1878,7 +2027,7 @@ func (x *Crash) String() string {
 func (*Crash) ProtoMessage() {}
 
 func (x *Crash) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[12]
+	mi := &file_gridiron_v1_run_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1891,7 +2040,7 @@ func (x *Crash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Crash.ProtoReflect.Descriptor instead.
 func (*Crash) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{12}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Crash) GetHost() string {
@@ -1974,7 +2123,7 @@ type Stack struct {
 
 func (x *Stack) Reset() {
 	*x = Stack{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[13]
+	mi := &file_gridiron_v1_run_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1986,7 +2135,7 @@ func (x *Stack) String() string {
 func (*Stack) ProtoMessage() {}
 
 func (x *Stack) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[13]
+	mi := &file_gridiron_v1_run_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1999,7 +2148,7 @@ func (x *Stack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stack.ProtoReflect.Descriptor instead.
 func (*Stack) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{13}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Stack) GetFrames() []*Frame {
@@ -2023,7 +2172,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[14]
+	mi := &file_gridiron_v1_run_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2035,7 +2184,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[14]
+	mi := &file_gridiron_v1_run_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2048,7 +2197,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{14}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Frame) GetFunction() string {
@@ -2091,7 +2240,7 @@ type RunHealth struct {
 
 func (x *RunHealth) Reset() {
 	*x = RunHealth{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[15]
+	mi := &file_gridiron_v1_run_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2103,7 +2252,7 @@ func (x *RunHealth) String() string {
 func (*RunHealth) ProtoMessage() {}
 
 func (x *RunHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[15]
+	mi := &file_gridiron_v1_run_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2116,7 +2265,7 @@ func (x *RunHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunHealth.ProtoReflect.Descriptor instead.
 func (*RunHealth) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{15}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RunHealth) GetHost() string {
@@ -2244,7 +2393,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\adropped\x18\x1f \x01(\bR\adropped\x12\x1a\n" +
 	"\bmigrates\x182 \x01(\bR\bmigrates\x12\"\n" +
 	"\fcheckpointed\x183 \x01(\bR\fcheckpointed\x12!\n" +
-	"\fplain_status\x18< \x01(\bR\vplainStatus\"\xaf\v\n" +
+	"\fplain_status\x18< \x01(\bR\vplainStatus\"\xe3\v\n" +
 	"\x10AccountingRecord\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
@@ -2295,7 +2444,21 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\vbound_cores\x184 \x01(\tR\n" +
 	"boundCores\x12/\n" +
 	"\x04line\x185 \x01(\v2\x1b.gridiron.v1.AccountingLineR\x04line\x12\x1a\n" +
-	"\bnamesake\x186 \x01(\bR\bnamesakeJ\x04\b\x1d\x10\x1e\"\x8b\x02\n" +
+	"\bnamesake\x186 \x01(\bR\bnamesake\x122\n" +
+	"\tlog_entry\x187 \x01(\v2\x15.gridiron.v1.LogEntryR\blogEntryJ\x04\b\x1d\x10\x1e\"\xd0\x02\n" +
+	"\bLogEntry\x121\n" +
+	"\x05event\x18\x01 \x01(\x0e2\x1b.gridiron.v1.LogEntry.EventR\x05event\x12.\n" +
+	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1d\n" +
+	"\n" +
+	"utc_offset\x18\x03 \x01(\x11R\tutcOffset\x12\x18\n" +
+	"\acluster\x18\x04 \x01(\tR\acluster\x12(\n" +
+	"\x05tasks\x18\x05 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\x129\n" +
+	"\n" +
+	"not_before\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\"C\n" +
+	"\x05Event\x12\x15\n" +
+	"\x11EVENT_UNSPECIFIED\x10\x00\x12\x10\n" +
+	"\fEVENT_QUEUED\x10\x01\x12\x11\n" +
+	"\rEVENT_STARTED\x10\x02\"\x8b\x02\n" +
 	"\x0eAccountingLine\x12\x16\n" +
 	"\x06failed\x18\x01 \x01(\x03R\x06failed\x12\x1c\n" +
 	"\twallclock\x18\x02 \x01(\x03R\twallclock\x12\x18\n" +
@@ -2423,77 +2586,84 @@ func file_gridiron_v1_run_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_run_proto_rawDescData
 }
 
-var file_gridiron_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_gridiron_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_gridiron_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_gridiron_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_gridiron_v1_run_proto_goTypes = []any{
 	(Cause)(0),                    // 0: gridiron.v1.Cause
 	(Step)(0),                     // 1: gridiron.v1.Step
 	(Disposition)(0),              // 2: gridiron.v1.Disposition
-	(Output_Kind)(0),              // 3: gridiron.v1.Output.Kind
-	(*Allocation)(nil),            // 4: gridiron.v1.Allocation
-	(*Devices)(nil),               // 5: gridiron.v1.Devices
-	(*Ids)(nil),                   // 6: gridiron.v1.Ids
-	(*Share)(nil),                 // 7: gridiron.v1.Share
-	(*Demand)(nil),                // 8: gridiron.v1.Demand
-	(*Usage)(nil),                 // 9: gridiron.v1.Usage
-	(*Verdict)(nil),               // 10: gridiron.v1.Verdict
-	(*AccountingRecord)(nil),      // 11: gridiron.v1.AccountingRecord
-	(*AccountingLine)(nil),        // 12: gridiron.v1.AccountingLine
-	(*Output)(nil),                // 13: gridiron.v1.Output
-	(*Delivery)(nil),              // 14: gridiron.v1.Delivery
-	(*TaskCounts)(nil),            // 15: gridiron.v1.TaskCounts
-	(*Crash)(nil),                 // 16: gridiron.v1.Crash
-	(*Stack)(nil),                 // 17: gridiron.v1.Stack
-	(*Frame)(nil),                 // 18: gridiron.v1.Frame
-	(*RunHealth)(nil),             // 19: gridiron.v1.RunHealth
-	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
-	(*Limit)(nil),                 // 21: gridiron.v1.Limit
-	(*Dependency)(nil),            // 22: gridiron.v1.Dependency
-	(*Range)(nil),                 // 23: gridiron.v1.Range
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
-	(*Resource)(nil),              // 25: gridiron.v1.Resource
-	(*User)(nil),                  // 26: gridiron.v1.User
+	(LogEntry_Event)(0),           // 3: gridiron.v1.LogEntry.Event
+	(Output_Kind)(0),              // 4: gridiron.v1.Output.Kind
+	(*Allocation)(nil),            // 5: gridiron.v1.Allocation
+	(*Devices)(nil),               // 6: gridiron.v1.Devices
+	(*Ids)(nil),                   // 7: gridiron.v1.Ids
+	(*Share)(nil),                 // 8: gridiron.v1.Share
+	(*Demand)(nil),                // 9: gridiron.v1.Demand
+	(*Usage)(nil),                 // 10: gridiron.v1.Usage
+	(*Verdict)(nil),               // 11: gridiron.v1.Verdict
+	(*AccountingRecord)(nil),      // 12: gridiron.v1.AccountingRecord
+	(*LogEntry)(nil),              // 13: gridiron.v1.LogEntry
+	(*AccountingLine)(nil),        // 14: gridiron.v1.AccountingLine
+	(*Output)(nil),                // 15: gridiron.v1.Output
+	(*Delivery)(nil),              // 16: gridiron.v1.Delivery
+	(*TaskCounts)(nil),            // 17: gridiron.v1.TaskCounts
+	(*Crash)(nil),                 // 18: gridiron.v1.Crash
+	(*Stack)(nil),                 // 19: gridiron.v1.Stack
+	(*Frame)(nil),                 // 20: gridiron.v1.Frame
+	(*RunHealth)(nil),             // 21: gridiron.v1.RunHealth
+	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
+	(*Limit)(nil),                 // 23: gridiron.v1.Limit
+	(*Dependency)(nil),            // 24: gridiron.v1.Dependency
+	(*Range)(nil),                 // 25: gridiron.v1.Range
+	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
+	(*Resource)(nil),              // 27: gridiron.v1.Resource
+	(*User)(nil),                  // 28: gridiron.v1.User
 }
 var file_gridiron_v1_run_proto_depIdxs = []int32{
-	7,  // 0: gridiron.v1.Allocation.shares:type_name -> gridiron.v1.Share
-	8,  // 1: gridiron.v1.Allocation.demands:type_name -> gridiron.v1.Demand
-	5,  // 2: gridiron.v1.Allocation.devices:type_name -> gridiron.v1.Devices
-	6,  // 3: gridiron.v1.Devices.maps:type_name -> gridiron.v1.Ids
-	8,  // 4: gridiron.v1.Share.demands:type_name -> gridiron.v1.Demand
-	20, // 5: gridiron.v1.Usage.user_time:type_name -> google.protobuf.Duration
-	20, // 6: gridiron.v1.Usage.system_time:type_name -> google.protobuf.Duration
-	20, // 7: gridiron.v1.Usage.gpu_time:type_name -> google.protobuf.Duration
+	8,  // 0: gridiron.v1.Allocation.shares:type_name -> gridiron.v1.Share
+	9,  // 1: gridiron.v1.Allocation.demands:type_name -> gridiron.v1.Demand
+	6,  // 2: gridiron.v1.Allocation.devices:type_name -> gridiron.v1.Devices
+	7,  // 3: gridiron.v1.Devices.maps:type_name -> gridiron.v1.Ids
+	9,  // 4: gridiron.v1.Share.demands:type_name -> gridiron.v1.Demand
+	22, // 5: gridiron.v1.Usage.user_time:type_name -> google.protobuf.Duration
+	22, // 6: gridiron.v1.Usage.system_time:type_name -> google.protobuf.Duration
+	22, // 7: gridiron.v1.Usage.gpu_time:type_name -> google.protobuf.Duration
 	0,  // 8: gridiron.v1.Verdict.cause:type_name -> gridiron.v1.Cause
 	1,  // 9: gridiron.v1.Verdict.step:type_name -> gridiron.v1.Step
-	21, // 10: gridiron.v1.Verdict.limit:type_name -> gridiron.v1.Limit
-	22, // 11: gridiron.v1.Verdict.dependency:type_name -> gridiron.v1.Dependency
-	20, // 12: gridiron.v1.Verdict.kill_delay:type_name -> google.protobuf.Duration
-	23, // 13: gridiron.v1.AccountingRecord.unstarted:type_name -> gridiron.v1.Range
-	24, // 14: gridiron.v1.AccountingRecord.submitted:type_name -> google.protobuf.Timestamp
-	24, // 15: gridiron.v1.AccountingRecord.started:type_name -> google.protobuf.Timestamp
-	24, // 16: gridiron.v1.AccountingRecord.ended:type_name -> google.protobuf.Timestamp
-	10, // 17: gridiron.v1.AccountingRecord.verdict:type_name -> gridiron.v1.Verdict
+	23, // 10: gridiron.v1.Verdict.limit:type_name -> gridiron.v1.Limit
+	24, // 11: gridiron.v1.Verdict.dependency:type_name -> gridiron.v1.Dependency
+	22, // 12: gridiron.v1.Verdict.kill_delay:type_name -> google.protobuf.Duration
+	25, // 13: gridiron.v1.AccountingRecord.unstarted:type_name -> gridiron.v1.Range
+	26, // 14: gridiron.v1.AccountingRecord.submitted:type_name -> google.protobuf.Timestamp
+	26, // 15: gridiron.v1.AccountingRecord.started:type_name -> google.protobuf.Timestamp
+	26, // 16: gridiron.v1.AccountingRecord.ended:type_name -> google.protobuf.Timestamp
+	11, // 17: gridiron.v1.AccountingRecord.verdict:type_name -> gridiron.v1.Verdict
 	2,  // 18: gridiron.v1.AccountingRecord.disposition:type_name -> gridiron.v1.Disposition
-	9,  // 19: gridiron.v1.AccountingRecord.usage:type_name -> gridiron.v1.Usage
-	4,  // 20: gridiron.v1.AccountingRecord.allocation:type_name -> gridiron.v1.Allocation
-	13, // 21: gridiron.v1.AccountingRecord.outputs:type_name -> gridiron.v1.Output
-	16, // 22: gridiron.v1.AccountingRecord.crashes:type_name -> gridiron.v1.Crash
-	25, // 23: gridiron.v1.AccountingRecord.asked:type_name -> gridiron.v1.Resource
-	15, // 24: gridiron.v1.AccountingRecord.counts:type_name -> gridiron.v1.TaskCounts
-	12, // 25: gridiron.v1.AccountingRecord.line:type_name -> gridiron.v1.AccountingLine
-	3,  // 26: gridiron.v1.Output.kind:type_name -> gridiron.v1.Output.Kind
-	26, // 27: gridiron.v1.Delivery.owner:type_name -> gridiron.v1.User
-	13, // 28: gridiron.v1.Delivery.outputs:type_name -> gridiron.v1.Output
-	24, // 29: gridiron.v1.Crash.time:type_name -> google.protobuf.Timestamp
-	17, // 30: gridiron.v1.Crash.backtrace:type_name -> gridiron.v1.Stack
-	18, // 31: gridiron.v1.Stack.frames:type_name -> gridiron.v1.Frame
-	20, // 32: gridiron.v1.RunHealth.idle:type_name -> google.protobuf.Duration
-	16, // 33: gridiron.v1.RunHealth.crashes:type_name -> gridiron.v1.Crash
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	10, // 19: gridiron.v1.AccountingRecord.usage:type_name -> gridiron.v1.Usage
+	5,  // 20: gridiron.v1.AccountingRecord.allocation:type_name -> gridiron.v1.Allocation
+	15, // 21: gridiron.v1.AccountingRecord.outputs:type_name -> gridiron.v1.Output
+	18, // 22: gridiron.v1.AccountingRecord.crashes:type_name -> gridiron.v1.Crash
+	27, // 23: gridiron.v1.AccountingRecord.asked:type_name -> gridiron.v1.Resource
+	17, // 24: gridiron.v1.AccountingRecord.counts:type_name -> gridiron.v1.TaskCounts
+	14, // 25: gridiron.v1.AccountingRecord.line:type_name -> gridiron.v1.AccountingLine
+	13, // 26: gridiron.v1.AccountingRecord.log_entry:type_name -> gridiron.v1.LogEntry
+	3,  // 27: gridiron.v1.LogEntry.event:type_name -> gridiron.v1.LogEntry.Event
+	26, // 28: gridiron.v1.LogEntry.time:type_name -> google.protobuf.Timestamp
+	25, // 29: gridiron.v1.LogEntry.tasks:type_name -> gridiron.v1.Range
+	26, // 30: gridiron.v1.LogEntry.not_before:type_name -> google.protobuf.Timestamp
+	4,  // 31: gridiron.v1.Output.kind:type_name -> gridiron.v1.Output.Kind
+	28, // 32: gridiron.v1.Delivery.owner:type_name -> gridiron.v1.User
+	15, // 33: gridiron.v1.Delivery.outputs:type_name -> gridiron.v1.Output
+	26, // 34: gridiron.v1.Crash.time:type_name -> google.protobuf.Timestamp
+	19, // 35: gridiron.v1.Crash.backtrace:type_name -> gridiron.v1.Stack
+	20, // 36: gridiron.v1.Stack.frames:type_name -> gridiron.v1.Frame
+	22, // 37: gridiron.v1.RunHealth.idle:type_name -> google.protobuf.Duration
+	18, // 38: gridiron.v1.RunHealth.crashes:type_name -> gridiron.v1.Crash
+	39, // [39:39] is the sub-list for method output_type
+	39, // [39:39] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_run_proto_init() }
@@ -2502,14 +2672,14 @@ func file_gridiron_v1_run_proto_init() {
 		return
 	}
 	file_gridiron_v1_job_proto_init()
-	file_gridiron_v1_run_proto_msgTypes[12].OneofWrappers = []any{}
+	file_gridiron_v1_run_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_run_proto_rawDesc), len(file_gridiron_v1_run_proto_rawDesc)),
-			NumEnums:      4,
-			NumMessages:   16,
+			NumEnums:      5,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
