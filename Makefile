@@ -9,12 +9,12 @@ COMMANDS := qacct qalter qconf qdel qhold qhost qlogin qmake qmod qping qquota q
 COMMANDS += pbsdsh pbsnodes qdisable qenable qmgr qmove qrerun qrun qsig qstart qstop tracejob
 SCRIPTS   = $(shell git grep -lE '^\#!.*sh$$|^\# shellcheck shell=' -- .ci deploy ':!*.case' ':!*.txtar')
 
-# Only libdrmaa.so needs a C compiler, and it is left out without one that has the C library's headers.
+# Only libdrmaa.so and libtorque.so need a C compiler, and they are left out without one that has the C library's headers.
 # The default compiler is of no use when Go builds for another machine.
 CFLAGS ?= -O2 -Wall -Wextra
 HAS_CC := $(shell $(CC) -E -include pthread.h -x c /dev/null >/dev/null 2>&1 && \
   { [ $(origin CC) != default ] || [ $(ARCH) = lx-$$(go env GOHOSTARCH) ]; } && echo yes)
-DRMAA  := $(if $(HAS_CC),$(BUILD)/libdrmaa.so.1.0)
+LIBRARIES := $(if $(HAS_CC),$(BUILD)/libdrmaa.so.1.0 $(BUILD)/libtorque.so.2)
 
 .PHONY: build install install-manual package demo test test-packages test-units test-vm lint proto proto-baseline clean
 
@@ -22,11 +22,13 @@ DRMAA  := $(if $(HAS_CC),$(BUILD)/libdrmaa.so.1.0)
 GOBUILD := CGO_ENABLED=0 deploy/packaging/go-build -trimpath -tags grpcnotrace
 
 # RACE=1 builds the daemons with the race detector, as the end-to-end tests do.
-build: $(DRMAA)
+build: $(LIBRARIES)
 	$(GOBUILD) -o $(BUILD)/ ./client/cmd/...
 	$(if $(RACE),CGO_ENABLED=1 go build -race,$(GOBUILD)) -o $(BUILD)/ ./deploy/cmd/... ./execd/cmd/...
 
 $(BUILD)/libdrmaa.so.1.0: $(wildcard client/drmaa/c/*)
+$(BUILD)/libtorque.so.2: $(wildcard client/libtorque/c/* client/libtorque/include/*)
+$(BUILD)/libdrmaa.so.1.0 $(BUILD)/libtorque.so.2: $(wildcard client/agent/c/*)
 	mkdir -p $(BUILD)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -std=gnu11 -D_GNU_SOURCE -fPIC -shared -pthread -o $@ $(filter %.c,$^) $(LDFLAGS) -Wl,-soname,$(@F),-z,nodelete -ldl
 
@@ -54,11 +56,17 @@ install: build
 	ln -sf ../../libexec/gridiron-qsub $(ROOT)/bin/$(ARCH)/qsub
 	ln -sf ../libexec/gridiron-commands $(ROOT)/stand-ins/ssh
 	ln -sf ../libexec/gridiron-commands $(ROOT)/stand-ins/rsh
-ifneq ($(DRMAA),)
+ifneq ($(LIBRARIES),)
 	install -D -m 644 -t $(ROOT)/include client/drmaa/c/drmaa.h
-	install -D -t $(ROOT)/lib/$(ARCH) $(DRMAA)
+	install -D -t $(ROOT)/lib/$(ARCH) $(LIBRARIES)
 	ln -sf libdrmaa.so.1.0 $(ROOT)/lib/$(ARCH)/libdrmaa.so
 	ln -sf libdrmaa.so.1.0 $(ROOT)/lib/$(ARCH)/libdrmaa.so.1
+	install deploy/root/pbs-config $(DESTDIR)$(PREFIX)/bin
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/torque client/libtorque/include/*
+	ln -sf $(addprefix torque/,pbs_error.h pbs_ifl.h tm.h) $(DESTDIR)$(PREFIX)/include
+	ln -sf gridiron/lib/$(ARCH)/libtorque.so.2 $(DESTDIR)$(PREFIX)/lib
+	ln -sf libtorque.so.2 $(DESTDIR)$(PREFIX)/lib/libtorque.so
+	ln -sf ../lib/$(ARCH)/libtorque.so.2 $(ROOT)/stand-ins
 endif
 
 # Manual pages, shell completions, docs/ and dashboards. They are apart from install, which every test pays for.
@@ -70,7 +78,7 @@ install-manual:
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/gridiron/monitoring/dashboards deploy/monitoring/dashboards/*.json
 
 package: $(TOOLS)/nfpm
-	$(if $(DRMAA),,@echo 'warning: with no C compiler for $(ARCH), the packages will lack libdrmaa.so' >&2)
+	$(if $(LIBRARIES),,@echo 'warning: with no C compiler for $(ARCH), the packages will lack libdrmaa.so and libtorque.so' >&2)
 	NFPM='$(TOOLS)/nfpm' deploy/packaging/build $(BUILD)/packages
 
 demo:

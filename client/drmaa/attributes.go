@@ -239,8 +239,10 @@ func setDirectory(d *draft, path string) error {
 // locate reads [HOST]:PATH. The host counts only for a stream that is transferred. Without a path it gives nil, for the default.
 func (d *draft) locate(letter, value string) (at *pb.HostPath, transferred bool, err error) {
 	host, path, found := strings.Cut(value, ":")
-	switch {
-	case !found || strings.Contains(host, "/"):
+	switch plain := !found || strings.Contains(host, "/"); {
+	case plain && dialect.IsTorque(d.Spec):
+		host, path = "", value // Torque's library takes a path alone
+	case plain:
 		return nil, false, fail(invalidArgument, "write :PATH or HOST:PATH")
 	case path == "":
 		return nil, false, nil

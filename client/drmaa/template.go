@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"gridiron/client/agent"
 	"gridiron/client/script"
 	"gridiron/client/sge"
 	gridengine "gridiron/client/sge/submit"
@@ -39,8 +40,8 @@ type template struct {
 // readTemplate takes the first task, the last and the step, which are 0 for a single job; the folder; and names and values in turn.
 func readTemplate(args []string) template {
 	t := template{folder: args[3], values: map[string][]string{}}
-	if first := uint32(number(args[0])); first > 0 {
-		t.tasks = []*pb.Range{{First: first, Last: uint32(number(args[1])), Step: uint32(number(args[2]))}}
+	if first := uint32(agent.Number(args[0])); first > 0 {
+		t.tasks = []*pb.Range{{First: first, Last: uint32(agent.Number(args[1])), Step: uint32(agent.Number(args[2]))}}
 	}
 	for pairs := args[4:]; len(pairs) >= 2; pairs = pairs[2:] {
 		t.values[pairs[0]] = append(t.values[pairs[0]], pairs[1])

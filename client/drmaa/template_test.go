@@ -58,6 +58,16 @@ func TestAttributesBeatTheNativeSpecificationWhichBeatsTheCategory(t *testing.T)
 	}
 }
 
+func TestOnATorqueClusterAPathNeedsNoColon(t *testing.T) {
+	for attribute, field := range map[string]string{"drmaa_input_path": "input", "drmaa_output_path": "output", "drmaa_error_path": "error"} {
+		for path, want := range map[string]string{"/a/b": "/a/b", "b": "b", "/a/12:30": "/a/12:30", homeMark + "/b": "${HOME}/b", "far:/b": "/b"} {
+			if got, err := jobOf(t, "torque", attribute, path); err != nil || !strings.Contains(got, fmt.Sprintf("%s: { path: %q }", field, want)) {
+				t.Errorf("%s %s: want %s in %s, %v", attribute, path, want, got, err)
+			}
+		}
+	}
+}
+
 func TestABadTemplateGetsTheCodeThatFitsIt(t *testing.T) {
 	for _, c := range []struct {
 		name, value string

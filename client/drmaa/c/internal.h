@@ -1,6 +1,5 @@
-/* What the library's files share. ../drmaa.go describes the agent, and the calls to it. */
-#include <stdbool.h>
-
+/* What the library's files share. ../drmaa.go has the calls to the agent. */
+#include "../../agent/c/agent.h"
 #include "drmaa.h"
 
 #pragma GCC visibility push(hidden)
@@ -17,31 +16,12 @@ int fail(struct diagnosis why, int code, const char *format, ...) __attribute__(
 int fail_plainly(struct diagnosis why, int code);
 void copy_out(char *buffer, size_t size, const char *text);
 
-/* Strings end to end, each with its NUL byte: a call, an answer, a list or an attribute. All zeros is empty. */
-struct words {
-  char *bytes;
-  size_t size, capacity;
-  /* Where the next to be taken begins. */
-  size_t cursor;
-  /* Memory ran out. It is enough to look when all has been added. */
-  bool incomplete;
-};
-
-void add_bytes(struct words *words, const char *bytes, size_t size);
-void add(struct words *words, const char *word);
-void add_number(struct words *words, long number);
-/* NULL after the last. */
-const char *take(struct words *words);
-int count_left(struct words words);
-void discard(struct words *words);
 /* Moves what has not been taken into a list for the caller, or gives NULL for want of memory. */
 void *list_of(struct words *words);
 /* Adds the items of such a list, and releases it. */
 void add_list(struct words *words, void *list);
 
-/* Guards the session and every template. Nobody holds it while waiting for a job. */
-void lock(void);
-void unlock(void);
+/* The lock guards the session and every template. Nobody holds it while waiting for a job. */
 bool in_session(void);
 /* Sends the words to the agent, and puts the values of its answer in their place. After a failure they are empty. */
 int call(struct words *words, struct diagnosis why);

@@ -49,11 +49,6 @@ static int call_about(struct words *words, const char *verb, const char *job_id,
   return call(words, why);
 }
 
-static int take_number(struct words *words) {
-  const char *word = take(words);
-  return word ? atoi(word) : 0;
-}
-
 int drmaa_control(const char *job_id, int action, char *diagnosis, size_t diagnosis_size) {
   struct words words = {0};
   int code = call_about(&words, "control", job_id, action, DIAGNOSIS);

@@ -1,115 +1,31 @@
-/* The session: starting its agent, and calling that. The library has no thread and no signal handler. */
-#include <dlfcn.h>
+/* The session, which lasts as long as its agent. */
 #include <errno.h>
-#include <limits.h>
-#include <pthread.h>
-#include <spawn.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "internal.h"
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static char agent_path[PATH_MAX];
-
 static struct {
-  /* The socket to the agent, or -1 outside a session. */
-  int channel;
-  /* The process that began it. One that is forked may use it, but ends it only for itself. */
-  pid_t founder;
+  struct agent agent;
   char contact[DRMAA_CONTACT_BUFFER];
-} session = {.channel = -1};
-
-void lock(void) { pthread_mutex_lock(&mutex); }
-void unlock(void) { pthread_mutex_unlock(&mutex); }
-
-/* The library may have been named by a relative path, so this cannot wait. */
-__attribute__((constructor)) static void load(void) {
-  Dl_info library;
-  char *path = dladdr(&session, &library) ? realpath(library.dli_fname, NULL) : NULL;
-  if (path) snprintf(agent_path, sizeof agent_path, "%.*s/../../libexec/gridiron-commands", (int)(strrchr(path, '/') - path), path);
-  free(path);
-  pthread_atfork(lock, unlock, unlock);
-}
+} session;
 
 bool in_session(void) {
   lock();
-  bool active = session.channel >= 0;
+  bool active = session.agent.founder;
   unlock();
   return active;
 }
 
-/* Gives the channel, or -1 and errno. The child only starts the agent proper, and is gone on return. */
-static int start_agent(void) {
-  int ends[2];
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) return -1;
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  pid_t child;
-  int error = posix_spawn_file_actions_adddup2(&files, ends[1], STDIN_FILENO);
-  if (!error) error = posix_spawn(&child, agent_path, &files, NULL, (char *[]){"gridiron-drmaa", NULL}, environ);
-  posix_spawn_file_actions_destroy(&files);
-  close(ends[1]);
-  if (error) {
-    close(ends[0]);
-    errno = error;
-    return -1;
-  }
-  TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-  return ends[0];
-}
-
-/* Gives a new connection to the agent, or -1 and errno. */
-static int dial(int channel) {
-  int ends[2];
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) return -1;
-  union {
-    struct cmsghdr header;
-    char space[CMSG_SPACE(sizeof(int))];
-  } rights;
-  memset(&rights, 0, sizeof rights);
-  rights.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-  memcpy(CMSG_DATA(&rights.header), &ends[1], sizeof(int));
-  struct msghdr message = {.msg_iov = &(struct iovec){"", 1}, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
-  int error = TEMP_FAILURE_RETRY(sendmsg(channel, &message, MSG_NOSIGNAL)) < 0 ? errno : 0;
-  close(ends[1]);
-  if (error) close(ends[0]);
-  errno = error;
-  return error ? -1 : ends[0];
-}
-
-/* Replaces a call by its answer. Gives 0, or an errno. */
-static int exchange(int connection, struct words *words) {
-  ssize_t moved = 0;
-  if (words->incomplete) return ENOMEM;
-  for (size_t sent = 0; sent < words->size; sent += moved) {
-    moved = TEMP_FAILURE_RETRY(send(connection, words->bytes + sent, words->size - sent, MSG_NOSIGNAL));
-    if (moved < 0) return errno;
-  }
-  shutdown(connection, SHUT_WR);
-  discard(words);
-  char piece[4096];
-  while ((moved = TEMP_FAILURE_RETRY(read(connection, piece, sizeof piece))) > 0) add_bytes(words, piece, moved);
-  if (moved < 0) return errno;
-  if (words->incomplete) return ENOMEM;
-  return words->size > 0 && words->bytes[words->size - 1] == '\0' ? 0 : ECONNRESET;
-}
-
-/* Takes what dial gave, with errno as that left it. */
-static int converse(int connection, struct words *words, struct diagnosis why) {
-  int code, error = connection < 0 ? errno : exchange(connection, words);
-  if (connection >= 0) close(connection);
+/* Takes what converse gave. */
+static int outcome(int error, struct words *words, struct diagnosis why) {
+  int code;
   if (error == ENOMEM) {
     code = fail_plainly(why, DRMAA_ERRNO_NO_MEMORY);
   } else if (error) {
     errno = error;
     code = fail(why, DRMAA_ERRNO_DRM_COMMUNICATION_FAILURE, "cannot reach the session's agent, gridiron-drmaa: %m");
   } else {
-    code = atoi(take(words));
+    code = take_number(words);
     const char *reason = take(words);
     if (code) copy_out(why.text, why.size, reason);
   }
@@ -119,31 +35,29 @@ static int converse(int connection, struct words *words, struct diagnosis why) {
 
 int call(struct words *words, struct diagnosis why) {
   lock();
-  bool active = session.channel >= 0;
-  int connection = active ? dial(session.channel) : -1;
+  bool active = session.agent.founder;
+  int connection = active ? dial(&session.agent) : -1;
   unlock();
-  if (active) return converse(connection, words, why);
+  if (active) return outcome(converse(connection, words), words, why);
   discard(words);
   return fail_plainly(why, DRMAA_ERRNO_NO_ACTIVE_SESSION);
 }
 
 /* These two need the lock. */
 static void leave(void) {
-  if (session.founder == getpid()) shutdown(session.channel, SHUT_RDWR);
-  close(session.channel);
-  session.channel = -1;
+  leave_agent(&session.agent);
   session.contact[0] = '\0';
 }
 
 static int begin(const char *contact, struct diagnosis why) {
-  if (session.channel >= 0 && session.founder == getpid()) return fail_plainly(why, DRMAA_ERRNO_ALREADY_ACTIVE_SESSION);
-  if (session.channel >= 0) leave();
-  if ((session.channel = start_agent()) < 0) return fail(why, DRMAA_ERRNO_DRMS_INIT_FAILED, "cannot start %s: %m", agent_path);
-  session.founder = getpid();
+  if (session.agent.founder == getpid()) return fail_plainly(why, DRMAA_ERRNO_ALREADY_ACTIVE_SESSION);
+  leave();
+  errno = start_agent(&session.agent, "gridiron-drmaa");
+  if (errno) return fail(why, DRMAA_ERRNO_DRMS_INIT_FAILED, "cannot start %s: %m", agent_path);
   struct words words = {0};
   add(&words, "init");
   add(&words, contact ? contact : "");
-  int code = converse(dial(session.channel), &words, why);
+  int code = outcome(converse(dial(&session.agent), &words), &words, why);
   copy_out(session.contact, sizeof session.contact, take(&words));
   discard(&words);
   if (code) leave();
@@ -159,7 +73,7 @@ int drmaa_init(const char *contact, char *diagnosis, size_t diagnosis_size) {
 
 int drmaa_exit(char *diagnosis, size_t diagnosis_size) {
   lock();
-  bool active = session.channel >= 0;
+  bool active = session.agent.founder;
   if (active) leave();
   unlock();
   return active ? DRMAA_ERRNO_SUCCESS : fail_plainly(DIAGNOSIS, DRMAA_ERRNO_NO_ACTIVE_SESSION);

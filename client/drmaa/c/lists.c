@@ -1,54 +1,11 @@
 /* Strings, and the lists in which callers get them. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "internal.h"
 
 void copy_out(char *buffer, size_t size, const char *text) {
   if (buffer && size > 0) snprintf(buffer, size, "%s", text ? text : "");
-}
-
-void add_bytes(struct words *words, const char *bytes, size_t size) {
-  if (words->incomplete || size == 0) return;
-  if (words->size + size > words->capacity) {
-    size_t capacity = 2 * (words->size + size);
-    char *larger = realloc(words->bytes, capacity);
-    if (!larger) {
-      words->incomplete = true;
-      return;
-    }
-    words->bytes = larger;
-    words->capacity = capacity;
-  }
-  memcpy(words->bytes + words->size, bytes, size);
-  words->size += size;
-}
-
-void add(struct words *words, const char *word) { add_bytes(words, word, strlen(word) + 1); }
-
-void add_number(struct words *words, long number) {
-  char text[24];
-  snprintf(text, sizeof text, "%ld", number);
-  add(words, text);
-}
-
-const char *take(struct words *words) {
-  if (words->cursor == words->size) return NULL;
-  const char *word = words->bytes + words->cursor;
-  words->cursor += strlen(word) + 1;
-  return word;
-}
-
-int count_left(struct words words) {
-  int count = 0;
-  while (take(&words)) count++;
-  return count;
-}
-
-void discard(struct words *words) {
-  free(words->bytes);
-  *words = (struct words){0};
 }
 
 /* The three kinds of list are all this. */
