@@ -52,17 +52,20 @@ type Directive struct {
 // ErrVerb begins the error for a line that is no directive at all.
 var ErrVerb = errors.New("Illegal operation") //nolint:staticcheck // Torque's words
 
-// Scan is a cli.LineScanner that joins a line to the next if it ends in a backslash.
+// Scan is a cli.LineScanner that joins a line to the next if it ends in a backslash. A carriage return alone ends a line too.
 func Scan(name string, input io.Reader, take func(number int, line string) error) error {
 	held, last := "", 0
-	err := cli.ScanLines(name, input, func(number int, line string) error {
-		line, folded := strings.CutSuffix(held+strings.TrimRight(line, " \t"), `\`)
-		held, last = "", number
-		if folded && len(line) < cli.MaxLineLength {
-			held = line
-			return nil
+	err := cli.ScanLines(name, input, func(_ int, lines string) error {
+		for line := range strings.SplitSeq(strings.TrimRight(lines, "\r"), "\r") {
+			line, folded := strings.CutSuffix(held+strings.TrimRight(line, " \t"), `\`)
+			held, last = "", last+1
+			if folded && len(line) < cli.MaxLineLength {
+				held = line
+			} else if err := take(last, line); err != nil {
+				return err
+			}
 		}
-		return take(number, line)
+		return nil
 	})
 	if err == nil && held != "" {
 		return take(last, held)
@@ -71,7 +74,7 @@ func Scan(name string, input io.Reader, take func(number int, line string) error
 }
 
 // piece matches a quoted value, in which nothing separates directives; a comment; or a separator.
-var piece = pattern.LazyRegexp(`=\s*"[^"]*"|=\s*'[^']*'|(^|[\s;])#.*|[;\n]`)
+var piece = pattern.LazyRegexp(`=\s*"[^"]*"|=\s*'[^']*'|(^|[\s;])#[^\r\n]*|[;\r\n]`)
 
 // Split gives the directives of a line, without its comment.
 func Split(line string) (texts []string) {

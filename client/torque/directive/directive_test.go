@@ -76,3 +76,23 @@ func TestAnyLineIsReadOrRefused(t *testing.T) {
 		}
 	})
 }
+
+func TestEveryKindOfLineEndGivesTheSameDirectives(t *testing.T) {
+	for _, end := range []string{"\n", "\r\n", "\r\r\n", "\r"} {
+		var got []string
+		text := strings.ReplaceAll("# Queues\ncreate queue \\\nlong\n\nset queue long enabled = true # now\n", "\n", end)
+		err := directive.Scan("input", strings.NewReader(text), func(number int, line string) error {
+			for _, text := range directive.Split(line) {
+				got = append(got, fmt.Sprint(number, " ", text))
+			}
+			return nil
+		})
+		if want := "3 create queue long|5 set queue long enabled = true"; err != nil || strings.Join(got, "|") != want {
+			t.Errorf("%q gives %q, %v", end, got, err)
+		}
+		// This is how qmgr -c reads its text.
+		if got := directive.Split("# Queues" + end + "list queue" + end); len(got) != 1 || got[0] != "list queue" {
+			t.Errorf("%q in one piece gives %q", end, got)
+		}
+	}
+}
