@@ -30,7 +30,7 @@ func run[T any](c pbs.Command[T], settings *T, args []string, body func(cluster 
 	return c.Run(settings, args, func(operands []string) int {
 		cluster, err := client.Dial()
 		if err != nil {
-			cli.Say(os.Stderr, "%s: %v", c.Name, err)
+			cli.Say(os.Stderr, "%s: %v", c.Name, pbs.Explain(err))
 			return statusFailed
 		}
 		defer cluster.Close()

@@ -47,6 +47,9 @@ var (
 	BadArray         = Code{235, "Bad Job Array Request"}
 )
 
+// Outage is NoServer as the commands word it when the cluster does not answer. By these words, tools tell an outage from a job's end.
+var Outage = Code{NoServer.Status, "cannot connect to server default (errno=15033) " + NoServer.Text}
+
 // Error is a Code, and what follows its text.
 type Error struct {
 	Code
@@ -95,7 +98,7 @@ func Explain(err error) *Error {
 	}
 	refusal := wire.RefusalOf(err)
 	if reach.IsOutage(err) {
-		return NoServer.With(err.Error())
+		return Outage.With(err.Error())
 	} else if refusal == nil {
 		return Failure.With(err.Error())
 	}

@@ -177,5 +177,10 @@ func (*Qsub) Exit(err error) int {
 	if err == nil {
 		return 0 // without making the usage text
 	}
-	return complain("qsub", qsub.usage(), err, func(known *pbs.Error) string { return fmt.Sprintf("submit error (%v)", known) })
+	return complain("qsub", qsub.usage(), err, func(known *pbs.Error) string {
+		if known.Code == pbs.Outage {
+			return known.Error()
+		}
+		return fmt.Sprintf("submit error (%v)", known)
+	})
 }
