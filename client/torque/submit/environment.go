@@ -76,5 +76,7 @@ func environment(spec *pb.JobSpec, workdir string) *pb.Environment {
 func launchers() []*pb.Binding {
 	ssh := []*pb.Binding{fact("", pb.Fact_FACT_ROOT), literal("", submission.StandInSSH)}
 	return append(submission.OpenMPIHosts(),
+		// Left alone, Intel MPI would look for PBS Pro's pbs_tmrsh.
+		literal("I_MPI_HYDRA_BOOTSTRAP", "ssh"),
 		joined("OMPI_MCA_plm_rsh_agent", ssh...), joined("PRTE_MCA_plm_ssh_agent", ssh...), joined("HYDRA_LAUNCHER_EXEC", ssh...))
 }
