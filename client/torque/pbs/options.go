@@ -96,8 +96,11 @@ func (table Options[T]) Synopsis(command, operands string) cli.Synopsis {
 	return synopsis
 }
 
-// Version answers --version. Tools look for the label, and choose their syntax by the number.
-const Version = "Version: 6.1.3 (Gridiron " + wire.Version + ")"
+// Release is the release of Torque that the commands follow. Tools choose their syntax by it.
+const Release = "6.1.3"
+
+// Version answers --version. Tools look for the label.
+const Version = "Version: " + Release + " (Gridiron " + wire.Version + ")"
 
 // Command declares a command whose settings are a T.
 type Command[T any] struct {

@@ -93,7 +93,9 @@ func (sess *session) attributes(e entry, epoch bool) []jobattr.Attribute {
 	s.add("Shell_Path_List", render.Commas(spec.Command.GetShell(), func(p *pb.HostPath) string { return string(p.Path) + render.If(p.Host != "", "@"+p.Host) }))
 	s.add("stagein", transfers(files.GetStageIn(), e.SubmitHost))
 	s.add("stageout", transfers(files.GetStageOut(), e.SubmitHost))
-	s.add("Variable_List", e.variables())
+	s.add("Variable_List", render.Commas(e.variables(), func(v *pb.Variable) string {
+		return string(v.Name) + "=" + strings.ReplaceAll(string(v.Value), ",", `\,`)
+	}))
 	s.add("euser", e.Owner)
 	s.add("egroup", cmp.Or(spec.Group, e.User.GetGroup()))
 	s.add("queue_type", render.IfElse(e.unrouted(), "R", "E"))
@@ -171,8 +173,14 @@ func transfers(list []*pb.Transfer, submitHost string) string {
 	})
 }
 
+// originalsOrder is Torque's order in Variable_List. Tools take PBS_O_HOST for the end of PBS_O_WORKDIR, which may hold commas.
+var originalsOrder = []string{
+	"PBS_O_QUEUE", "PBS_O_HOME", "PBS_O_LOGNAME", "PBS_O_PATH", "PBS_O_MAIL", "PBS_O_SHELL", "PBS_O_TZ", "PBS_O_LANG",
+	"PBS_O_INITDIR", "PBS_O_WORKDIR", "PBS_O_HOST", "PBS_O_SERVER",
+}
+
 // variables gives Variable_List, which only the owner and managers see.
-func (e entry) variables() string {
+func (e entry) variables() []*pb.Variable {
 	facts := map[pb.Fact]string{
 		pb.Fact_FACT_FIRST_QUEUE: e.Spec.FirstQueue, pb.Fact_FACT_SUBMIT_HOST: e.SubmitHost, pb.Fact_FACT_SERVER: e.id.Server,
 	}
@@ -182,9 +190,10 @@ func (e entry) variables() string {
 			list = append(list, &pb.Variable{Name: []byte(binding.Name), Value: []byte(value)})
 		}
 	}
-	return render.Commas(append(list, e.Environment.GetExported()...), func(v *pb.Variable) string {
-		return string(v.Name) + "=" + strings.ReplaceAll(string(v.Value), ",", `\,`)
+	slices.SortStableFunc(list, func(a, b *pb.Variable) int {
+		return slices.Index(originalsOrder, string(a.Name)) - slices.Index(originalsOrder, string(b.Name))
 	})
+	return append(list, e.Environment.GetExported()...)
 }
 
 // comment says why a job waits, or else when it started and what has happened since.

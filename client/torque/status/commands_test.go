@@ -2,6 +2,7 @@ package status
 
 import (
 	"cmp"
+	"encoding/json"
 	"encoding/xml"
 	"strings"
 	"testing"
@@ -94,6 +95,51 @@ func TestAttributesInTextAndXML(t *testing.T) {
 	if first, second := document.Job[0], document.Job[1]; first.CPU != "00:01:15" || first.Time != noon.Unix() || second.Name != "<&>" || second.Holds != "s" {
 		t.Errorf("got %+v", document)
 	}
+}
+
+func TestJSONIsPBSPros(t *testing.T) {
+	s := serve(t)
+	const hostile = "a\"\\,\n\x1b<"
+	s.State.Jobs[3].Name = []byte("7")
+	s.State.Jobs[3].Environment = &pb.Environment{Exported: []*pb.Variable{{Name: []byte("a.b"), Value: []byte(hostile)}, {Name: []byte("N"), Value: []byte("1")}}}
+	type job struct {
+		Name      string                `json:"Job_Name"`
+		State     string                `json:"job_state"`
+		Exit      *int                  `json:"Exit_status"`
+		Used      struct{ CPUT string } `json:"resources_used"`
+		Variables map[string]string     `json:"Variable_List"`
+	}
+	read := func(line string) (document struct {
+		Head  string `json:"pbs_server"`
+		Jobs  map[string]job
+		Queue map[string]struct {
+			Total int `json:"total_jobs"`
+		}
+		Server map[string]struct{}
+	}) {
+		t.Helper()
+		text, _, _ := strings.Cut(clienttest.Run(t, Qstat, line), "! ")
+		if err := json.Unmarshal([]byte(text), &document); err != nil || document.Head != "head" {
+			t.Fatalf("qstat %s: %v in %s", line, err, text)
+		}
+		return document
+	}
+	jobs := read("-f -F json -x -t").Jobs
+	if failed := jobs["4.head"]; failed.Name != "7" || failed.State != "F" || *failed.Exit != 3 || failed.Variables["a.b"] != hostile || failed.Variables["N"] != "1" {
+		t.Errorf("a finished job is %+v", failed)
+	}
+	if runs := jobs["1.head"]; runs.State != "R" || runs.Exit != nil || runs.Used.CPUT != "00:01:15" || jobs["3[1].head"].State != "X" {
+		t.Errorf("got %+v", jobs)
+	}
+	for line, want := range map[string]int{"-f -F json": 3, "-xfFjson": 4, "-f -F json 4": 1, "-f -F json -u nobody": 0, "-f -F json 9": 0, "-f -F json 1 9 2": 2} {
+		if got := len(read(line).Jobs); got != want {
+			t.Errorf("qstat %s lists %d jobs, want %d", line, got, want)
+		}
+	}
+	if read("-Q -f -F json").Queue["all.q"].Total != 1 || len(read("-B -f -F json").Server) != 1 {
+		t.Error("the queue or the server is missing")
+	}
+	clienttest.ExpectParts(t, Qstat, "-f -F dsv", "write json", "exit 2")
 }
 
 func TestQselect(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"gridiron/client/cli"
 	"gridiron/client/render"
@@ -22,6 +23,8 @@ type query struct {
 	alternative, hosts, comments, disks bool
 	full, xml, oneLine, long            bool
 	unit                                unit
+	// json is PBS Pro's form of full. With it, -x means history and not xml.
+	json, history bool
 
 	members, executing, unfinished bool
 	// states is empty for all.
@@ -43,7 +46,14 @@ var qstat = pbs.Command[query]{Name: "qstat", Operands: "[JOB | QUEUE | @SERVER]
 	pbs.Flag('G', "The wide table, or that of -q, with sizes in gigabytes.", func(q *query) { q.alternative, q.unit = true, unit{1 << 30, "gb"} }),
 	pbs.Flag('M', "The same in megawords, of 8 bytes each.", func(q *query) { q.alternative, q.unit = true, unit{8 << 20, "mw"} }),
 	pbs.Flag('f', "Every attribute.", func(q *query) { q.full = true }),
-	pbs.Flag('x', "Every attribute of jobs, as XML.", func(q *query) { q.xml = true }),
+	pbs.Flag('x', "Every attribute of jobs, as XML. With -F, finished jobs too.", func(q *query) { q.xml = true }),
+	{Letter: 'F', Argument: "json", Help: "Every attribute, as PBS Pro's JSON.", Set: func(q *query, format string) error {
+		q.full, q.json = true, true
+		if !strings.EqualFold(format, "json") {
+			return fmt.Errorf("illegal -F value %q: write json", format)
+		}
+		return nil
+	}},
 	pbs.Flag('1', "With -f or -n, fold no lines.", func(q *query) { q.oneLine = true }),
 	pbs.Flag('l', "Cut no id or name short.", func(q *query) { q.long = true }),
 	pbs.Flag('t', "The members of arrays.", func(q *query) { q.members = true }),
@@ -59,7 +69,10 @@ func Qstat(args []string) int {
 	cli.PutOffCollecting()
 	var q query
 	return torque.Run(qstat, &q, args, func(call *torque.Call, words []string) error {
-		sess := &session{Call: call}
+		sess := &session{Call: call, now: time.Now()}
+		if q.json {
+			q.history, q.xml = q.xml, false
+		}
 		if q.queues || q.limits || q.server {
 			return q.showQueuesOrServer(sess, words)
 		}
@@ -97,8 +110,12 @@ func (q *query) showJobs(sess *session, words []string) error {
 		request.Jobs, request.Users = nil, q.owners.names()
 	}
 	request.Advice = !everyJob && len(words) == 1
+	request.Ended = render.If(q.history, pb.StatusRequest_ENDED_REMEMBERED)
 	if err := sess.fetch(request); err != nil {
 		return err
+	} else if q.json {
+		q.showJobsAsJSON(sess, words)
+		return nil
 	}
 	first := true
 	for _, word := range words {
@@ -118,6 +135,20 @@ func (q *query) showJobs(sess *session, words []string) error {
 	}
 	sess.Out.WriteString(render.If(q.xml && !first, "</Data>\n"))
 	return nil
+}
+
+// showJobsAsJSON lists a finished job only with -x, or if it is named. Tools that leave -x out know no state for it.
+func (q *query) showJobsAsJSON(sess *session, words []string) {
+	document := beginJSON(sess, "Jobs", sess.snapshot.Head)
+	defer document.end()
+	for _, word := range words {
+		_, named := pbs.ParseID(word)
+		q.eachNamed(sess, word, func(e entry) {
+			if named || q.history || e.state != complete {
+				document.add(e.id.String(), sess.proAttributes(e))
+			}
+		})
+	}
 }
 
 // eachNamed visits the entries that an operand stands for, if they pass the query's filters.

@@ -22,6 +22,12 @@ func (q *query) showQueuesOrServer(sess *session, words []string) error {
 		return q.showServer(sess, cluster, words)
 	}
 	switch queues := sess.pickQueues(cluster, words); {
+	case q.json:
+		document := beginJSON(sess, "Queue", cluster.Head)
+		for _, queue := range queues {
+			document.add(queue, flatten(cluster.Queue(queue)))
+		}
+		document.end()
 	case len(queues) == 0:
 	case q.limits:
 		q.limitsTable(sess, cluster, queues)
@@ -102,7 +108,12 @@ func (q *query) showServer(sess *session, cluster *objects.Cluster, words []stri
 		}
 	}
 	a, n := cluster.Server(), cluster.Counts("")
-	if q.full {
+	if q.json {
+		document := beginJSON(sess, "Server", cluster.Head)
+		document.add(cluster.Head, flatten(a))
+		document.end()
+		return nil
+	} else if q.full {
 		writeBlock(sess.Out, "Server: "+cluster.Head, flatten(a), !q.oneLine)
 		return nil
 	}

@@ -28,9 +28,9 @@ func Synopses() []cli.Synopsis {
 	return []cli.Synopsis{qstat.Synopsis(), qselect.Synopsis(), tracejob.Synopsis()}
 }
 
-// fetch takes a new snapshot, which includes the jobs that are still listed as complete.
+// fetch takes a new snapshot, which includes the jobs that are still listed as complete, unless the request asks for more of them.
 func (sess *session) fetch(request *pb.StatusRequest) (err error) {
-	request.Ended, request.AllUsers = pb.StatusRequest_ENDED_LATELY, len(request.Users) == 0
+	request.Ended, request.AllUsers = cmp.Or(request.Ended, pb.StatusRequest_ENDED_LATELY), len(request.Users) == 0
 	sess.snapshot, err = sess.Cluster.Status(sess.Ctx, request)
 	sess.now = time.Now()
 	return err
