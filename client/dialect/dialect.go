@@ -19,6 +19,7 @@ import (
 func MakeTorque(spec *pb.JobSpec) {
 	spec.SingleQueue, spec.ClockStartsWithCommand, spec.HooksGetArguments, spec.NumberedSlots = true, true, true, true
 	spec.GracefulKill, spec.ListedAfterEnd, spec.RunFollowsChanges, spec.FailedStartEnds = true, true, true, true
+	spec.ClockStopsInSuspension = true
 	spec.LimitRemark = "=>> PBS: job killed: $limit $used exceeded limit $allowed"
 }
 

@@ -29,7 +29,7 @@ func TestValuesOfEnumsStayTheSame(t *testing.T) {
 	for want, got := range map[string]string{
 		"exited deleted time_limit cpu_limit memory_limit host_lost rescheduled step_failed hangup dependency_failed spool_failed scratch_limit": words[pb.Cause](),
 		"host user limits directory files exec prolog parallel_start parallel_stop epilog starter suspend resume terminate " +
-			"stage_in own_prologue own_epilogue": words[pb.Step](),
+			"stage_in own_prologue own_epilogue launch_prolog launch_epilog checkpoint migrate restart clean node_prologue node_epilogue precancel": words[pb.Step](),
 		"run_time cpu_time memory address_space data stack core file_size locked_memory descriptors processes process_cpu_time scratch": words[pb.Limit_Kind](),
 		"resource slots queue access unavailable reserved concurrency quota":                                                            words[pb.Obstacle_Kind](),
 		"done requeued parked":           words[pb.Disposition](),

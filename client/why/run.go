@@ -33,9 +33,10 @@ type Run struct {
 // OfRun explains a run from the health that its hosts report.
 func OfRun(job *pb.JobStatus, status *pb.RunStatus, now time.Time) Finding {
 	run, hosts := &Run{RunStatus: status}, hostsOf(status.Allocation)
-	run.Uses = uses(reslist.Of(job.Spec), jobinfo.Slots(status.Allocation), now.Sub(status.Started.AsTime()), status.Usage)
+	elapsed := jobattr.Elapsed(status, now)
+	run.Uses = uses(reslist.Of(job.Spec), jobinfo.Slots(status.Allocation), elapsed, status.Usage)
 	if clock := &run.Uses[0]; clock.Allowed == 0 && status.Deadline != nil {
-		clock.Allowed = uint64(status.Deadline.AsTime().Sub(status.Started.AsTime()).Round(time.Second).Seconds())
+		clock.Allowed = uint64((elapsed + status.Deadline.AsTime().Sub(now)).Round(time.Second).Seconds())
 	}
 	var idle []time.Duration
 	busy := len(status.Health) < len(hosts)
@@ -106,7 +107,7 @@ func (r *Run) report(rep *reporter) {
 	reportUses(rep, r.Uses)
 	reportGPUs(rep, r.Usage)
 	if r.Deadline != nil {
-		rep.fact("Time is up", rep.when(r.Deadline.AsTime()))
+		rep.fact("Time is up", rep.when(r.Deadline.AsTime())+render.If(r.Suspensions.GetSince() != nil, ", if it is resumed now"))
 	}
 	rep.fact("Ranks", render.If(r.Ranks > 0, formatNumber(r.Ranks)+render.If(len(r.IdleRanks) > 0, ", of which "+formatNumber(len(r.IdleRanks))+" idle")))
 	rep.fact("Idle", r.idleness())

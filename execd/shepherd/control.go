@@ -118,13 +118,22 @@ func (c *control) after(delay time.Duration, do func()) (timer *time.Timer) {
 	timer = time.AfterFunc(delay, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
+		wanted := c.timers[timer]
 		delete(c.timers, timer)
-		if c.phase != over {
+		if wanted && c.phase != over {
 			do()
 		}
 	})
 	c.timers[timer] = true
 	return timer
+}
+
+// cancel stops a timer of after's, even one that has fired and waits for the lock. The timer may be nil.
+func (c *control) cancel(timer *time.Timer) {
+	if c.timers[timer] {
+		timer.Stop()
+		delete(c.timers, timer)
+	}
 }
 
 // every is after, again and again.

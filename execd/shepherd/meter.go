@@ -1,7 +1,6 @@
 package shepherd
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -41,59 +40,6 @@ func seconds(limit *pb.Limit) time.Duration {
 
 // ceilSeconds rounds up, so that a time that has passed a limit is shown as more than the limit.
 func ceilSeconds(d time.Duration) uint64 { return uint64(math.Ceil(d.Seconds())) }
-
-// clock holds a run to its limits on run time. Only the first host counts. Callers hold control.mu.
-type clock struct {
-	control   *control
-	terminate func(*pb.Verdict)
-	since     time.Time
-	// changed is the hard limit once an order has replaced the grant's.
-	changed  *pb.Limit
-	deadline *time.Timer
-}
-
-// start comes before the first hook, so that a start that hangs is ended too.
-func (k *clock) start() {
-	c, soft := k.control, k.control.plan.Limit(pb.Limit_KIND_RUN_TIME, false)
-	if soft != nil {
-		// Off the first host there is no command to signal, but a launcher passes the first host's signal on, so it is expected.
-		c.after(seconds(soft), func() { c.signal(syscall.SIGUSR1) })
-	}
-	if !c.plan.First() {
-		return
-	}
-	k.restart()
-	if soft != nil {
-		c.after(seconds(soft)+c.plan.Notice.AsDuration(), func() { k.expire(soft) })
-	}
-}
-
-// restart gives what follows the whole of the hard limit.
-func (k *clock) restart() {
-	k.since = time.Now()
-	k.setDeadline()
-}
-
-func (k *clock) setLimit(limit time.Duration) {
-	k.changed = &pb.Limit{Kind: pb.Limit_KIND_RUN_TIME, Name: "walltime", Hard: true, Value: uint64(limit.Seconds())}
-	k.setDeadline()
-}
-
-func (k *clock) setDeadline() {
-	if k.deadline != nil {
-		k.deadline.Stop()
-	}
-	if hard := cmp.Or(k.changed, k.control.plan.Limit(pb.Limit_KIND_RUN_TIME, true)); hard != nil && !k.since.IsZero() {
-		k.deadline = k.control.after(seconds(hard)-time.Since(k.since), func() { k.expire(hard) })
-	}
-}
-
-func (k *clock) expire(limit *pb.Limit) {
-	k.terminate(&pb.Verdict{
-		Cause: pb.Cause_CAUSE_TIME_LIMIT, Limit: limit, Used: ceilSeconds(time.Since(k.since)),
-		Detail: fmt.Sprintf("it ran past its time limit, %s=%s", limit.Name, resource.Time.Format(float64(limit.Value))),
-	})
-}
 
 // meter adds up samples of a run's CPU time, memory and scratch space, and holds the run to its limits on them.
 // control.mu guards it, but for the gauges. They measure without the lock, since that may take long or hang.

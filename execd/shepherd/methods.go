@@ -100,6 +100,7 @@ func (m *queueMethods) run(process spawn.Process) error {
 type suspension struct {
 	control *control
 	methods *queueMethods
+	clock   *clock
 	// A suspension is wanted from the order on, due once the notify time has passed, and applied once its turn has come.
 	wanted, due, applied bool
 	notice               *time.Timer
@@ -124,9 +125,7 @@ func (s *suspension) suspend() {
 }
 
 func (s *suspension) resume() {
-	if s.notice != nil {
-		s.notice.Stop()
-	}
+	s.control.cancel(s.notice)
 	wasDue := s.due
 	s.wanted, s.due = false, false
 	if wasDue {
@@ -140,6 +139,9 @@ func (s *suspension) apply() {
 	switch {
 	case s.due && !s.applied:
 		s.applied = true
+		if c.plan.Spec.ClockStopsInSuspension {
+			s.clock.stop()
+		}
 		c.frozen = !s.methods.apply(pb.Step_STEP_SUSPEND, syscall.SIGSTOP)
 		if c.frozen {
 			contain.Signal(c.cgroup.Cgroup, syscall.SIGSTOP)
@@ -147,6 +149,9 @@ func (s *suspension) apply() {
 	case !s.due && s.applied:
 		wasFrozen := c.frozen // a method would not know of every process that SIGSTOP has reached
 		s.applied, c.frozen = false, false
+		if c.plan.Spec.ClockStopsInSuspension {
+			s.clock.resume()
+		}
 		if !s.methods.apply(pb.Step_STEP_RESUME, syscall.SIGCONT) || wasFrozen {
 			contain.Signal(c.cgroup.Cgroup, syscall.SIGCONT)
 		}

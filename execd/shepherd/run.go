@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/execd/contain"
@@ -65,7 +66,7 @@ func newRun(assignment *pb.Assignment, tree *processTree, spare *spareCgroup, sh
 		c.verdict = failed(pb.Step_STEP_EXEC, "its environment cannot be read: %v", err)
 	}
 	r.methods = queueMethods{control: c}
-	r.suspension = suspension{control: c, methods: &r.methods}
+	r.suspension = suspension{control: c, methods: &r.methods, clock: &r.clock}
 	r.termination = termination{control: c, methods: &r.methods, suspension: &r.suspension, launches: &r.launches, checkpoints: &r.checkpoints, killDelay: p.KillDelay, hungUp: map[int]bool{}}
 	r.clock = clock{control: c, terminate: r.termination.terminate}
 	r.meter = meter{control: c, warned: map[*pb.Limit]bool{}}
@@ -193,7 +194,7 @@ func (r *run) runWithHooks(result *pb.Result) (status, signal uint32) {
 	}
 	r.control.locked(func() {
 		cpu, peak := r.meter.soFar()
-		r.plan.Arguments.Outcome = plan.Outcome{Status: status, Signal: signal, Elapsed: time.Since(r.clock.since), CPU: cpu, PeakMemory: peak}
+		r.plan.Arguments.Outcome = plan.Outcome{Status: status, Signal: signal, Elapsed: r.clock.elapsed(), CPU: cpu, PeakMemory: peak}
 	})
 	if result.Started != nil {
 		r.checkpoints.clean()
@@ -246,6 +247,11 @@ func (r *run) runCommand(result *pb.Result) (command *child) {
 	c.fail(verdict)
 	if command != nil {
 		result.Ended = timestamppb.Now()
+		c.locked(func() {
+			if uncounted := r.clock.uncounted(); uncounted > 0 {
+				result.Suspended = durationpb.New(uncounted)
+			}
+		})
 		r.meter.checkExit(command)
 		r.meter.awaitOtherHosts(command)
 	}
@@ -257,7 +263,7 @@ func (r *run) commandStarted(command *child) {
 	c.locked(func() {
 		c.setCommand(command)
 		if r.plan.Spec.ClockStartsWithCommand {
-			r.clock.restart()
+			r.clock.start()
 		}
 		r.checkpoints.begin()
 	})

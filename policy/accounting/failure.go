@@ -35,6 +35,7 @@ var stepFailures = []Failure{
 	pb.Step_STEP_USER:           7,
 	pb.Step_STEP_PROLOG:         8,
 	pb.Step_STEP_OWN_PROLOGUE:   8,
+	pb.Step_STEP_NODE_PROLOGUE:  8,
 	pb.Step_STEP_PARALLEL_START: 10,
 	pb.Step_STEP_LIMITS:         11,
 	pb.Step_STEP_PARALLEL_STOP:  13,

@@ -8,9 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"gridiron/policy/pattern"
+	"gridiron/policy/reslist"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
@@ -229,15 +228,11 @@ func parseMethod(text string) (Hook, error) {
 
 // parseSignal reads a number, or a name with or without SIG. NONE is 0.
 func parseSignal(text string) (uint32, error) {
-	const last = 64
-	number, err := strconv.ParseUint(text, 10, 8)
-	if err != nil {
-		number = uint64(unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(text), "SIG")))
-	}
-	if number == 0 && !IsNone(text) || number > last {
+	number := reslist.ParseSignal(text)
+	if number == 0 && !IsNone(text) {
 		return 0, fmt.Errorf("%q is not a signal", text)
 	}
-	return uint32(number), nil
+	return number, nil
 }
 
 func list(into *[]string) Syntax {

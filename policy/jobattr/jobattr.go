@@ -59,7 +59,7 @@ func CPUTime(usage *pb.Usage) uint64 {
 	return uint64((usage.GetUserTime().AsDuration() + usage.GetSystemTime().AsDuration()).Seconds())
 }
 
-// Walltime gives how long an ended run took.
+// Walltime gives how long an ended run took, without the suspensions that do not count.
 func Walltime(e *pb.AccountingRecord) time.Duration {
 	if e.GetStarted() == nil {
 		return 0
@@ -69,7 +69,15 @@ func Walltime(e *pb.AccountingRecord) time.Duration {
 	if limit := e.Verdict.GetLimit(); limit.GetKind() == pb.Limit_KIND_RUN_TIME {
 		allowed = time.Duration(limit.Value) * time.Second
 	}
-	return max(e.Ended.AsTime().Sub(e.Started.AsTime()), allowed)
+	return max(e.Ended.AsTime().Sub(e.Started.AsTime())-e.Suspended.AsDuration(), allowed)
+}
+
+// Elapsed gives how much of its walltime a run has used so far.
+func Elapsed(run *pb.RunStatus, now time.Time) time.Duration {
+	if since := run.Suspensions.GetSince(); since != nil {
+		now = since.AsTime()
+	}
+	return max(now.Sub(run.Started.AsTime())-run.Suspensions.GetPast().AsDuration(), 0)
 }
 
 // Used gives resources_used. Memory is what was really used, under both of its names.

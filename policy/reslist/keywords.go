@@ -76,13 +76,14 @@ var Keywords = []Keyword{
 	{Name: NeedNodes, Form: Text, Help: "The same, as a queue's default."},
 	{Name: "naccesspolicy", Form: Text, Help: "With singlejob, no other job uses its hosts."},
 	{Name: "nice", Form: Count, Help: "The nice value, from 0 to 19."},
+	{Name: Signal, Form: Text, Help: "[SIGNAL]@TIME: a signal for the job, so long before its walltime."},
 	{Name: "prologue", Form: Text, Help: "The owner's program, to run before the script."},
 	{Name: "epilogue", Form: Text, Help: "The owner's program, to run after it."},
 	{Name: Nodect, Form: Count, Help: "For a queue's bounds: the number of hosts."},
 	{Name: Procct, Form: Count, Help: "For a queue's bounds: the number of processors."},
 	{Name: "advres", Form: Text}, {Name: "arch", Form: Text}, {Name: "ddisk", Form: Text}, {Name: "flags", Form: Text},
 	{Name: "gres", Form: Text}, {Name: "opsys", Form: Text}, {Name: "other", Form: Text}, {Name: "partition", Form: Text},
-	{Name: "qos", Form: Text}, {Name: "signal", Form: Text}, {Name: "software", Form: Text},
+	{Name: "qos", Form: Text}, {Name: "software", Form: Text},
 }
 
 // Lookup finds a keyword, or gives nil.

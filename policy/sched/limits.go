@@ -55,14 +55,15 @@ func (r *Request) Limits(own reslist.List, allocation *pb.Allocation, host strin
 	slots, here, settings := SlotsOn(allocation, host), r.instancesOf(shares), r.config.Hosts[host].Settings
 	limits := own.Limits(slots)
 	for _, l := range limitResources {
+		names := []string{l.hard, l.soft}
 		if (l.hard == reslist.RunTime || l.hard == reslist.UsedMemory) && own.Limit(l.hard, 1) > 0 {
-			continue // what the job asks of its queues under this name only stands for that limit
+			names = names[1:] // what the job asks of its queues under the hard name only stands for its own limit
 		}
 		queues := here
 		if l.kind == pb.Limit_KIND_RUN_TIME {
 			queues = r.instancesOf(allocation.Shares)
 		}
-		for _, name := range [...]string{l.hard, l.soft} {
+		for _, name := range names {
 			value, set := r.limitOn(allocation, host, name, l, queues)
 			general, generally := settings.Limits[name]
 			if !set && !generally {

@@ -15,6 +15,7 @@ import (
 var notScheduled = []protoreflect.Name{
 	"name", "command", "files", "account", "category", "context", "mail", "notify", "exit_status_steers", "origin", "resolved_origin", "reserve",
 	"nice", "failed_start_ends", "limit_remark", "first_queue", "clock_starts_with_command", "hooks_get_arguments", "graceful_kill", "run_follows_changes",
+	"clock_stops_in_suspension",
 	// The server keeps a job out of the backlog until these are met.
 	"dependencies", "dependants", "awaited",
 	// Only a job class reads these.

@@ -1190,8 +1190,10 @@ type JobSpec struct {
 	ListedAfterEnd bool `protobuf:"varint,58,opt,name=listed_after_end,json=listedAfterEnd,proto3" json:"listed_after_end,omitempty"`
 	// Unless the job is an array, its run follows a change of the run-time limit, and no other resource may change meanwhile.
 	RunFollowsChanges bool `protobuf:"varint,59,opt,name=run_follows_changes,json=runFollowsChanges,proto3" json:"run_follows_changes,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The time for which a run is suspended does not count as its run time.
+	ClockStopsInSuspension bool `protobuf:"varint,80,opt,name=clock_stops_in_suspension,json=clockStopsInSuspension,proto3" json:"clock_stops_in_suspension,omitempty"`
+	unknownFields          protoimpl.UnknownFields
+	sizeCache              protoimpl.SizeCache
 }
 
 func (x *JobSpec) Reset() {
@@ -1619,6 +1621,13 @@ func (x *JobSpec) GetListedAfterEnd() bool {
 func (x *JobSpec) GetRunFollowsChanges() bool {
 	if x != nil {
 		return x.RunFollowsChanges
+	}
+	return false
+}
+
+func (x *JobSpec) GetClockStopsInSuspension() bool {
+	if x != nil {
+		return x.ClockStopsInSuspension
 	}
 	return false
 }
@@ -3477,7 +3486,7 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x03gid\x18\x04 \x01(\rR\x03gid\x12\x16\n" +
 	"\x06groups\x18\x05 \x03(\tR\x06groups\x12\x12\n" +
 	"\x04gids\x18\x06 \x03(\rR\x04gids\"\x11\n" +
-	"\x0fNameServiceAway\"\xd0\x12\n" +
+	"\x0fNameServiceAway\"\x8b\x13\n" +
 	"\aJobSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12.\n" +
 	"\acommand\x18\x02 \x01(\v2\x14.gridiron.v1.CommandR\acommand\x12(\n" +
@@ -3544,7 +3553,8 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x0enumbered_slots\x188 \x01(\bR\rnumberedSlots\x12#\n" +
 	"\rgraceful_kill\x189 \x01(\bR\fgracefulKill\x12(\n" +
 	"\x10listed_after_end\x18: \x01(\bR\x0elistedAfterEnd\x12.\n" +
-	"\x13run_follows_changes\x18; \x01(\bR\x11runFollowsChangesB\r\n" +
+	"\x13run_follows_changes\x18; \x01(\bR\x11runFollowsChanges\x129\n" +
+	"\x19clock_stops_in_suspension\x18P \x01(\bR\x16clockStopsInSuspensionB\r\n" +
 	"\v_rerunnableJ\x04\b\n" +
 	"\x10\vJ\x04\b\v\x10\fJ\x04\b\x1f\x10 J\x04\b \x10!\":\n" +
 	"\bOmission\x12\x1c\n" +

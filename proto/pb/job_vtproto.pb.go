@@ -167,6 +167,18 @@ func (m *JobSpec) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.ClockStopsInSuspension {
+		i--
+		if m.ClockStopsInSuspension {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x5
+		i--
+		dAtA[i] = 0x80
+	}
 	if m.MemoryBinding != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.MemoryBinding))
 		i--
@@ -2728,6 +2740,9 @@ func (m *JobSpec) SizeVT() (n int) {
 	}
 	if m.MemoryBinding != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.MemoryBinding))
+	}
+	if m.ClockStopsInSuspension {
+		n += 3
 	}
 	n += len(m.unknownFields)
 	return n

@@ -1093,9 +1093,11 @@ type Result struct {
 	// Empty unless the grant has itemise_launches.
 	Launches []*LaunchResult `protobuf:"bytes,6,rep,name=launches,proto3" json:"launches,omitempty"`
 	// Set by the first host, after it has tried once to deliver the files.
-	Outputs       []*Output  `protobuf:"bytes,7,rep,name=outputs,proto3" json:"outputs,omitempty"`
-	Pid           uint32     `protobuf:"varint,8,opt,name=pid,proto3" json:"pid,omitempty"`
-	Health        *RunHealth `protobuf:"bytes,15,opt,name=health,proto3" json:"health,omitempty"`
+	Outputs []*Output  `protobuf:"bytes,7,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	Pid     uint32     `protobuf:"varint,8,opt,name=pid,proto3" json:"pid,omitempty"`
+	Health  *RunHealth `protobuf:"bytes,15,opt,name=health,proto3" json:"health,omitempty"`
+	// As in AccountingRecord.
+	Suspended     *durationpb.Duration `protobuf:"bytes,16,opt,name=suspended,proto3" json:"suspended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1189,6 +1191,13 @@ func (x *Result) GetPid() uint32 {
 func (x *Result) GetHealth() *RunHealth {
 	if x != nil {
 		return x.Health
+	}
+	return nil
+}
+
+func (x *Result) GetSuspended() *durationpb.Duration {
+	if x != nil {
+		return x.Suspended
 	}
 	return nil
 }
@@ -1444,6 +1453,10 @@ type HostSettings struct {
 	ScratchParents []string `protobuf:"bytes,6,rep,name=scratch_parents,json=scratchParents,proto3" json:"scratch_parents,omitempty"`
 	// Runs use the host's /dev/shm, and not one of their own.
 	SharedShm bool `protobuf:"varint,7,opt,name=shared_shm,json=sharedShm,proto3" json:"shared_shm,omitempty"`
+	// The folder with Torque's scripts and config, or "none". If it is empty, a Torque cluster's nodes look where Torque has it.
+	MomPriv string `protobuf:"bytes,8,opt,name=mom_priv,json=momPriv,proto3" json:"mom_priv,omitempty"`
+	// A failed health check closes the host, whatever the config in mom_priv says.
+	DownOnError bool `protobuf:"varint,9,opt,name=down_on_error,json=downOnError,proto3" json:"down_on_error,omitempty"`
 	// The fingerprint of the cluster's authority.
 	Authority     []byte `protobuf:"bytes,30,opt,name=authority,proto3" json:"authority,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1529,6 +1542,20 @@ func (x *HostSettings) GetSharedShm() bool {
 	return false
 }
 
+func (x *HostSettings) GetMomPriv() string {
+	if x != nil {
+		return x.MomPriv
+	}
+	return ""
+}
+
+func (x *HostSettings) GetDownOnError() bool {
+	if x != nil {
+		return x.DownOnError
+	}
+	return false
+}
+
 func (x *HostSettings) GetAuthority() []byte {
 	if x != nil {
 		return x.Authority
@@ -1608,7 +1635,8 @@ type Grant struct {
 	// The cluster's aliases, which come before the job's own.
 	PathAliases []*PathAlias `protobuf:"bytes,78,rep,name=path_aliases,json=pathAliases,proto3" json:"path_aliases,omitempty"`
 	// The job's primary group is Environment.gid, if that is one of the owner's groups.
-	UseSubmitGroup bool `protobuf:"varint,79,opt,name=use_submit_group,json=useSubmitGroup,proto3" json:"use_submit_group,omitempty"`
+	UseSubmitGroup bool         `protobuf:"varint,79,opt,name=use_submit_group,json=useSubmitGroup,proto3" json:"use_submit_group,omitempty"`
+	TimeWarning    *TimeWarning `protobuf:"bytes,90,opt,name=time_warning,json=timeWarning,proto3" json:"time_warning,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -1944,6 +1972,66 @@ func (x *Grant) GetUseSubmitGroup() bool {
 	return false
 }
 
+func (x *Grant) GetTimeWarning() *TimeWarning {
+	if x != nil {
+		return x.TimeWarning
+	}
+	return nil
+}
+
+// A signal for the command's process group, some time before the hard limit on the run time.
+type TimeWarning struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Signal        uint32                 `protobuf:"varint,1,opt,name=signal,proto3" json:"signal,omitempty"`
+	Before        *durationpb.Duration   `protobuf:"bytes,2,opt,name=before,proto3" json:"before,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TimeWarning) Reset() {
+	*x = TimeWarning{}
+	mi := &file_gridiron_v1_node_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TimeWarning) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TimeWarning) ProtoMessage() {}
+
+func (x *TimeWarning) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_node_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TimeWarning.ProtoReflect.Descriptor instead.
+func (*TimeWarning) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *TimeWarning) GetSignal() uint32 {
+	if x != nil {
+		return x.Signal
+	}
+	return 0
+}
+
+func (x *TimeWarning) GetBefore() *durationpb.Duration {
+	if x != nil {
+		return x.Before
+	}
+	return nil
+}
+
 type CheckpointGrant struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Environment string                 `protobuf:"bytes,1,opt,name=environment,proto3" json:"environment,omitempty"`
@@ -1960,7 +2048,7 @@ type CheckpointGrant struct {
 
 func (x *CheckpointGrant) Reset() {
 	*x = CheckpointGrant{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[19]
+	mi := &file_gridiron_v1_node_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1972,7 +2060,7 @@ func (x *CheckpointGrant) String() string {
 func (*CheckpointGrant) ProtoMessage() {}
 
 func (x *CheckpointGrant) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[19]
+	mi := &file_gridiron_v1_node_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1985,7 +2073,7 @@ func (x *CheckpointGrant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointGrant.ProtoReflect.Descriptor instead.
 func (*CheckpointGrant) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{19}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *CheckpointGrant) GetEnvironment() string {
@@ -2033,14 +2121,19 @@ type Hook struct {
 	// Program and arguments, with variables such as $pe_hostfile still in them.
 	Words []string `protobuf:"bytes,3,rep,name=words,proto3" json:"words,omitempty"`
 	// In place of words, for STEP_SUSPEND, STEP_RESUME and STEP_TERMINATE: the signal to send.
-	Signal        uint32 `protobuf:"varint,4,opt,name=signal,proto3" json:"signal,omitempty"`
+	Signal uint32 `protobuf:"varint,4,opt,name=signal,proto3" json:"signal,omitempty"`
+	// The exec daemon sets the rest, for the programs in its mom_priv. Timeout replaces the grant's hook_timeout.
+	Timeout *durationpb.Duration `protobuf:"bytes,5,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	// With user: the working folder, and more variables.
+	Directory     []byte      `protobuf:"bytes,6,opt,name=directory,proto3" json:"directory,omitempty"`
+	Variables     []*Variable `protobuf:"bytes,7,rep,name=variables,proto3" json:"variables,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Hook) Reset() {
 	*x = Hook{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[20]
+	mi := &file_gridiron_v1_node_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2052,7 +2145,7 @@ func (x *Hook) String() string {
 func (*Hook) ProtoMessage() {}
 
 func (x *Hook) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[20]
+	mi := &file_gridiron_v1_node_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2065,7 +2158,7 @@ func (x *Hook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hook.ProtoReflect.Descriptor instead.
 func (*Hook) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{20}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Hook) GetStep() Step {
@@ -2096,6 +2189,27 @@ func (x *Hook) GetSignal() uint32 {
 	return 0
 }
 
+func (x *Hook) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
+}
+
+func (x *Hook) GetDirectory() []byte {
+	if x != nil {
+		return x.Directory
+	}
+	return nil
+}
+
+func (x *Hook) GetVariables() []*Variable {
+	if x != nil {
+		return x.Variables
+	}
+	return nil
+}
+
 // Asks how to reach a host. A daemon sends this before it copies files of one of its runs.
 type RouteRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2108,7 +2222,7 @@ type RouteRequest struct {
 
 func (x *RouteRequest) Reset() {
 	*x = RouteRequest{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[21]
+	mi := &file_gridiron_v1_node_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2120,7 +2234,7 @@ func (x *RouteRequest) String() string {
 func (*RouteRequest) ProtoMessage() {}
 
 func (x *RouteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[21]
+	mi := &file_gridiron_v1_node_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2133,7 +2247,7 @@ func (x *RouteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RouteRequest.ProtoReflect.Descriptor instead.
 func (*RouteRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{21}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RouteRequest) GetRun() uint64 {
@@ -2160,7 +2274,7 @@ type RouteResponse struct {
 
 func (x *RouteResponse) Reset() {
 	*x = RouteResponse{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[22]
+	mi := &file_gridiron_v1_node_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2172,7 +2286,7 @@ func (x *RouteResponse) String() string {
 func (*RouteResponse) ProtoMessage() {}
 
 func (x *RouteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[22]
+	mi := &file_gridiron_v1_node_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2185,7 +2299,7 @@ func (x *RouteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RouteResponse.ProtoReflect.Descriptor instead.
 func (*RouteResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{22}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RouteResponse) GetContact() *Contact {
@@ -2207,7 +2321,7 @@ type PermitRequest struct {
 
 func (x *PermitRequest) Reset() {
 	*x = PermitRequest{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[23]
+	mi := &file_gridiron_v1_node_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2219,7 +2333,7 @@ func (x *PermitRequest) String() string {
 func (*PermitRequest) ProtoMessage() {}
 
 func (x *PermitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[23]
+	mi := &file_gridiron_v1_node_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2232,7 +2346,7 @@ func (x *PermitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PermitRequest.ProtoReflect.Descriptor instead.
 func (*PermitRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{23}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *PermitRequest) GetRun() uint64 {
@@ -2342,7 +2456,7 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12!\n" +
 	"\fmemory_bytes\x18\x03 \x01(\x04R\vmemoryBytes\x12\x14\n" +
-	"\x05fault\x18\x04 \x01(\tR\x05fault\"\x84\x03\n" +
+	"\x05fault\x18\x04 \x01(\tR\x05fault\"\xbd\x03\n" +
 	"\x06Result\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12.\n" +
 	"\averdict\x18\x02 \x01(\v2\x14.gridiron.v1.VerdictR\averdict\x124\n" +
@@ -2352,7 +2466,8 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\blaunches\x18\x06 \x03(\v2\x19.gridiron.v1.LaunchResultR\blaunches\x12-\n" +
 	"\aoutputs\x18\a \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\x12\x10\n" +
 	"\x03pid\x18\b \x01(\rR\x03pid\x12.\n" +
-	"\x06health\x18\x0f \x01(\v2\x16.gridiron.v1.RunHealthR\x06health\"\xd9\x01\n" +
+	"\x06health\x18\x0f \x01(\v2\x16.gridiron.v1.RunHealthR\x06health\x127\n" +
+	"\tsuspended\x18\x10 \x01(\v2\x19.google.protobuf.DurationR\tsuspended\"\xd9\x01\n" +
 	"\fLaunchResult\x124\n" +
 	"\astarted\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x120\n" +
 	"\x05ended\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\x12\x1f\n" +
@@ -2385,7 +2500,7 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"Checkpoint\x12\x1a\n" +
 	"\x16CHECKPOINT_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fCHECKPOINT_KEEP\x10\x01\x12\x16\n" +
-	"\x12CHECKPOINT_MIGRATE\x10\x02\"\xa8\x02\n" +
+	"\x12CHECKPOINT_MIGRATE\x10\x02\"\xe7\x02\n" +
 	"\fHostSettings\x12!\n" +
 	"\fload_sensors\x18\x01 \x03(\tR\vloadSensors\x12C\n" +
 	"\x10load_report_time\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x0eloadReportTime\x12\x18\n" +
@@ -2394,8 +2509,10 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\aservers\x18\x05 \x03(\tR\aservers\x12'\n" +
 	"\x0fscratch_parents\x18\x06 \x03(\tR\x0escratchParents\x12\x1d\n" +
 	"\n" +
-	"shared_shm\x18\a \x01(\bR\tsharedShm\x12\x1c\n" +
-	"\tauthority\x18\x1e \x01(\fR\tauthority\"\xf0\r\n" +
+	"shared_shm\x18\a \x01(\bR\tsharedShm\x12\x19\n" +
+	"\bmom_priv\x18\b \x01(\tR\amomPriv\x12\"\n" +
+	"\rdown_on_error\x18\t \x01(\bR\vdownOnError\x12\x1c\n" +
+	"\tauthority\x18\x1e \x01(\fR\tauthority\"\xad\x0e\n" +
 	"\x05Grant\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\rR\x04task\x12\x1c\n" +
@@ -2447,21 +2564,28 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x10set_library_path\x18L \x01(\bR\x0esetLibraryPath\x12)\n" +
 	"\x10queue_processors\x18M \x01(\tR\x0fqueueProcessors\x129\n" +
 	"\fpath_aliases\x18N \x03(\v2\x16.gridiron.v1.PathAliasR\vpathAliases\x12(\n" +
-	"\x10use_submit_group\x18O \x01(\bR\x0euseSubmitGroupB\v\n" +
+	"\x10use_submit_group\x18O \x01(\bR\x0euseSubmitGroup\x12;\n" +
+	"\ftime_warning\x18Z \x01(\v2\x18.gridiron.v1.TimeWarningR\vtimeWarningB\v\n" +
 	"\t_launchesB\x0f\n" +
 	"\r_kill_warningB\x12\n" +
-	"\x10_suspend_warning\"\xb6\x01\n" +
+	"\x10_suspend_warning\"X\n" +
+	"\vTimeWarning\x12\x16\n" +
+	"\x06signal\x18\x01 \x01(\rR\x06signal\x121\n" +
+	"\x06before\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x06before\"\xb6\x01\n" +
 	"\x0fCheckpointGrant\x12 \n" +
 	"\venvironment\x18\x01 \x01(\tR\venvironment\x12\x1c\n" +
 	"\tdirectory\x18\x02 \x01(\tR\tdirectory\x12\x16\n" +
 	"\x06signal\x18\x03 \x01(\rR\x06signal\x125\n" +
 	"\binterval\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\binterval\x12\x14\n" +
-	"\x05saved\x18\x05 \x01(\bR\x05saved\"o\n" +
+	"\x05saved\x18\x05 \x01(\bR\x05saved\"\xf7\x01\n" +
 	"\x04Hook\x12%\n" +
 	"\x04step\x18\x01 \x01(\x0e2\x11.gridiron.v1.StepR\x04step\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x14\n" +
 	"\x05words\x18\x03 \x03(\tR\x05words\x12\x16\n" +
-	"\x06signal\x18\x04 \x01(\rR\x06signal\"4\n" +
+	"\x06signal\x18\x04 \x01(\rR\x06signal\x123\n" +
+	"\atimeout\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x1c\n" +
+	"\tdirectory\x18\x06 \x01(\fR\tdirectory\x123\n" +
+	"\tvariables\x18\a \x03(\v2\x15.gridiron.v1.VariableR\tvariables\"4\n" +
 	"\fRouteRequest\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\"?\n" +
@@ -2484,7 +2608,7 @@ func file_gridiron_v1_node_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_gridiron_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_gridiron_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_gridiron_v1_node_proto_goTypes = []any{
 	(Order_Want)(0),               // 0: gridiron.v1.Order.Want
 	(Order_Checkpoint)(0),         // 1: gridiron.v1.Order.Checkpoint
@@ -2507,94 +2631,101 @@ var file_gridiron_v1_node_proto_goTypes = []any{
 	(*Order)(nil),                 // 18: gridiron.v1.Order
 	(*HostSettings)(nil),          // 19: gridiron.v1.HostSettings
 	(*Grant)(nil),                 // 20: gridiron.v1.Grant
-	(*CheckpointGrant)(nil),       // 21: gridiron.v1.CheckpointGrant
-	(*Hook)(nil),                  // 22: gridiron.v1.Hook
-	(*RouteRequest)(nil),          // 23: gridiron.v1.RouteRequest
-	(*RouteResponse)(nil),         // 24: gridiron.v1.RouteResponse
-	(*PermitRequest)(nil),         // 25: gridiron.v1.PermitRequest
-	nil,                           // 26: gridiron.v1.Health.LoadEntry
-	nil,                           // 27: gridiron.v1.Health.FaultsEntry
-	nil,                           // 28: gridiron.v1.Health.UsageEntry
-	nil,                           // 29: gridiron.v1.Health.GlobalLoadEntry
-	nil,                           // 30: gridiron.v1.Health.PidsEntry
-	nil,                           // 31: gridiron.v1.Health.RunsEntry
-	nil,                           // 32: gridiron.v1.Health.UnansweredEntry
-	(*Delivery)(nil),              // 33: gridiron.v1.Delivery
-	(*Verdict)(nil),               // 34: gridiron.v1.Verdict
-	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 36: gridiron.v1.Usage
-	(*Output)(nil),                // 37: gridiron.v1.Output
-	(*RunHealth)(nil),             // 38: gridiron.v1.RunHealth
-	(*durationpb.Duration)(nil),   // 39: google.protobuf.Duration
-	(*User)(nil),                  // 40: gridiron.v1.User
-	(*JobSpec)(nil),               // 41: gridiron.v1.JobSpec
-	(*Allocation)(nil),            // 42: gridiron.v1.Allocation
-	(*Limit)(nil),                 // 43: gridiron.v1.Limit
-	(*Resource)(nil),              // 44: gridiron.v1.Resource
-	(MemoryBinding)(0),            // 45: gridiron.v1.MemoryBinding
-	(*PathAlias)(nil),             // 46: gridiron.v1.PathAlias
-	(Step)(0),                     // 47: gridiron.v1.Step
+	(*TimeWarning)(nil),           // 21: gridiron.v1.TimeWarning
+	(*CheckpointGrant)(nil),       // 22: gridiron.v1.CheckpointGrant
+	(*Hook)(nil),                  // 23: gridiron.v1.Hook
+	(*RouteRequest)(nil),          // 24: gridiron.v1.RouteRequest
+	(*RouteResponse)(nil),         // 25: gridiron.v1.RouteResponse
+	(*PermitRequest)(nil),         // 26: gridiron.v1.PermitRequest
+	nil,                           // 27: gridiron.v1.Health.LoadEntry
+	nil,                           // 28: gridiron.v1.Health.FaultsEntry
+	nil,                           // 29: gridiron.v1.Health.UsageEntry
+	nil,                           // 30: gridiron.v1.Health.GlobalLoadEntry
+	nil,                           // 31: gridiron.v1.Health.PidsEntry
+	nil,                           // 32: gridiron.v1.Health.RunsEntry
+	nil,                           // 33: gridiron.v1.Health.UnansweredEntry
+	(*Delivery)(nil),              // 34: gridiron.v1.Delivery
+	(*Verdict)(nil),               // 35: gridiron.v1.Verdict
+	(*timestamppb.Timestamp)(nil), // 36: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 37: gridiron.v1.Usage
+	(*Output)(nil),                // 38: gridiron.v1.Output
+	(*RunHealth)(nil),             // 39: gridiron.v1.RunHealth
+	(*durationpb.Duration)(nil),   // 40: google.protobuf.Duration
+	(*User)(nil),                  // 41: gridiron.v1.User
+	(*JobSpec)(nil),               // 42: gridiron.v1.JobSpec
+	(*Allocation)(nil),            // 43: gridiron.v1.Allocation
+	(*Limit)(nil),                 // 44: gridiron.v1.Limit
+	(*Resource)(nil),              // 45: gridiron.v1.Resource
+	(MemoryBinding)(0),            // 46: gridiron.v1.MemoryBinding
+	(*PathAlias)(nil),             // 47: gridiron.v1.PathAlias
+	(Step)(0),                     // 48: gridiron.v1.Step
+	(*Variable)(nil),              // 49: gridiron.v1.Variable
 }
 var file_gridiron_v1_node_proto_depIdxs = []int32{
 	10, // 0: gridiron.v1.Reports.reports:type_name -> gridiron.v1.Report
 	11, // 1: gridiron.v1.Report.hello:type_name -> gridiron.v1.Hello
 	12, // 2: gridiron.v1.Report.health:type_name -> gridiron.v1.Health
 	15, // 3: gridiron.v1.Report.result:type_name -> gridiron.v1.Result
-	33, // 4: gridiron.v1.Report.delivery:type_name -> gridiron.v1.Delivery
+	34, // 4: gridiron.v1.Report.delivery:type_name -> gridiron.v1.Delivery
 	12, // 5: gridiron.v1.Hello.health:type_name -> gridiron.v1.Health
-	26, // 6: gridiron.v1.Health.load:type_name -> gridiron.v1.Health.LoadEntry
-	27, // 7: gridiron.v1.Health.faults:type_name -> gridiron.v1.Health.FaultsEntry
-	28, // 8: gridiron.v1.Health.usage:type_name -> gridiron.v1.Health.UsageEntry
-	29, // 9: gridiron.v1.Health.global_load:type_name -> gridiron.v1.Health.GlobalLoadEntry
-	30, // 10: gridiron.v1.Health.pids:type_name -> gridiron.v1.Health.PidsEntry
-	31, // 11: gridiron.v1.Health.runs:type_name -> gridiron.v1.Health.RunsEntry
-	32, // 12: gridiron.v1.Health.unanswered:type_name -> gridiron.v1.Health.UnansweredEntry
+	27, // 6: gridiron.v1.Health.load:type_name -> gridiron.v1.Health.LoadEntry
+	28, // 7: gridiron.v1.Health.faults:type_name -> gridiron.v1.Health.FaultsEntry
+	29, // 8: gridiron.v1.Health.usage:type_name -> gridiron.v1.Health.UsageEntry
+	30, // 9: gridiron.v1.Health.global_load:type_name -> gridiron.v1.Health.GlobalLoadEntry
+	31, // 10: gridiron.v1.Health.pids:type_name -> gridiron.v1.Health.PidsEntry
+	32, // 11: gridiron.v1.Health.runs:type_name -> gridiron.v1.Health.RunsEntry
+	33, // 12: gridiron.v1.Health.unanswered:type_name -> gridiron.v1.Health.UnansweredEntry
 	13, // 13: gridiron.v1.Health.gpus:type_name -> gridiron.v1.Gpus
 	14, // 14: gridiron.v1.Gpus.found:type_name -> gridiron.v1.Gpu
-	34, // 15: gridiron.v1.Result.verdict:type_name -> gridiron.v1.Verdict
-	35, // 16: gridiron.v1.Result.started:type_name -> google.protobuf.Timestamp
-	35, // 17: gridiron.v1.Result.ended:type_name -> google.protobuf.Timestamp
-	36, // 18: gridiron.v1.Result.usage:type_name -> gridiron.v1.Usage
+	35, // 15: gridiron.v1.Result.verdict:type_name -> gridiron.v1.Verdict
+	36, // 16: gridiron.v1.Result.started:type_name -> google.protobuf.Timestamp
+	36, // 17: gridiron.v1.Result.ended:type_name -> google.protobuf.Timestamp
+	37, // 18: gridiron.v1.Result.usage:type_name -> gridiron.v1.Usage
 	16, // 19: gridiron.v1.Result.launches:type_name -> gridiron.v1.LaunchResult
-	37, // 20: gridiron.v1.Result.outputs:type_name -> gridiron.v1.Output
-	38, // 21: gridiron.v1.Result.health:type_name -> gridiron.v1.RunHealth
-	35, // 22: gridiron.v1.LaunchResult.started:type_name -> google.protobuf.Timestamp
-	35, // 23: gridiron.v1.LaunchResult.ended:type_name -> google.protobuf.Timestamp
-	36, // 24: gridiron.v1.LaunchResult.usage:type_name -> gridiron.v1.Usage
-	18, // 25: gridiron.v1.Orders.orders:type_name -> gridiron.v1.Order
-	0,  // 26: gridiron.v1.Order.want:type_name -> gridiron.v1.Order.Want
-	20, // 27: gridiron.v1.Order.grant:type_name -> gridiron.v1.Grant
-	19, // 28: gridiron.v1.Order.settings:type_name -> gridiron.v1.HostSettings
-	39, // 29: gridiron.v1.Order.run_time:type_name -> google.protobuf.Duration
-	39, // 30: gridiron.v1.Order.kill_delay:type_name -> google.protobuf.Duration
-	34, // 31: gridiron.v1.Order.verdict:type_name -> gridiron.v1.Verdict
-	1,  // 32: gridiron.v1.Order.checkpoint:type_name -> gridiron.v1.Order.Checkpoint
-	39, // 33: gridiron.v1.HostSettings.load_report_time:type_name -> google.protobuf.Duration
-	40, // 34: gridiron.v1.Grant.owner:type_name -> gridiron.v1.User
-	8,  // 35: gridiron.v1.Grant.submit_host:type_name -> gridiron.v1.Contact
-	41, // 36: gridiron.v1.Grant.spec:type_name -> gridiron.v1.JobSpec
-	42, // 37: gridiron.v1.Grant.allocation:type_name -> gridiron.v1.Allocation
-	8,  // 38: gridiron.v1.Grant.peers:type_name -> gridiron.v1.Contact
-	43, // 39: gridiron.v1.Grant.limits:type_name -> gridiron.v1.Limit
-	39, // 40: gridiron.v1.Grant.notice:type_name -> google.protobuf.Duration
-	22, // 41: gridiron.v1.Grant.hooks:type_name -> gridiron.v1.Hook
-	21, // 42: gridiron.v1.Grant.checkpoint:type_name -> gridiron.v1.CheckpointGrant
-	39, // 43: gridiron.v1.Grant.kill_delay:type_name -> google.protobuf.Duration
-	44, // 44: gridiron.v1.Grant.granted:type_name -> gridiron.v1.Resource
-	45, // 45: gridiron.v1.Grant.memory_binding:type_name -> gridiron.v1.MemoryBinding
-	39, // 46: gridiron.v1.Grant.hook_timeout:type_name -> google.protobuf.Duration
-	46, // 47: gridiron.v1.Grant.path_aliases:type_name -> gridiron.v1.PathAlias
-	39, // 48: gridiron.v1.CheckpointGrant.interval:type_name -> google.protobuf.Duration
-	47, // 49: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
-	8,  // 50: gridiron.v1.RouteResponse.contact:type_name -> gridiron.v1.Contact
-	8,  // 51: gridiron.v1.PermitRequest.source:type_name -> gridiron.v1.Contact
-	36, // 52: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
-	38, // 53: gridiron.v1.Health.RunsEntry.value:type_name -> gridiron.v1.RunHealth
-	54, // [54:54] is the sub-list for method output_type
-	54, // [54:54] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	38, // 20: gridiron.v1.Result.outputs:type_name -> gridiron.v1.Output
+	39, // 21: gridiron.v1.Result.health:type_name -> gridiron.v1.RunHealth
+	40, // 22: gridiron.v1.Result.suspended:type_name -> google.protobuf.Duration
+	36, // 23: gridiron.v1.LaunchResult.started:type_name -> google.protobuf.Timestamp
+	36, // 24: gridiron.v1.LaunchResult.ended:type_name -> google.protobuf.Timestamp
+	37, // 25: gridiron.v1.LaunchResult.usage:type_name -> gridiron.v1.Usage
+	18, // 26: gridiron.v1.Orders.orders:type_name -> gridiron.v1.Order
+	0,  // 27: gridiron.v1.Order.want:type_name -> gridiron.v1.Order.Want
+	20, // 28: gridiron.v1.Order.grant:type_name -> gridiron.v1.Grant
+	19, // 29: gridiron.v1.Order.settings:type_name -> gridiron.v1.HostSettings
+	40, // 30: gridiron.v1.Order.run_time:type_name -> google.protobuf.Duration
+	40, // 31: gridiron.v1.Order.kill_delay:type_name -> google.protobuf.Duration
+	35, // 32: gridiron.v1.Order.verdict:type_name -> gridiron.v1.Verdict
+	1,  // 33: gridiron.v1.Order.checkpoint:type_name -> gridiron.v1.Order.Checkpoint
+	40, // 34: gridiron.v1.HostSettings.load_report_time:type_name -> google.protobuf.Duration
+	41, // 35: gridiron.v1.Grant.owner:type_name -> gridiron.v1.User
+	8,  // 36: gridiron.v1.Grant.submit_host:type_name -> gridiron.v1.Contact
+	42, // 37: gridiron.v1.Grant.spec:type_name -> gridiron.v1.JobSpec
+	43, // 38: gridiron.v1.Grant.allocation:type_name -> gridiron.v1.Allocation
+	8,  // 39: gridiron.v1.Grant.peers:type_name -> gridiron.v1.Contact
+	44, // 40: gridiron.v1.Grant.limits:type_name -> gridiron.v1.Limit
+	40, // 41: gridiron.v1.Grant.notice:type_name -> google.protobuf.Duration
+	23, // 42: gridiron.v1.Grant.hooks:type_name -> gridiron.v1.Hook
+	22, // 43: gridiron.v1.Grant.checkpoint:type_name -> gridiron.v1.CheckpointGrant
+	40, // 44: gridiron.v1.Grant.kill_delay:type_name -> google.protobuf.Duration
+	45, // 45: gridiron.v1.Grant.granted:type_name -> gridiron.v1.Resource
+	46, // 46: gridiron.v1.Grant.memory_binding:type_name -> gridiron.v1.MemoryBinding
+	40, // 47: gridiron.v1.Grant.hook_timeout:type_name -> google.protobuf.Duration
+	47, // 48: gridiron.v1.Grant.path_aliases:type_name -> gridiron.v1.PathAlias
+	21, // 49: gridiron.v1.Grant.time_warning:type_name -> gridiron.v1.TimeWarning
+	40, // 50: gridiron.v1.TimeWarning.before:type_name -> google.protobuf.Duration
+	40, // 51: gridiron.v1.CheckpointGrant.interval:type_name -> google.protobuf.Duration
+	48, // 52: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
+	40, // 53: gridiron.v1.Hook.timeout:type_name -> google.protobuf.Duration
+	49, // 54: gridiron.v1.Hook.variables:type_name -> gridiron.v1.Variable
+	8,  // 55: gridiron.v1.RouteResponse.contact:type_name -> gridiron.v1.Contact
+	8,  // 56: gridiron.v1.PermitRequest.source:type_name -> gridiron.v1.Contact
+	37, // 57: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
+	39, // 58: gridiron.v1.Health.RunsEntry.value:type_name -> gridiron.v1.RunHealth
+	59, // [59:59] is the sub-list for method output_type
+	59, // [59:59] is the sub-list for method input_type
+	59, // [59:59] is the sub-list for extension type_name
+	59, // [59:59] is the sub-list for extension extendee
+	0,  // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_node_proto_init() }
@@ -2620,7 +2751,7 @@ func file_gridiron_v1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_node_proto_rawDesc), len(file_gridiron_v1_node_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   31,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -150,6 +150,7 @@ type Record struct {
 	//	*Record_Restored
 	//	*Record_UsageImported
 	//	*Record_AdoptionChanged
+	//	*Record_ClockChanged
 	Decision      isRecord_Decision `protobuf_oneof:"decision"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -451,6 +452,15 @@ func (x *Record) GetAdoptionChanged() *Adoption {
 	return nil
 }
 
+func (x *Record) GetClockChanged() *ClockChanged {
+	if x != nil {
+		if x, ok := x.Decision.(*Record_ClockChanged); ok {
+			return x.ClockChanged
+		}
+	}
+	return nil
+}
+
 type isRecord_Decision interface {
 	isRecord_Decision()
 }
@@ -574,6 +584,10 @@ type Record_AdoptionChanged struct {
 	AdoptionChanged *Adoption `protobuf:"bytes,29,opt,name=adoption_changed,json=adoptionChanged,proto3,oneof"`
 }
 
+type Record_ClockChanged struct {
+	ClockChanged *ClockChanged `protobuf:"bytes,40,opt,name=clock_changed,json=clockChanged,proto3,oneof"`
+}
+
 func (*Record_Submitted) isRecord_Decision() {}
 
 func (*Record_Altered) isRecord_Decision() {}
@@ -629,6 +643,8 @@ func (*Record_Restored) isRecord_Decision() {}
 func (*Record_UsageImported) isRecord_Decision() {}
 
 func (*Record_AdoptionChanged) isRecord_Decision() {}
+
+func (*Record_ClockChanged) isRecord_Decision() {}
 
 // A job was accepted.
 type Submitted struct {
@@ -1277,6 +1293,59 @@ func (x *RunTimeChanged) GetRunTime() *durationpb.Duration {
 	return nil
 }
 
+// A run's clock has stopped for a suspension, or goes on.
+type ClockChanged struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Run           uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
+	Stopped       bool                   `protobuf:"varint,2,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClockChanged) Reset() {
+	*x = ClockChanged{}
+	mi := &file_gridiron_v1_record_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClockChanged) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClockChanged) ProtoMessage() {}
+
+func (x *ClockChanged) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_record_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClockChanged.ProtoReflect.Descriptor instead.
+func (*ClockChanged) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ClockChanged) GetRun() uint64 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
+}
+
+func (x *ClockChanged) GetStopped() bool {
+	if x != nil {
+		return x.Stopped
+	}
+	return false
+}
+
 type HoldsChanged struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Job           uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -1289,7 +1358,7 @@ type HoldsChanged struct {
 
 func (x *HoldsChanged) Reset() {
 	*x = HoldsChanged{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[12]
+	mi := &file_gridiron_v1_record_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1301,7 +1370,7 @@ func (x *HoldsChanged) String() string {
 func (*HoldsChanged) ProtoMessage() {}
 
 func (x *HoldsChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[12]
+	mi := &file_gridiron_v1_record_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1314,7 +1383,7 @@ func (x *HoldsChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldsChanged.ProtoReflect.Descriptor instead.
 func (*HoldsChanged) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{12}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *HoldsChanged) GetJob() uint64 {
@@ -1355,7 +1424,7 @@ type ErrorsCleared struct {
 
 func (x *ErrorsCleared) Reset() {
 	*x = ErrorsCleared{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[13]
+	mi := &file_gridiron_v1_record_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1367,7 +1436,7 @@ func (x *ErrorsCleared) String() string {
 func (*ErrorsCleared) ProtoMessage() {}
 
 func (x *ErrorsCleared) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[13]
+	mi := &file_gridiron_v1_record_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1380,7 +1449,7 @@ func (x *ErrorsCleared) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ErrorsCleared.ProtoReflect.Descriptor instead.
 func (*ErrorsCleared) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{13}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ErrorsCleared) GetJob() uint64 {
@@ -1409,7 +1478,7 @@ type TasksDeleted struct {
 
 func (x *TasksDeleted) Reset() {
 	*x = TasksDeleted{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[14]
+	mi := &file_gridiron_v1_record_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1421,7 +1490,7 @@ func (x *TasksDeleted) String() string {
 func (*TasksDeleted) ProtoMessage() {}
 
 func (x *TasksDeleted) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[14]
+	mi := &file_gridiron_v1_record_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1434,7 +1503,7 @@ func (x *TasksDeleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TasksDeleted.ProtoReflect.Descriptor instead.
 func (*TasksDeleted) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{14}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *TasksDeleted) GetJob() uint64 {
@@ -1468,7 +1537,7 @@ type SuspensionChanged struct {
 
 func (x *SuspensionChanged) Reset() {
 	*x = SuspensionChanged{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[15]
+	mi := &file_gridiron_v1_record_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1480,7 +1549,7 @@ func (x *SuspensionChanged) String() string {
 func (*SuspensionChanged) ProtoMessage() {}
 
 func (x *SuspensionChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[15]
+	mi := &file_gridiron_v1_record_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1493,7 +1562,7 @@ func (x *SuspensionChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuspensionChanged.ProtoReflect.Descriptor instead.
 func (*SuspensionChanged) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{15}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SuspensionChanged) GetRun() uint64 {
@@ -1521,7 +1590,7 @@ type Stopping struct {
 
 func (x *Stopping) Reset() {
 	*x = Stopping{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[16]
+	mi := &file_gridiron_v1_record_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1533,7 +1602,7 @@ func (x *Stopping) String() string {
 func (*Stopping) ProtoMessage() {}
 
 func (x *Stopping) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[16]
+	mi := &file_gridiron_v1_record_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1546,7 +1615,7 @@ func (x *Stopping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stopping.ProtoReflect.Descriptor instead.
 func (*Stopping) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{16}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Stopping) GetRun() uint64 {
@@ -1574,7 +1643,7 @@ type PartEnded struct {
 
 func (x *PartEnded) Reset() {
 	*x = PartEnded{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[17]
+	mi := &file_gridiron_v1_record_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1586,7 +1655,7 @@ func (x *PartEnded) String() string {
 func (*PartEnded) ProtoMessage() {}
 
 func (x *PartEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[17]
+	mi := &file_gridiron_v1_record_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1599,7 +1668,7 @@ func (x *PartEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartEnded.ProtoReflect.Descriptor instead.
 func (*PartEnded) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{17}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PartEnded) GetHost() string {
@@ -1627,7 +1696,7 @@ type RunEnded struct {
 
 func (x *RunEnded) Reset() {
 	*x = RunEnded{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[18]
+	mi := &file_gridiron_v1_record_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1639,7 +1708,7 @@ func (x *RunEnded) String() string {
 func (*RunEnded) ProtoMessage() {}
 
 func (x *RunEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[18]
+	mi := &file_gridiron_v1_record_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1652,7 +1721,7 @@ func (x *RunEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunEnded.ProtoReflect.Descriptor instead.
 func (*RunEnded) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{18}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RunEnded) GetRun() uint64 {
@@ -1678,7 +1747,7 @@ type Configured struct {
 
 func (x *Configured) Reset() {
 	*x = Configured{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[19]
+	mi := &file_gridiron_v1_record_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1690,7 +1759,7 @@ func (x *Configured) String() string {
 func (*Configured) ProtoMessage() {}
 
 func (x *Configured) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[19]
+	mi := &file_gridiron_v1_record_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1703,7 +1772,7 @@ func (x *Configured) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Configured.ProtoReflect.Descriptor instead.
 func (*Configured) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{19}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Configured) GetChanges() []*Change {
@@ -1730,7 +1799,7 @@ type QueueState struct {
 
 func (x *QueueState) Reset() {
 	*x = QueueState{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[20]
+	mi := &file_gridiron_v1_record_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1742,7 +1811,7 @@ func (x *QueueState) String() string {
 func (*QueueState) ProtoMessage() {}
 
 func (x *QueueState) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[20]
+	mi := &file_gridiron_v1_record_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1755,7 +1824,7 @@ func (x *QueueState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueState.ProtoReflect.Descriptor instead.
 func (*QueueState) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{20}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *QueueState) GetQueue() string {
@@ -1814,7 +1883,7 @@ type Suspect struct {
 
 func (x *Suspect) Reset() {
 	*x = Suspect{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[21]
+	mi := &file_gridiron_v1_record_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1826,7 +1895,7 @@ func (x *Suspect) String() string {
 func (*Suspect) ProtoMessage() {}
 
 func (x *Suspect) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[21]
+	mi := &file_gridiron_v1_record_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1839,7 +1908,7 @@ func (x *Suspect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Suspect.ProtoReflect.Descriptor instead.
 func (*Suspect) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{21}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Suspect) GetOwner() string {
@@ -1886,7 +1955,7 @@ type Enrolment struct {
 
 func (x *Enrolment) Reset() {
 	*x = Enrolment{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[22]
+	mi := &file_gridiron_v1_record_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1898,7 +1967,7 @@ func (x *Enrolment) String() string {
 func (*Enrolment) ProtoMessage() {}
 
 func (x *Enrolment) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[22]
+	mi := &file_gridiron_v1_record_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1911,7 +1980,7 @@ func (x *Enrolment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enrolment.ProtoReflect.Descriptor instead.
 func (*Enrolment) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{22}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Enrolment) GetHost() string {
@@ -1989,7 +2058,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[23]
+	mi := &file_gridiron_v1_record_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2001,7 +2070,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[23]
+	mi := &file_gridiron_v1_record_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2014,7 +2083,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{23}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Token) GetDigest() []byte {
@@ -2091,7 +2160,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[24]
+	mi := &file_gridiron_v1_record_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2103,7 +2172,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[24]
+	mi := &file_gridiron_v1_record_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2116,7 +2185,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{24}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Row) GetRow() isRow_Row {
@@ -2339,7 +2408,7 @@ type Counters struct {
 
 func (x *Counters) Reset() {
 	*x = Counters{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[25]
+	mi := &file_gridiron_v1_record_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2351,7 +2420,7 @@ func (x *Counters) String() string {
 func (*Counters) ProtoMessage() {}
 
 func (x *Counters) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[25]
+	mi := &file_gridiron_v1_record_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2364,7 +2433,7 @@ func (x *Counters) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counters.ProtoReflect.Descriptor instead.
 func (*Counters) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{25}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Counters) GetJob() uint64 {
@@ -2405,7 +2474,7 @@ type StoredReservation struct {
 
 func (x *StoredReservation) Reset() {
 	*x = StoredReservation{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[26]
+	mi := &file_gridiron_v1_record_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2417,7 +2486,7 @@ func (x *StoredReservation) String() string {
 func (*StoredReservation) ProtoMessage() {}
 
 func (x *StoredReservation) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[26]
+	mi := &file_gridiron_v1_record_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2430,7 +2499,7 @@ func (x *StoredReservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredReservation.ProtoReflect.Descriptor instead.
 func (*StoredReservation) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{26}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *StoredReservation) GetReservation() *Reservation {
@@ -2463,7 +2532,7 @@ type Consumption struct {
 
 func (x *Consumption) Reset() {
 	*x = Consumption{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[27]
+	mi := &file_gridiron_v1_record_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2475,7 +2544,7 @@ func (x *Consumption) String() string {
 func (*Consumption) ProtoMessage() {}
 
 func (x *Consumption) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[27]
+	mi := &file_gridiron_v1_record_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2488,7 +2557,7 @@ func (x *Consumption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consumption.ProtoReflect.Descriptor instead.
 func (*Consumption) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{27}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Consumption) GetUser() string {
@@ -2554,7 +2623,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[28]
+	mi := &file_gridiron_v1_record_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2566,7 +2635,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[28]
+	mi := &file_gridiron_v1_record_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2579,7 +2648,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{28}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Receipt) GetJob() uint64 {
@@ -2642,7 +2711,7 @@ type StoredJob struct {
 
 func (x *StoredJob) Reset() {
 	*x = StoredJob{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[29]
+	mi := &file_gridiron_v1_record_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2654,7 +2723,7 @@ func (x *StoredJob) String() string {
 func (*StoredJob) ProtoMessage() {}
 
 func (x *StoredJob) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[29]
+	mi := &file_gridiron_v1_record_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2667,7 +2736,7 @@ func (x *StoredJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredJob.ProtoReflect.Descriptor instead.
 func (*StoredJob) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{29}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *StoredJob) GetId() uint64 {
@@ -2817,7 +2886,7 @@ type StoredRun struct {
 	Task       uint32                 `protobuf:"varint,3,opt,name=task,proto3" json:"task,omitempty"`
 	Allocation *Allocation            `protobuf:"bytes,4,opt,name=allocation,proto3" json:"allocation,omitempty"`
 	Dispatched *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=dispatched,proto3" json:"dispatched,omitempty"`
-	// When the run-time limit is up; absent without a limit.
+	// When the run-time limit is up, without a suspension that still lasts; absent without a limit.
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// The digest of the job's environment when the run was dispatched.
 	Environment []byte `protobuf:"bytes,7,opt,name=environment,proto3" json:"environment,omitempty"`
@@ -2843,13 +2912,14 @@ type StoredRun struct {
 	UnusedHosts []string  `protobuf:"bytes,20,rep,name=unused_hosts,json=unusedHosts,proto3" json:"unused_hosts,omitempty"`
 	// Present once the job has been altered: the limits that the job asked for when this run was dispatched.
 	Limits        *ResourceRequest `protobuf:"bytes,21,opt,name=limits,proto3" json:"limits,omitempty"`
+	Suspensions   *Suspensions     `protobuf:"bytes,30,opt,name=suspensions,proto3" json:"suspensions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StoredRun) Reset() {
 	*x = StoredRun{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[30]
+	mi := &file_gridiron_v1_record_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2861,7 +2931,7 @@ func (x *StoredRun) String() string {
 func (*StoredRun) ProtoMessage() {}
 
 func (x *StoredRun) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[30]
+	mi := &file_gridiron_v1_record_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2874,7 +2944,7 @@ func (x *StoredRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredRun.ProtoReflect.Descriptor instead.
 func (*StoredRun) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{30}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *StoredRun) GetId() uint64 {
@@ -3024,6 +3094,13 @@ func (x *StoredRun) GetLimits() *ResourceRequest {
 	return nil
 }
 
+func (x *StoredRun) GetSuspensions() *Suspensions {
+	if x != nil {
+		return x.Suspensions
+	}
+	return nil
+}
+
 var File_gridiron_v1_record_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_record_proto_rawDesc = "" +
@@ -3032,7 +3109,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\aRecords\x12-\n" +
 	"\arecords\x18\x01 \x03(\v2\x13.gridiron.v1.RecordR\arecords\"L\n" +
 	"\x11AccountingRecords\x127\n" +
-	"\arecords\x18\x01 \x03(\v2\x1d.gridiron.v1.AccountingRecordR\arecords\"\x8b\r\n" +
+	"\arecords\x18\x01 \x03(\v2\x1d.gridiron.v1.AccountingRecordR\arecords\"\xcd\r\n" +
 	"\x06Record\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x126\n" +
 	"\tsubmitted\x18\x02 \x01(\v2\x16.gridiron.v1.SubmittedH\x00R\tsubmitted\x120\n" +
@@ -3067,7 +3144,8 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x05named\x18\x1a \x01(\tH\x00R\x05named\x123\n" +
 	"\brestored\x18\x1b \x01(\v2\x15.gridiron.v1.CountersH\x00R\brestored\x12A\n" +
 	"\x0eusage_imported\x18\x1c \x01(\v2\x18.gridiron.v1.ConsumptionH\x00R\rusageImported\x12B\n" +
-	"\x10adoption_changed\x18\x1d \x01(\v2\x15.gridiron.v1.AdoptionH\x00R\x0fadoptionChangedB\n" +
+	"\x10adoption_changed\x18\x1d \x01(\v2\x15.gridiron.v1.AdoptionH\x00R\x0fadoptionChanged\x12@\n" +
+	"\rclock_changed\x18( \x01(\v2\x19.gridiron.v1.ClockChangedH\x00R\fclockChangedB\n" +
 	"\n" +
 	"\bdecision\"\xca\x02\n" +
 	"\tSubmitted\x12\x10\n" +
@@ -3126,7 +3204,10 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"definition\"X\n" +
 	"\x0eRunTimeChanged\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x124\n" +
-	"\brun_time\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\arunTime\"\x87\x01\n" +
+	"\brun_time\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\arunTime\":\n" +
+	"\fClockChanged\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x18\n" +
+	"\astopped\x18\x02 \x01(\bR\astopped\"\x87\x01\n" +
 	"\fHoldsChanged\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12(\n" +
 	"\x05tasks\x18\x02 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\x12'\n" +
@@ -3253,7 +3334,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x06logged\x18( \x01(\bR\x06logged\x1a9\n" +
 	"\vRerunsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\x9d\a\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\xd9\a\n" +
 	"\tStoredRun\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
@@ -3280,7 +3361,8 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x03pid\x18\x12 \x01(\rR\x03pid\x12,\n" +
 	"\acrashes\x18\x13 \x03(\v2\x12.gridiron.v1.CrashR\acrashes\x12!\n" +
 	"\funused_hosts\x18\x14 \x03(\tR\vunusedHosts\x124\n" +
-	"\x06limits\x18\x15 \x01(\v2\x1c.gridiron.v1.ResourceRequestR\x06limits\x1a8\n" +
+	"\x06limits\x18\x15 \x01(\v2\x1c.gridiron.v1.ResourceRequestR\x06limits\x12:\n" +
+	"\vsuspensions\x18\x1e \x01(\v2\x18.gridiron.v1.SuspensionsR\vsuspensions\x1a8\n" +
 	"\n" +
 	"PartsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -3298,7 +3380,7 @@ func file_gridiron_v1_record_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_record_proto_rawDescData
 }
 
-var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_gridiron_v1_record_proto_goTypes = []any{
 	(*Records)(nil),               // 0: gridiron.v1.Records
 	(*AccountingRecords)(nil),     // 1: gridiron.v1.AccountingRecords
@@ -3312,153 +3394,157 @@ var file_gridiron_v1_record_proto_goTypes = []any{
 	(*DependencyChanged)(nil),     // 9: gridiron.v1.DependencyChanged
 	(*Retried)(nil),               // 10: gridiron.v1.Retried
 	(*RunTimeChanged)(nil),        // 11: gridiron.v1.RunTimeChanged
-	(*HoldsChanged)(nil),          // 12: gridiron.v1.HoldsChanged
-	(*ErrorsCleared)(nil),         // 13: gridiron.v1.ErrorsCleared
-	(*TasksDeleted)(nil),          // 14: gridiron.v1.TasksDeleted
-	(*SuspensionChanged)(nil),     // 15: gridiron.v1.SuspensionChanged
-	(*Stopping)(nil),              // 16: gridiron.v1.Stopping
-	(*PartEnded)(nil),             // 17: gridiron.v1.PartEnded
-	(*RunEnded)(nil),              // 18: gridiron.v1.RunEnded
-	(*Configured)(nil),            // 19: gridiron.v1.Configured
-	(*QueueState)(nil),            // 20: gridiron.v1.QueueState
-	(*Suspect)(nil),               // 21: gridiron.v1.Suspect
-	(*Enrolment)(nil),             // 22: gridiron.v1.Enrolment
-	(*Token)(nil),                 // 23: gridiron.v1.Token
-	(*Row)(nil),                   // 24: gridiron.v1.Row
-	(*Counters)(nil),              // 25: gridiron.v1.Counters
-	(*StoredReservation)(nil),     // 26: gridiron.v1.StoredReservation
-	(*Consumption)(nil),           // 27: gridiron.v1.Consumption
-	(*Receipt)(nil),               // 28: gridiron.v1.Receipt
-	(*StoredJob)(nil),             // 29: gridiron.v1.StoredJob
-	(*StoredRun)(nil),             // 30: gridiron.v1.StoredRun
-	nil,                           // 31: gridiron.v1.StoredJob.RerunsEntry
-	nil,                           // 32: gridiron.v1.StoredRun.PartsEntry
-	(*AccountingRecord)(nil),      // 33: gridiron.v1.AccountingRecord
-	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
-	(*Delivery)(nil),              // 35: gridiron.v1.Delivery
-	(*User)(nil),                  // 36: gridiron.v1.User
-	(Hold)(0),                     // 37: gridiron.v1.Hold
-	(*Range)(nil),                 // 38: gridiron.v1.Range
-	(*TaskError)(nil),             // 39: gridiron.v1.TaskError
-	(*JobSpec)(nil),               // 40: gridiron.v1.JobSpec
-	(*Dependency)(nil),            // 41: gridiron.v1.Dependency
-	(*durationpb.Duration)(nil),   // 42: google.protobuf.Duration
-	(*Verdict)(nil),               // 43: gridiron.v1.Verdict
-	(*Result)(nil),                // 44: gridiron.v1.Result
-	(Disposition)(0),              // 45: gridiron.v1.Disposition
-	(*Change)(nil),                // 46: gridiron.v1.Change
-	(*Object)(nil),                // 47: gridiron.v1.Object
-	(*Reservation)(nil),           // 48: gridiron.v1.Reservation
-	(*TaskCounts)(nil),            // 49: gridiron.v1.TaskCounts
-	(*Allocation)(nil),            // 50: gridiron.v1.Allocation
-	(*Usage)(nil),                 // 51: gridiron.v1.Usage
-	(*Output)(nil),                // 52: gridiron.v1.Output
-	(*Crash)(nil),                 // 53: gridiron.v1.Crash
-	(*ResourceRequest)(nil),       // 54: gridiron.v1.ResourceRequest
+	(*ClockChanged)(nil),          // 12: gridiron.v1.ClockChanged
+	(*HoldsChanged)(nil),          // 13: gridiron.v1.HoldsChanged
+	(*ErrorsCleared)(nil),         // 14: gridiron.v1.ErrorsCleared
+	(*TasksDeleted)(nil),          // 15: gridiron.v1.TasksDeleted
+	(*SuspensionChanged)(nil),     // 16: gridiron.v1.SuspensionChanged
+	(*Stopping)(nil),              // 17: gridiron.v1.Stopping
+	(*PartEnded)(nil),             // 18: gridiron.v1.PartEnded
+	(*RunEnded)(nil),              // 19: gridiron.v1.RunEnded
+	(*Configured)(nil),            // 20: gridiron.v1.Configured
+	(*QueueState)(nil),            // 21: gridiron.v1.QueueState
+	(*Suspect)(nil),               // 22: gridiron.v1.Suspect
+	(*Enrolment)(nil),             // 23: gridiron.v1.Enrolment
+	(*Token)(nil),                 // 24: gridiron.v1.Token
+	(*Row)(nil),                   // 25: gridiron.v1.Row
+	(*Counters)(nil),              // 26: gridiron.v1.Counters
+	(*StoredReservation)(nil),     // 27: gridiron.v1.StoredReservation
+	(*Consumption)(nil),           // 28: gridiron.v1.Consumption
+	(*Receipt)(nil),               // 29: gridiron.v1.Receipt
+	(*StoredJob)(nil),             // 30: gridiron.v1.StoredJob
+	(*StoredRun)(nil),             // 31: gridiron.v1.StoredRun
+	nil,                           // 32: gridiron.v1.StoredJob.RerunsEntry
+	nil,                           // 33: gridiron.v1.StoredRun.PartsEntry
+	(*AccountingRecord)(nil),      // 34: gridiron.v1.AccountingRecord
+	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
+	(*Delivery)(nil),              // 36: gridiron.v1.Delivery
+	(*User)(nil),                  // 37: gridiron.v1.User
+	(Hold)(0),                     // 38: gridiron.v1.Hold
+	(*Range)(nil),                 // 39: gridiron.v1.Range
+	(*TaskError)(nil),             // 40: gridiron.v1.TaskError
+	(*JobSpec)(nil),               // 41: gridiron.v1.JobSpec
+	(*Dependency)(nil),            // 42: gridiron.v1.Dependency
+	(*durationpb.Duration)(nil),   // 43: google.protobuf.Duration
+	(*Verdict)(nil),               // 44: gridiron.v1.Verdict
+	(*Result)(nil),                // 45: gridiron.v1.Result
+	(Disposition)(0),              // 46: gridiron.v1.Disposition
+	(*Change)(nil),                // 47: gridiron.v1.Change
+	(*Object)(nil),                // 48: gridiron.v1.Object
+	(*Reservation)(nil),           // 49: gridiron.v1.Reservation
+	(*TaskCounts)(nil),            // 50: gridiron.v1.TaskCounts
+	(*Allocation)(nil),            // 51: gridiron.v1.Allocation
+	(*Usage)(nil),                 // 52: gridiron.v1.Usage
+	(*Output)(nil),                // 53: gridiron.v1.Output
+	(*Crash)(nil),                 // 54: gridiron.v1.Crash
+	(*ResourceRequest)(nil),       // 55: gridiron.v1.ResourceRequest
+	(*Suspensions)(nil),           // 56: gridiron.v1.Suspensions
 }
 var file_gridiron_v1_record_proto_depIdxs = []int32{
 	2,  // 0: gridiron.v1.Records.records:type_name -> gridiron.v1.Record
-	33, // 1: gridiron.v1.AccountingRecords.records:type_name -> gridiron.v1.AccountingRecord
-	34, // 2: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
+	34, // 1: gridiron.v1.AccountingRecords.records:type_name -> gridiron.v1.AccountingRecord
+	35, // 2: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
 	3,  // 3: gridiron.v1.Record.submitted:type_name -> gridiron.v1.Submitted
 	8,  // 4: gridiron.v1.Record.altered:type_name -> gridiron.v1.Altered
-	12, // 5: gridiron.v1.Record.holds_changed:type_name -> gridiron.v1.HoldsChanged
-	13, // 6: gridiron.v1.Record.errors_cleared:type_name -> gridiron.v1.ErrorsCleared
-	14, // 7: gridiron.v1.Record.tasks_deleted:type_name -> gridiron.v1.TasksDeleted
-	30, // 8: gridiron.v1.Record.started:type_name -> gridiron.v1.StoredRun
-	15, // 9: gridiron.v1.Record.suspension_changed:type_name -> gridiron.v1.SuspensionChanged
-	16, // 10: gridiron.v1.Record.stopping:type_name -> gridiron.v1.Stopping
-	17, // 11: gridiron.v1.Record.part_ended:type_name -> gridiron.v1.PartEnded
-	18, // 12: gridiron.v1.Record.run_ended:type_name -> gridiron.v1.RunEnded
-	19, // 13: gridiron.v1.Record.configured:type_name -> gridiron.v1.Configured
-	20, // 14: gridiron.v1.Record.queue_changed:type_name -> gridiron.v1.QueueState
-	22, // 15: gridiron.v1.Record.enrolment_changed:type_name -> gridiron.v1.Enrolment
-	23, // 16: gridiron.v1.Record.token_issued:type_name -> gridiron.v1.Token
-	26, // 17: gridiron.v1.Record.reserved:type_name -> gridiron.v1.StoredReservation
-	25, // 18: gridiron.v1.Record.imported:type_name -> gridiron.v1.Counters
+	13, // 5: gridiron.v1.Record.holds_changed:type_name -> gridiron.v1.HoldsChanged
+	14, // 6: gridiron.v1.Record.errors_cleared:type_name -> gridiron.v1.ErrorsCleared
+	15, // 7: gridiron.v1.Record.tasks_deleted:type_name -> gridiron.v1.TasksDeleted
+	31, // 8: gridiron.v1.Record.started:type_name -> gridiron.v1.StoredRun
+	16, // 9: gridiron.v1.Record.suspension_changed:type_name -> gridiron.v1.SuspensionChanged
+	17, // 10: gridiron.v1.Record.stopping:type_name -> gridiron.v1.Stopping
+	18, // 11: gridiron.v1.Record.part_ended:type_name -> gridiron.v1.PartEnded
+	19, // 12: gridiron.v1.Record.run_ended:type_name -> gridiron.v1.RunEnded
+	20, // 13: gridiron.v1.Record.configured:type_name -> gridiron.v1.Configured
+	21, // 14: gridiron.v1.Record.queue_changed:type_name -> gridiron.v1.QueueState
+	23, // 15: gridiron.v1.Record.enrolment_changed:type_name -> gridiron.v1.Enrolment
+	24, // 16: gridiron.v1.Record.token_issued:type_name -> gridiron.v1.Token
+	27, // 17: gridiron.v1.Record.reserved:type_name -> gridiron.v1.StoredReservation
+	26, // 18: gridiron.v1.Record.imported:type_name -> gridiron.v1.Counters
 	9,  // 19: gridiron.v1.Record.dependency_changed:type_name -> gridiron.v1.DependencyChanged
 	11, // 20: gridiron.v1.Record.run_time_changed:type_name -> gridiron.v1.RunTimeChanged
-	35, // 21: gridiron.v1.Record.delivery_changed:type_name -> gridiron.v1.Delivery
+	36, // 21: gridiron.v1.Record.delivery_changed:type_name -> gridiron.v1.Delivery
 	10, // 22: gridiron.v1.Record.retried:type_name -> gridiron.v1.Retried
-	25, // 23: gridiron.v1.Record.restored:type_name -> gridiron.v1.Counters
-	27, // 24: gridiron.v1.Record.usage_imported:type_name -> gridiron.v1.Consumption
+	26, // 23: gridiron.v1.Record.restored:type_name -> gridiron.v1.Counters
+	28, // 24: gridiron.v1.Record.usage_imported:type_name -> gridiron.v1.Consumption
 	5,  // 25: gridiron.v1.Record.adoption_changed:type_name -> gridiron.v1.Adoption
-	36, // 26: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
-	7,  // 27: gridiron.v1.Submitted.definition:type_name -> gridiron.v1.JobDefinition
-	37, // 28: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
-	4,  // 29: gridiron.v1.Submitted.inheritance:type_name -> gridiron.v1.Inheritance
-	34, // 30: gridiron.v1.Inheritance.submitted:type_name -> google.protobuf.Timestamp
-	38, // 31: gridiron.v1.Inheritance.waiting:type_name -> gridiron.v1.Range
-	38, // 32: gridiron.v1.Inheritance.failed:type_name -> gridiron.v1.Range
-	39, // 33: gridiron.v1.Inheritance.errors:type_name -> gridiron.v1.TaskError
-	38, // 34: gridiron.v1.Inheritance.restarted:type_name -> gridiron.v1.Range
-	38, // 35: gridiron.v1.Inheritance.blocked:type_name -> gridiron.v1.Range
-	38, // 36: gridiron.v1.Adoption.blocked:type_name -> gridiron.v1.Range
-	40, // 37: gridiron.v1.JobDefinition.spec:type_name -> gridiron.v1.JobSpec
-	41, // 38: gridiron.v1.JobDefinition.pending:type_name -> gridiron.v1.Dependency
-	7,  // 39: gridiron.v1.Altered.definition:type_name -> gridiron.v1.JobDefinition
-	41, // 40: gridiron.v1.DependencyChanged.dependency:type_name -> gridiron.v1.Dependency
-	38, // 41: gridiron.v1.Retried.tasks:type_name -> gridiron.v1.Range
-	7,  // 42: gridiron.v1.Retried.definition:type_name -> gridiron.v1.JobDefinition
-	42, // 43: gridiron.v1.RunTimeChanged.run_time:type_name -> google.protobuf.Duration
-	38, // 44: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
-	37, // 45: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
-	38, // 46: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
-	38, // 47: gridiron.v1.TasksDeleted.tasks:type_name -> gridiron.v1.Range
-	43, // 48: gridiron.v1.TasksDeleted.verdict:type_name -> gridiron.v1.Verdict
-	43, // 49: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
-	44, // 50: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
-	45, // 51: gridiron.v1.RunEnded.disposition:type_name -> gridiron.v1.Disposition
-	46, // 52: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
-	21, // 53: gridiron.v1.QueueState.suspect:type_name -> gridiron.v1.Suspect
-	34, // 54: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	25, // 55: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
-	47, // 56: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
-	20, // 57: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
-	22, // 58: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
-	23, // 59: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
-	29, // 60: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
-	28, // 61: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
-	26, // 62: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
-	27, // 63: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
-	35, // 64: gridiron.v1.Row.delivery:type_name -> gridiron.v1.Delivery
-	5,  // 65: gridiron.v1.Row.adoption:type_name -> gridiron.v1.Adoption
-	6,  // 66: gridiron.v1.Row.skipped_numbers:type_name -> gridiron.v1.SkippedNumbers
-	48, // 67: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
-	34, // 68: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
-	34, // 69: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
-	36, // 70: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
-	34, // 71: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
-	7,  // 72: gridiron.v1.StoredJob.definition:type_name -> gridiron.v1.JobDefinition
-	38, // 73: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
-	38, // 74: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
-	38, // 75: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
-	38, // 76: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
-	38, // 77: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
-	38, // 78: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
-	39, // 79: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
-	30, // 80: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
-	49, // 81: gridiron.v1.StoredJob.counts:type_name -> gridiron.v1.TaskCounts
-	33, // 82: gridiron.v1.StoredJob.last_record:type_name -> gridiron.v1.AccountingRecord
-	31, // 83: gridiron.v1.StoredJob.reruns:type_name -> gridiron.v1.StoredJob.RerunsEntry
-	38, // 84: gridiron.v1.StoredJob.checkpointed:type_name -> gridiron.v1.Range
-	50, // 85: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
-	34, // 86: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
-	34, // 87: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
-	32, // 88: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
-	43, // 89: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
-	34, // 90: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
-	34, // 91: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
-	51, // 92: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
-	42, // 93: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
-	52, // 94: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
-	53, // 95: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
-	54, // 96: gridiron.v1.StoredRun.limits:type_name -> gridiron.v1.ResourceRequest
-	97, // [97:97] is the sub-list for method output_type
-	97, // [97:97] is the sub-list for method input_type
-	97, // [97:97] is the sub-list for extension type_name
-	97, // [97:97] is the sub-list for extension extendee
-	0,  // [0:97] is the sub-list for field type_name
+	12, // 26: gridiron.v1.Record.clock_changed:type_name -> gridiron.v1.ClockChanged
+	37, // 27: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
+	7,  // 28: gridiron.v1.Submitted.definition:type_name -> gridiron.v1.JobDefinition
+	38, // 29: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
+	4,  // 30: gridiron.v1.Submitted.inheritance:type_name -> gridiron.v1.Inheritance
+	35, // 31: gridiron.v1.Inheritance.submitted:type_name -> google.protobuf.Timestamp
+	39, // 32: gridiron.v1.Inheritance.waiting:type_name -> gridiron.v1.Range
+	39, // 33: gridiron.v1.Inheritance.failed:type_name -> gridiron.v1.Range
+	40, // 34: gridiron.v1.Inheritance.errors:type_name -> gridiron.v1.TaskError
+	39, // 35: gridiron.v1.Inheritance.restarted:type_name -> gridiron.v1.Range
+	39, // 36: gridiron.v1.Inheritance.blocked:type_name -> gridiron.v1.Range
+	39, // 37: gridiron.v1.Adoption.blocked:type_name -> gridiron.v1.Range
+	41, // 38: gridiron.v1.JobDefinition.spec:type_name -> gridiron.v1.JobSpec
+	42, // 39: gridiron.v1.JobDefinition.pending:type_name -> gridiron.v1.Dependency
+	7,  // 40: gridiron.v1.Altered.definition:type_name -> gridiron.v1.JobDefinition
+	42, // 41: gridiron.v1.DependencyChanged.dependency:type_name -> gridiron.v1.Dependency
+	39, // 42: gridiron.v1.Retried.tasks:type_name -> gridiron.v1.Range
+	7,  // 43: gridiron.v1.Retried.definition:type_name -> gridiron.v1.JobDefinition
+	43, // 44: gridiron.v1.RunTimeChanged.run_time:type_name -> google.protobuf.Duration
+	39, // 45: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
+	38, // 46: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
+	39, // 47: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
+	39, // 48: gridiron.v1.TasksDeleted.tasks:type_name -> gridiron.v1.Range
+	44, // 49: gridiron.v1.TasksDeleted.verdict:type_name -> gridiron.v1.Verdict
+	44, // 50: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
+	45, // 51: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
+	46, // 52: gridiron.v1.RunEnded.disposition:type_name -> gridiron.v1.Disposition
+	47, // 53: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
+	22, // 54: gridiron.v1.QueueState.suspect:type_name -> gridiron.v1.Suspect
+	35, // 55: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	26, // 56: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
+	48, // 57: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
+	21, // 58: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
+	23, // 59: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
+	24, // 60: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
+	30, // 61: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
+	29, // 62: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
+	27, // 63: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
+	28, // 64: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
+	36, // 65: gridiron.v1.Row.delivery:type_name -> gridiron.v1.Delivery
+	5,  // 66: gridiron.v1.Row.adoption:type_name -> gridiron.v1.Adoption
+	6,  // 67: gridiron.v1.Row.skipped_numbers:type_name -> gridiron.v1.SkippedNumbers
+	49, // 68: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
+	35, // 69: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
+	35, // 70: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
+	37, // 71: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
+	35, // 72: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
+	7,  // 73: gridiron.v1.StoredJob.definition:type_name -> gridiron.v1.JobDefinition
+	39, // 74: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
+	39, // 75: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
+	39, // 76: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
+	39, // 77: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
+	39, // 78: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
+	39, // 79: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
+	40, // 80: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
+	31, // 81: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
+	50, // 82: gridiron.v1.StoredJob.counts:type_name -> gridiron.v1.TaskCounts
+	34, // 83: gridiron.v1.StoredJob.last_record:type_name -> gridiron.v1.AccountingRecord
+	32, // 84: gridiron.v1.StoredJob.reruns:type_name -> gridiron.v1.StoredJob.RerunsEntry
+	39, // 85: gridiron.v1.StoredJob.checkpointed:type_name -> gridiron.v1.Range
+	51, // 86: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
+	35, // 87: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
+	35, // 88: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
+	33, // 89: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
+	44, // 90: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
+	35, // 91: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
+	35, // 92: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
+	52, // 93: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
+	43, // 94: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
+	53, // 95: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
+	54, // 96: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
+	55, // 97: gridiron.v1.StoredRun.limits:type_name -> gridiron.v1.ResourceRequest
+	56, // 98: gridiron.v1.StoredRun.suspensions:type_name -> gridiron.v1.Suspensions
+	99, // [99:99] is the sub-list for method output_type
+	99, // [99:99] is the sub-list for method input_type
+	99, // [99:99] is the sub-list for extension type_name
+	99, // [99:99] is the sub-list for extension extendee
+	0,  // [0:99] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_record_proto_init() }
@@ -3500,8 +3586,9 @@ func file_gridiron_v1_record_proto_init() {
 		(*Record_Restored)(nil),
 		(*Record_UsageImported)(nil),
 		(*Record_AdoptionChanged)(nil),
+		(*Record_ClockChanged)(nil),
 	}
-	file_gridiron_v1_record_proto_msgTypes[24].OneofWrappers = []any{
+	file_gridiron_v1_record_proto_msgTypes[25].OneofWrappers = []any{
 		(*Row_Counters)(nil),
 		(*Row_Object)(nil),
 		(*Row_Queue)(nil),
@@ -3522,7 +3609,7 @@ func file_gridiron_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_record_proto_rawDesc), len(file_gridiron_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   33,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -145,6 +145,11 @@ const (
 	Step_STEP_MIGRATE    Step = 21
 	Step_STEP_RESTART    Step = 22
 	Step_STEP_CLEAN      Step = 23
+	// The node's own programs, from its mom_priv. They run on each of a run's hosts, inside the prolog and the epilog.
+	Step_STEP_NODE_PROLOGUE Step = 24
+	Step_STEP_NODE_EPILOGUE Step = 25
+	// Runs before a command is ended by a deletion or a time limit.
+	Step_STEP_PRECANCEL Step = 26
 )
 
 // Enum value maps for Step.
@@ -174,6 +179,9 @@ var (
 		21: "STEP_MIGRATE",
 		22: "STEP_RESTART",
 		23: "STEP_CLEAN",
+		24: "STEP_NODE_PROLOGUE",
+		25: "STEP_NODE_EPILOGUE",
+		26: "STEP_PRECANCEL",
 	}
 	Step_value = map[string]int32{
 		"STEP_UNSPECIFIED":    0,
@@ -200,6 +208,9 @@ var (
 		"STEP_MIGRATE":        21,
 		"STEP_RESTART":        22,
 		"STEP_CLEAN":          23,
+		"STEP_NODE_PROLOGUE":  24,
+		"STEP_NODE_EPILOGUE":  25,
+		"STEP_PRECANCEL":      26,
 	}
 )
 
@@ -332,7 +343,7 @@ func (x LogEntry_Event) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use LogEntry_Event.Descriptor instead.
 func (LogEntry_Event) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{8, 0}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{9, 0}
 }
 
 type Output_Kind int32
@@ -385,7 +396,7 @@ func (x Output_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Output_Kind.Descriptor instead.
 func (Output_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{10, 0}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{11, 0}
 }
 
 // The slots, resources and devices that the scheduler has given to a run.
@@ -758,6 +769,61 @@ func (x *Demand) GetLimitsTotal() bool {
 	return false
 }
 
+// The suspensions of a run whose job has clock_stops_in_suspension.
+type Suspensions struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The sum of those that are over.
+	Past *durationpb.Duration `protobuf:"bytes,1,opt,name=past,proto3" json:"past,omitempty"`
+	// Present while the run is suspended.
+	Since         *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Suspensions) Reset() {
+	*x = Suspensions{}
+	mi := &file_gridiron_v1_run_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Suspensions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Suspensions) ProtoMessage() {}
+
+func (x *Suspensions) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_run_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Suspensions.ProtoReflect.Descriptor instead.
+func (*Suspensions) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Suspensions) GetPast() *durationpb.Duration {
+	if x != nil {
+		return x.Past
+	}
+	return nil
+}
+
+func (x *Suspensions) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
 // What a run's processes have used.
 type Usage struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -788,7 +854,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[5]
+	mi := &file_gridiron_v1_run_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -800,7 +866,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[5]
+	mi := &file_gridiron_v1_run_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -813,7 +879,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{5}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Usage) GetUserTime() *durationpb.Duration {
@@ -955,14 +1021,16 @@ type Verdict struct {
 	// The task has a checkpoint that one of its environment's commands has made.
 	Checkpointed bool `protobuf:"varint,51,opt,name=checkpointed,proto3" json:"checkpointed,omitempty"`
 	// With CAUSE_EXITED: the status is 99 or 100, and qmaster_params has made that one like any other.
-	PlainStatus   bool `protobuf:"varint,60,opt,name=plain_status,json=plainStatus,proto3" json:"plain_status,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	PlainStatus bool `protobuf:"varint,60,opt,name=plain_status,json=plainStatus,proto3" json:"plain_status,omitempty"`
+	// With CAUSE_DELETED: the site's exit_code_canceled_job, or 0.
+	CanceledStatus uint32 `protobuf:"varint,61,opt,name=canceled_status,json=canceledStatus,proto3" json:"canceled_status,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[6]
+	mi := &file_gridiron_v1_run_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -974,7 +1042,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[6]
+	mi := &file_gridiron_v1_run_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -987,7 +1055,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{6}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Verdict) GetCause() Cause {
@@ -1116,6 +1184,13 @@ func (x *Verdict) GetPlainStatus() bool {
 	return false
 }
 
+func (x *Verdict) GetCanceledStatus() uint32 {
+	if x != nil {
+		return x.CanceledStatus
+	}
+	return 0
+}
+
 // What the accounting keeps of a run, a launch, or tasks that never started.
 type AccountingRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1182,14 +1257,16 @@ type AccountingRecord struct {
 	// The record was imported, and its number belongs to another job here. It says nothing about that job.
 	Namesake bool `protobuf:"varint,54,opt,name=namesake,proto3" json:"namesake,omitempty"`
 	// Present if the record also goes to the daily log.
-	LogEntry      *LogEntry `protobuf:"bytes,55,opt,name=log_entry,json=logEntry,proto3" json:"log_entry,omitempty"`
+	LogEntry *LogEntry `protobuf:"bytes,55,opt,name=log_entry,json=logEntry,proto3" json:"log_entry,omitempty"`
+	// How much of the time from started to ended does not count as run time, since the run was suspended.
+	Suspended     *durationpb.Duration `protobuf:"bytes,80,opt,name=suspended,proto3" json:"suspended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AccountingRecord) Reset() {
 	*x = AccountingRecord{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[7]
+	mi := &file_gridiron_v1_run_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1201,7 +1278,7 @@ func (x *AccountingRecord) String() string {
 func (*AccountingRecord) ProtoMessage() {}
 
 func (x *AccountingRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[7]
+	mi := &file_gridiron_v1_run_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1214,7 +1291,7 @@ func (x *AccountingRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AccountingRecord.ProtoReflect.Descriptor instead.
 func (*AccountingRecord) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{7}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *AccountingRecord) GetSequence() uint64 {
@@ -1518,6 +1595,13 @@ func (x *AccountingRecord) GetLogEntry() *LogEntry {
 	return nil
 }
 
+func (x *AccountingRecord) GetSuspended() *durationpb.Duration {
+	if x != nil {
+		return x.Suspended
+	}
+	return nil
+}
+
 // What the daily log needs beyond an AccountingRecord. With it, every server writes the same lines to the same day's file.
 type LogEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1537,7 +1621,7 @@ type LogEntry struct {
 
 func (x *LogEntry) Reset() {
 	*x = LogEntry{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[8]
+	mi := &file_gridiron_v1_run_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1549,7 +1633,7 @@ func (x *LogEntry) String() string {
 func (*LogEntry) ProtoMessage() {}
 
 func (x *LogEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[8]
+	mi := &file_gridiron_v1_run_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1562,7 +1646,7 @@ func (x *LogEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogEntry.ProtoReflect.Descriptor instead.
 func (*LogEntry) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{8}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LogEntry) GetEvent() LogEntry_Event {
@@ -1628,7 +1712,7 @@ type AccountingLine struct {
 
 func (x *AccountingLine) Reset() {
 	*x = AccountingLine{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[9]
+	mi := &file_gridiron_v1_run_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1640,7 +1724,7 @@ func (x *AccountingLine) String() string {
 func (*AccountingLine) ProtoMessage() {}
 
 func (x *AccountingLine) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[9]
+	mi := &file_gridiron_v1_run_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1653,7 +1737,7 @@ func (x *AccountingLine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AccountingLine.ProtoReflect.Descriptor instead.
 func (*AccountingLine) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{9}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AccountingLine) GetFailed() int64 {
@@ -1738,7 +1822,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[10]
+	mi := &file_gridiron_v1_run_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1750,7 +1834,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[10]
+	mi := &file_gridiron_v1_run_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1763,7 +1847,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{10}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Output) GetKind() Output_Kind {
@@ -1837,7 +1921,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[11]
+	mi := &file_gridiron_v1_run_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1849,7 +1933,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[11]
+	mi := &file_gridiron_v1_run_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1862,7 +1946,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{11}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Delivery) GetRun() uint64 {
@@ -1936,7 +2020,7 @@ type TaskCounts struct {
 
 func (x *TaskCounts) Reset() {
 	*x = TaskCounts{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[12]
+	mi := &file_gridiron_v1_run_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1948,7 +2032,7 @@ func (x *TaskCounts) String() string {
 func (*TaskCounts) ProtoMessage() {}
 
 func (x *TaskCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[12]
+	mi := &file_gridiron_v1_run_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1961,7 +2045,7 @@ func (x *TaskCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskCounts.ProtoReflect.Descriptor instead.
 func (*TaskCounts) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{12}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *TaskCounts) GetRan() uint32 {
@@ -2015,7 +2099,7 @@ type Crash struct {
 
 func (x *Crash) Reset() {
 	*x = Crash{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[13]
+	mi := &file_gridiron_v1_run_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2027,7 +2111,7 @@ func (x *Crash) String() string {
 func (*Crash) ProtoMessage() {}
 
 func (x *Crash) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[13]
+	mi := &file_gridiron_v1_run_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2040,7 +2124,7 @@ func (x *Crash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Crash.ProtoReflect.Descriptor instead.
 func (*Crash) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{13}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Crash) GetHost() string {
@@ -2123,7 +2207,7 @@ type Stack struct {
 
 func (x *Stack) Reset() {
 	*x = Stack{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[14]
+	mi := &file_gridiron_v1_run_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2135,7 +2219,7 @@ func (x *Stack) String() string {
 func (*Stack) ProtoMessage() {}
 
 func (x *Stack) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[14]
+	mi := &file_gridiron_v1_run_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2148,7 +2232,7 @@ func (x *Stack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stack.ProtoReflect.Descriptor instead.
 func (*Stack) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{14}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Stack) GetFrames() []*Frame {
@@ -2172,7 +2256,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[15]
+	mi := &file_gridiron_v1_run_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2184,7 +2268,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[15]
+	mi := &file_gridiron_v1_run_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2197,7 +2281,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{15}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Frame) GetFunction() string {
@@ -2240,7 +2324,7 @@ type RunHealth struct {
 
 func (x *RunHealth) Reset() {
 	*x = RunHealth{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[16]
+	mi := &file_gridiron_v1_run_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2252,7 +2336,7 @@ func (x *RunHealth) String() string {
 func (*RunHealth) ProtoMessage() {}
 
 func (x *RunHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[16]
+	mi := &file_gridiron_v1_run_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2265,7 +2349,7 @@ func (x *RunHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunHealth.ProtoReflect.Descriptor instead.
 func (*RunHealth) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{16}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RunHealth) GetHost() string {
@@ -2349,7 +2433,10 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\bresource\x18\x01 \x01(\tR\bresource\x12\x16\n" +
 	"\x06amount\x18\x02 \x01(\x01R\x06amount\x12\x17\n" +
 	"\aper_job\x18\x03 \x01(\bR\x06perJob\x12!\n" +
-	"\flimits_total\x18\x04 \x01(\bR\vlimitsTotal\"\x99\x05\n" +
+	"\flimits_total\x18\x04 \x01(\bR\vlimitsTotal\"n\n" +
+	"\vSuspensions\x12-\n" +
+	"\x04past\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x04past\x120\n" +
+	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\x99\x05\n" +
 	"\x05Usage\x126\n" +
 	"\tuser_time\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\buserTime\x12:\n" +
 	"\vsystem_time\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\n" +
@@ -2368,7 +2455,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x14involuntary_switches\x18\f \x01(\x04R\x13involuntarySwitches\x124\n" +
 	"\bgpu_time\x18\r \x01(\v2\x19.google.protobuf.DurationR\agpuTime\x121\n" +
 	"\x15peak_gpu_memory_bytes\x18\x0e \x01(\x04R\x12peakGpuMemoryBytes\x12,\n" +
-	"\x12peak_scratch_bytes\x18\x0f \x01(\x04R\x10peakScratchBytes\"\xea\x04\n" +
+	"\x12peak_scratch_bytes\x18\x0f \x01(\x04R\x10peakScratchBytes\"\x93\x05\n" +
 	"\aVerdict\x12(\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x12.gridiron.v1.CauseR\x05cause\x12%\n" +
 	"\x04step\x18\x02 \x01(\x0e2\x11.gridiron.v1.StepR\x04step\x12\x1f\n" +
@@ -2393,7 +2480,8 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\adropped\x18\x1f \x01(\bR\adropped\x12\x1a\n" +
 	"\bmigrates\x182 \x01(\bR\bmigrates\x12\"\n" +
 	"\fcheckpointed\x183 \x01(\bR\fcheckpointed\x12!\n" +
-	"\fplain_status\x18< \x01(\bR\vplainStatus\"\xe3\v\n" +
+	"\fplain_status\x18< \x01(\bR\vplainStatus\x12'\n" +
+	"\x0fcanceled_status\x18= \x01(\rR\x0ecanceledStatus\"\x9c\f\n" +
 	"\x10AccountingRecord\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
@@ -2445,7 +2533,8 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"boundCores\x12/\n" +
 	"\x04line\x185 \x01(\v2\x1b.gridiron.v1.AccountingLineR\x04line\x12\x1a\n" +
 	"\bnamesake\x186 \x01(\bR\bnamesake\x122\n" +
-	"\tlog_entry\x187 \x01(\v2\x15.gridiron.v1.LogEntryR\blogEntryJ\x04\b\x1d\x10\x1e\"\xd0\x02\n" +
+	"\tlog_entry\x187 \x01(\v2\x15.gridiron.v1.LogEntryR\blogEntry\x127\n" +
+	"\tsuspended\x18P \x01(\v2\x19.google.protobuf.DurationR\tsuspendedJ\x04\b\x1d\x10\x1e\"\xd0\x02\n" +
 	"\bLogEntry\x121\n" +
 	"\x05event\x18\x01 \x01(\x0e2\x1b.gridiron.v1.LogEntry.EventR\x05event\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1d\n" +
@@ -2539,7 +2628,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x17CAUSE_DEPENDENCY_FAILED\x10\n" +
 	"\x12\x16\n" +
 	"\x12CAUSE_SPOOL_FAILED\x10\v\x12\x17\n" +
-	"\x13CAUSE_SCRATCH_LIMIT\x10\f*\xd4\x03\n" +
+	"\x13CAUSE_SCRATCH_LIMIT\x10\f*\x98\x04\n" +
 	"\x04Step\x12\x14\n" +
 	"\x10STEP_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tSTEP_HOST\x10\x01\x12\r\n" +
@@ -2567,7 +2656,10 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\fSTEP_MIGRATE\x10\x15\x12\x10\n" +
 	"\fSTEP_RESTART\x10\x16\x12\x0e\n" +
 	"\n" +
-	"STEP_CLEAN\x10\x17*r\n" +
+	"STEP_CLEAN\x10\x17\x12\x16\n" +
+	"\x12STEP_NODE_PROLOGUE\x10\x18\x12\x16\n" +
+	"\x12STEP_NODE_EPILOGUE\x10\x19\x12\x12\n" +
+	"\x0eSTEP_PRECANCEL\x10\x1a*r\n" +
 	"\vDisposition\x12\x1b\n" +
 	"\x17DISPOSITION_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10DISPOSITION_DONE\x10\x01\x12\x18\n" +
@@ -2587,7 +2679,7 @@ func file_gridiron_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_gridiron_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_gridiron_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_gridiron_v1_run_proto_goTypes = []any{
 	(Cause)(0),                    // 0: gridiron.v1.Cause
 	(Step)(0),                     // 1: gridiron.v1.Step
@@ -2599,25 +2691,26 @@ var file_gridiron_v1_run_proto_goTypes = []any{
 	(*Ids)(nil),                   // 7: gridiron.v1.Ids
 	(*Share)(nil),                 // 8: gridiron.v1.Share
 	(*Demand)(nil),                // 9: gridiron.v1.Demand
-	(*Usage)(nil),                 // 10: gridiron.v1.Usage
-	(*Verdict)(nil),               // 11: gridiron.v1.Verdict
-	(*AccountingRecord)(nil),      // 12: gridiron.v1.AccountingRecord
-	(*LogEntry)(nil),              // 13: gridiron.v1.LogEntry
-	(*AccountingLine)(nil),        // 14: gridiron.v1.AccountingLine
-	(*Output)(nil),                // 15: gridiron.v1.Output
-	(*Delivery)(nil),              // 16: gridiron.v1.Delivery
-	(*TaskCounts)(nil),            // 17: gridiron.v1.TaskCounts
-	(*Crash)(nil),                 // 18: gridiron.v1.Crash
-	(*Stack)(nil),                 // 19: gridiron.v1.Stack
-	(*Frame)(nil),                 // 20: gridiron.v1.Frame
-	(*RunHealth)(nil),             // 21: gridiron.v1.RunHealth
-	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
-	(*Limit)(nil),                 // 23: gridiron.v1.Limit
-	(*Dependency)(nil),            // 24: gridiron.v1.Dependency
-	(*Range)(nil),                 // 25: gridiron.v1.Range
-	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
-	(*Resource)(nil),              // 27: gridiron.v1.Resource
-	(*User)(nil),                  // 28: gridiron.v1.User
+	(*Suspensions)(nil),           // 10: gridiron.v1.Suspensions
+	(*Usage)(nil),                 // 11: gridiron.v1.Usage
+	(*Verdict)(nil),               // 12: gridiron.v1.Verdict
+	(*AccountingRecord)(nil),      // 13: gridiron.v1.AccountingRecord
+	(*LogEntry)(nil),              // 14: gridiron.v1.LogEntry
+	(*AccountingLine)(nil),        // 15: gridiron.v1.AccountingLine
+	(*Output)(nil),                // 16: gridiron.v1.Output
+	(*Delivery)(nil),              // 17: gridiron.v1.Delivery
+	(*TaskCounts)(nil),            // 18: gridiron.v1.TaskCounts
+	(*Crash)(nil),                 // 19: gridiron.v1.Crash
+	(*Stack)(nil),                 // 20: gridiron.v1.Stack
+	(*Frame)(nil),                 // 21: gridiron.v1.Frame
+	(*RunHealth)(nil),             // 22: gridiron.v1.RunHealth
+	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*Limit)(nil),                 // 25: gridiron.v1.Limit
+	(*Dependency)(nil),            // 26: gridiron.v1.Dependency
+	(*Range)(nil),                 // 27: gridiron.v1.Range
+	(*Resource)(nil),              // 28: gridiron.v1.Resource
+	(*User)(nil),                  // 29: gridiron.v1.User
 }
 var file_gridiron_v1_run_proto_depIdxs = []int32{
 	8,  // 0: gridiron.v1.Allocation.shares:type_name -> gridiron.v1.Share
@@ -2625,45 +2718,48 @@ var file_gridiron_v1_run_proto_depIdxs = []int32{
 	6,  // 2: gridiron.v1.Allocation.devices:type_name -> gridiron.v1.Devices
 	7,  // 3: gridiron.v1.Devices.maps:type_name -> gridiron.v1.Ids
 	9,  // 4: gridiron.v1.Share.demands:type_name -> gridiron.v1.Demand
-	22, // 5: gridiron.v1.Usage.user_time:type_name -> google.protobuf.Duration
-	22, // 6: gridiron.v1.Usage.system_time:type_name -> google.protobuf.Duration
-	22, // 7: gridiron.v1.Usage.gpu_time:type_name -> google.protobuf.Duration
-	0,  // 8: gridiron.v1.Verdict.cause:type_name -> gridiron.v1.Cause
-	1,  // 9: gridiron.v1.Verdict.step:type_name -> gridiron.v1.Step
-	23, // 10: gridiron.v1.Verdict.limit:type_name -> gridiron.v1.Limit
-	24, // 11: gridiron.v1.Verdict.dependency:type_name -> gridiron.v1.Dependency
-	22, // 12: gridiron.v1.Verdict.kill_delay:type_name -> google.protobuf.Duration
-	25, // 13: gridiron.v1.AccountingRecord.unstarted:type_name -> gridiron.v1.Range
-	26, // 14: gridiron.v1.AccountingRecord.submitted:type_name -> google.protobuf.Timestamp
-	26, // 15: gridiron.v1.AccountingRecord.started:type_name -> google.protobuf.Timestamp
-	26, // 16: gridiron.v1.AccountingRecord.ended:type_name -> google.protobuf.Timestamp
-	11, // 17: gridiron.v1.AccountingRecord.verdict:type_name -> gridiron.v1.Verdict
-	2,  // 18: gridiron.v1.AccountingRecord.disposition:type_name -> gridiron.v1.Disposition
-	10, // 19: gridiron.v1.AccountingRecord.usage:type_name -> gridiron.v1.Usage
-	5,  // 20: gridiron.v1.AccountingRecord.allocation:type_name -> gridiron.v1.Allocation
-	15, // 21: gridiron.v1.AccountingRecord.outputs:type_name -> gridiron.v1.Output
-	18, // 22: gridiron.v1.AccountingRecord.crashes:type_name -> gridiron.v1.Crash
-	27, // 23: gridiron.v1.AccountingRecord.asked:type_name -> gridiron.v1.Resource
-	17, // 24: gridiron.v1.AccountingRecord.counts:type_name -> gridiron.v1.TaskCounts
-	14, // 25: gridiron.v1.AccountingRecord.line:type_name -> gridiron.v1.AccountingLine
-	13, // 26: gridiron.v1.AccountingRecord.log_entry:type_name -> gridiron.v1.LogEntry
-	3,  // 27: gridiron.v1.LogEntry.event:type_name -> gridiron.v1.LogEntry.Event
-	26, // 28: gridiron.v1.LogEntry.time:type_name -> google.protobuf.Timestamp
-	25, // 29: gridiron.v1.LogEntry.tasks:type_name -> gridiron.v1.Range
-	26, // 30: gridiron.v1.LogEntry.not_before:type_name -> google.protobuf.Timestamp
-	4,  // 31: gridiron.v1.Output.kind:type_name -> gridiron.v1.Output.Kind
-	28, // 32: gridiron.v1.Delivery.owner:type_name -> gridiron.v1.User
-	15, // 33: gridiron.v1.Delivery.outputs:type_name -> gridiron.v1.Output
-	26, // 34: gridiron.v1.Crash.time:type_name -> google.protobuf.Timestamp
-	19, // 35: gridiron.v1.Crash.backtrace:type_name -> gridiron.v1.Stack
-	20, // 36: gridiron.v1.Stack.frames:type_name -> gridiron.v1.Frame
-	22, // 37: gridiron.v1.RunHealth.idle:type_name -> google.protobuf.Duration
-	18, // 38: gridiron.v1.RunHealth.crashes:type_name -> gridiron.v1.Crash
-	39, // [39:39] is the sub-list for method output_type
-	39, // [39:39] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	23, // 5: gridiron.v1.Suspensions.past:type_name -> google.protobuf.Duration
+	24, // 6: gridiron.v1.Suspensions.since:type_name -> google.protobuf.Timestamp
+	23, // 7: gridiron.v1.Usage.user_time:type_name -> google.protobuf.Duration
+	23, // 8: gridiron.v1.Usage.system_time:type_name -> google.protobuf.Duration
+	23, // 9: gridiron.v1.Usage.gpu_time:type_name -> google.protobuf.Duration
+	0,  // 10: gridiron.v1.Verdict.cause:type_name -> gridiron.v1.Cause
+	1,  // 11: gridiron.v1.Verdict.step:type_name -> gridiron.v1.Step
+	25, // 12: gridiron.v1.Verdict.limit:type_name -> gridiron.v1.Limit
+	26, // 13: gridiron.v1.Verdict.dependency:type_name -> gridiron.v1.Dependency
+	23, // 14: gridiron.v1.Verdict.kill_delay:type_name -> google.protobuf.Duration
+	27, // 15: gridiron.v1.AccountingRecord.unstarted:type_name -> gridiron.v1.Range
+	24, // 16: gridiron.v1.AccountingRecord.submitted:type_name -> google.protobuf.Timestamp
+	24, // 17: gridiron.v1.AccountingRecord.started:type_name -> google.protobuf.Timestamp
+	24, // 18: gridiron.v1.AccountingRecord.ended:type_name -> google.protobuf.Timestamp
+	12, // 19: gridiron.v1.AccountingRecord.verdict:type_name -> gridiron.v1.Verdict
+	2,  // 20: gridiron.v1.AccountingRecord.disposition:type_name -> gridiron.v1.Disposition
+	11, // 21: gridiron.v1.AccountingRecord.usage:type_name -> gridiron.v1.Usage
+	5,  // 22: gridiron.v1.AccountingRecord.allocation:type_name -> gridiron.v1.Allocation
+	16, // 23: gridiron.v1.AccountingRecord.outputs:type_name -> gridiron.v1.Output
+	19, // 24: gridiron.v1.AccountingRecord.crashes:type_name -> gridiron.v1.Crash
+	28, // 25: gridiron.v1.AccountingRecord.asked:type_name -> gridiron.v1.Resource
+	18, // 26: gridiron.v1.AccountingRecord.counts:type_name -> gridiron.v1.TaskCounts
+	15, // 27: gridiron.v1.AccountingRecord.line:type_name -> gridiron.v1.AccountingLine
+	14, // 28: gridiron.v1.AccountingRecord.log_entry:type_name -> gridiron.v1.LogEntry
+	23, // 29: gridiron.v1.AccountingRecord.suspended:type_name -> google.protobuf.Duration
+	3,  // 30: gridiron.v1.LogEntry.event:type_name -> gridiron.v1.LogEntry.Event
+	24, // 31: gridiron.v1.LogEntry.time:type_name -> google.protobuf.Timestamp
+	27, // 32: gridiron.v1.LogEntry.tasks:type_name -> gridiron.v1.Range
+	24, // 33: gridiron.v1.LogEntry.not_before:type_name -> google.protobuf.Timestamp
+	4,  // 34: gridiron.v1.Output.kind:type_name -> gridiron.v1.Output.Kind
+	29, // 35: gridiron.v1.Delivery.owner:type_name -> gridiron.v1.User
+	16, // 36: gridiron.v1.Delivery.outputs:type_name -> gridiron.v1.Output
+	24, // 37: gridiron.v1.Crash.time:type_name -> google.protobuf.Timestamp
+	20, // 38: gridiron.v1.Crash.backtrace:type_name -> gridiron.v1.Stack
+	21, // 39: gridiron.v1.Stack.frames:type_name -> gridiron.v1.Frame
+	23, // 40: gridiron.v1.RunHealth.idle:type_name -> google.protobuf.Duration
+	19, // 41: gridiron.v1.RunHealth.crashes:type_name -> gridiron.v1.Crash
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_run_proto_init() }
@@ -2672,14 +2768,14 @@ func file_gridiron_v1_run_proto_init() {
 		return
 	}
 	file_gridiron_v1_job_proto_init()
-	file_gridiron_v1_run_proto_msgTypes[13].OneofWrappers = []any{}
+	file_gridiron_v1_run_proto_msgTypes[14].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_run_proto_rawDesc), len(file_gridiron_v1_run_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

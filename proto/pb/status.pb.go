@@ -1583,10 +1583,11 @@ type RunStatus struct {
 	Id  uint64 `protobuf:"varint,14,opt,name=id,proto3" json:"id,omitempty"`
 	// From DETAIL_FULL on, as last reported. Only the owner and managers see the crashes.
 	Health []*RunHealth `protobuf:"bytes,20,rep,name=health,proto3" json:"health,omitempty"`
-	// When the run-time limit is up.
+	// When the run-time limit is up. If the run's clock has stopped, that is if it went on now.
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,21,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// The run's hosts that the server cannot reach.
-	SilentHosts   []string `protobuf:"bytes,22,rep,name=silent_hosts,json=silentHosts,proto3" json:"silent_hosts,omitempty"`
+	SilentHosts   []string     `protobuf:"bytes,22,rep,name=silent_hosts,json=silentHosts,proto3" json:"silent_hosts,omitempty"`
+	Suspensions   *Suspensions `protobuf:"bytes,30,opt,name=suspensions,proto3" json:"suspensions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1736,6 +1737,13 @@ func (x *RunStatus) GetDeadline() *timestamppb.Timestamp {
 func (x *RunStatus) GetSilentHosts() []string {
 	if x != nil {
 		return x.SilentHosts
+	}
+	return nil
+}
+
+func (x *RunStatus) GetSuspensions() *Suspensions {
+	if x != nil {
+		return x.Suspensions
 	}
 	return nil
 }
@@ -2641,7 +2649,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x11ReservationStatus\x12:\n" +
 	"\vreservation\x18\x01 \x01(\v2\x18.gridiron.v1.ReservationR\vreservation\x12\x18\n" +
 	"\arunning\x18\x02 \x01(\bR\arunning\x12\x1a\n" +
-	"\btroubles\x18\x03 \x03(\tR\btroubles\"\x86\x05\n" +
+	"\btroubles\x18\x03 \x03(\tR\btroubles\"\xc2\x05\n" +
 	"\tRunStatus\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\rR\x04task\x124\n" +
 	"\astarted\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x127\n" +
@@ -2662,7 +2670,8 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x02id\x18\x0e \x01(\x04R\x02id\x12.\n" +
 	"\x06health\x18\x14 \x03(\v2\x16.gridiron.v1.RunHealthR\x06health\x126\n" +
 	"\bdeadline\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12!\n" +
-	"\fsilent_hosts\x18\x16 \x03(\tR\vsilentHosts\"\x8b\x02\n" +
+	"\fsilent_hosts\x18\x16 \x03(\tR\vsilentHosts\x12:\n" +
+	"\vsuspensions\x18\x1e \x01(\v2\x18.gridiron.v1.SuspensionsR\vsuspensions\"\x8b\x02\n" +
 	"\fWaitingTasks\x12(\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\x12'\n" +
 	"\x05holds\x18\x02 \x03(\x0e2\x11.gridiron.v1.HoldR\x05holds\x12$\n" +
@@ -2807,8 +2816,9 @@ var file_gridiron_v1_status_proto_goTypes = []any{
 	(Hold)(0),                     // 32: gridiron.v1.Hold
 	(*Usage)(nil),                 // 33: gridiron.v1.Usage
 	(*RunHealth)(nil),             // 34: gridiron.v1.RunHealth
-	(*Verdict)(nil),               // 35: gridiron.v1.Verdict
-	(*Gpu)(nil),                   // 36: gridiron.v1.Gpu
+	(*Suspensions)(nil),           // 35: gridiron.v1.Suspensions
+	(*Verdict)(nil),               // 36: gridiron.v1.Verdict
+	(*Gpu)(nil),                   // 37: gridiron.v1.Gpu
 }
 var file_gridiron_v1_status_proto_depIdxs = []int32{
 	0,  // 0: gridiron.v1.StatusRequest.detail:type_name -> gridiron.v1.StatusRequest.Detail
@@ -2854,24 +2864,25 @@ var file_gridiron_v1_status_proto_depIdxs = []int32{
 	33, // 40: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
 	34, // 41: gridiron.v1.RunStatus.health:type_name -> gridiron.v1.RunHealth
 	23, // 42: gridiron.v1.RunStatus.deadline:type_name -> google.protobuf.Timestamp
-	30, // 43: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
-	32, // 44: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
-	23, // 45: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
-	35, // 46: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
-	2,  // 47: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
-	20, // 48: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
-	11, // 49: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
-	20, // 50: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
-	20, // 51: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
-	23, // 52: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
-	36, // 53: gridiron.v1.HostStatus.lost_gpus:type_name -> gridiron.v1.Gpu
-	3,  // 54: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
-	4,  // 55: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
-	56, // [56:56] is the sub-list for method output_type
-	56, // [56:56] is the sub-list for method input_type
-	56, // [56:56] is the sub-list for extension type_name
-	56, // [56:56] is the sub-list for extension extendee
-	0,  // [0:56] is the sub-list for field type_name
+	35, // 43: gridiron.v1.RunStatus.suspensions:type_name -> gridiron.v1.Suspensions
+	30, // 44: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
+	32, // 45: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
+	23, // 46: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
+	36, // 47: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
+	2,  // 48: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
+	20, // 49: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
+	11, // 50: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
+	20, // 51: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
+	20, // 52: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
+	23, // 53: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
+	37, // 54: gridiron.v1.HostStatus.lost_gpus:type_name -> gridiron.v1.Gpu
+	3,  // 55: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
+	4,  // 56: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
+	57, // [57:57] is the sub-list for method output_type
+	57, // [57:57] is the sub-list for method input_type
+	57, // [57:57] is the sub-list for extension type_name
+	57, // [57:57] is the sub-list for extension extendee
+	0,  // [0:57] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_status_proto_init() }

@@ -74,6 +74,7 @@ var steps = []func(*Candidate) error{
 	(*Candidate).checkResourceBounds,
 	(*Candidate).enterAnyQueue,
 	(*Candidate).checkReservation,
+	(*Candidate).checkTimeWarning,
 	(*Candidate).resolveDependencies,
 	(*Candidate).writeCategory,
 }

@@ -62,6 +62,7 @@ func fixedPart(spec *pb.JobSpec) *pb.JobSpec {
 		Command: &pb.Command{Kind: spec.GetCommand().GetKind()}, Session: spec.GetSession(), Tasks: spec.GetTasks(), SingleQueue: spec.GetSingleQueue(),
 		ClockStartsWithCommand: spec.GetClockStartsWithCommand(), HooksGetArguments: spec.GetHooksGetArguments(), NumberedSlots: spec.GetNumberedSlots(),
 		GracefulKill: spec.GetGracefulKill(), ListedAfterEnd: spec.GetListedAfterEnd(), RunFollowsChanges: spec.GetRunFollowsChanges(),
+		ClockStopsInSuspension: spec.GetClockStopsInSuspension(),
 	}
 }
 

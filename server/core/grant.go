@@ -64,6 +64,7 @@ func grant(s *state.State, request *sched.Request, run *state.Run, host string) 
 	if delay := cluster.Bounds(spec.Queue).KillDelay; spec.GracefulKill && delay != nil {
 		g.KillDelay = durationpb.New(*delay)
 	}
+	g.TimeWarning, _ = reslist.Of(spec).TimeWarning() // admission has warned of one that cannot be read
 	if spec.HooksGetArguments {
 		g.ResourceList = reslist.Of(spec).Shown().String()
 	}

@@ -112,6 +112,9 @@ func (r *Runs) instruct(run *state.Run) {
 }
 
 func (r *Runs) instructHost(run *state.Run, host string) {
+	if host == run.First().Host && r.State.Connected(host) {
+		r.setClock(run, run.Verdict == nil && r.Suspended(run))
+	}
 	order := &pb.Order{Run: run.Id, RunTime: run.RunTime}
 	switch {
 	case host != run.First().Host && beingSaved(r.config(), run):
@@ -187,8 +190,11 @@ func (r *Runs) lose(run *state.Run, host, why string) {
 // endPart ends a run on one host. The first part to end stops the rest, and the last frees the slots.
 func (r *Runs) endPart(run *state.Run, host string, result *pb.Result) {
 	first := run.Verdict == nil
-	if host == run.First().Host && endedBeforeVerdict(run, result) {
-		r.setVerdict(run, result.Verdict)
+	if host == run.First().Host {
+		r.setClock(run, false)
+		if endedBeforeVerdict(run, result) {
+			r.setVerdict(run, result.Verdict)
+		}
 	}
 	r.record(&pb.Record{Decision: &pb.Record_PartEnded{PartEnded: &pb.PartEnded{Host: host, Result: result}}})
 	if len(run.Parts) > 0 {

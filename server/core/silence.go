@@ -100,7 +100,7 @@ func (s *silence) reviewHost(host string) {
 		return
 	}
 	for _, run := range s.State.RunsOn(host) {
-		if s.config().Settings.EnforceRunTime && run.Deadline != nil && s.now().After(run.Deadline.AsTime()) {
+		if s.config().Settings.EnforceRunTime && run.Deadline != nil && s.now().After(run.DeadlineAt(s.now()).AsTime()) {
 			s.endOverdue(run, host)
 			continue
 		}

@@ -37,6 +37,13 @@ func (r *Runs) reviewSuspension(run *state.Run) {
 	}
 }
 
+// setClock keeps the server's count of a run's time in step with that of its first host, which goes by the last order that it got.
+func (r *Runs) setClock(run *state.Run, suspended bool) {
+	if stopped := suspended && run.Job.Spec().ClockStopsInSuspension; stopped != run.ClockStopped() {
+		r.record(&pb.Record{Decision: &pb.Record_ClockChanged{ClockChanged: &pb.ClockChanged{Run: run.Id, Stopped: stopped}}})
+	}
+}
+
 func (r *Runs) reviewSuspensions(hosts ...string) {
 	for _, host := range hosts {
 		for _, run := range r.State.RunsOn(host) {

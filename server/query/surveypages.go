@@ -119,7 +119,7 @@ func describe(c *core.Core, number id.Job) *summary.Detail {
 		shown := runIn(run.Allocation, task, reasonOfRun(c, run))
 		shown.Started = run.Dispatched.AsTime()
 		if run.Deadline != nil {
-			shown.Until = run.Deadline.AsTime()
+			shown.Until = run.DeadlineAt(c.State.Now()).AsTime()
 		}
 		silent := silentHosts(c.State, run)
 		shown.SilentHosts = silent[:min(len(silent), shownNames)]

@@ -42,7 +42,7 @@ func (s *State) Describe(run *Run) *pb.AccountingRecord {
 	e.Queue, e.Host, e.Reservation = run.First().Queue, run.First().Host, run.Reservation
 	e.ParallelEnvironment, e.Slots = run.Allocation.ParallelEnvironment, uint32(sched.Slots(run.Allocation))
 	e.Started, e.Ended, e.Verdict, e.Usage = run.Started, run.Ended, run.Verdict, run.Usage
-	e.Crashes, e.UnusedHosts = run.Crashes, run.UnusedHosts
+	e.Crashes, e.UnusedHosts, e.Suspended = run.Crashes, run.UnusedHosts, run.Suspensions.GetPast()
 	e.Run, e.Outputs, e.Pid = run.Id, run.Outputs, run.Pid
 	if run.Job.SchedSpec.Parallelism != nil {
 		e.Allocation = run.Allocation
@@ -69,7 +69,7 @@ func (s *State) accountLaunches(run *Run, host string, launches []*pb.LaunchResu
 		}
 		e.Run, e.Outputs, e.Pid, e.Allocation, e.Asked, e.Crashes, e.UnusedHosts, e.EnteredQueue, e.FirstQueue = 0, nil, 0, nil, nil, nil, nil, "", ""
 		e.Launch, e.Disposition, e.BoundCores = fmt.Sprintf("%d.%s", i+1, host), pb.Disposition_DISPOSITION_DONE, ""
-		e.Started, e.Ended, e.Usage = launch.Started, launch.Ended, launch.Usage
+		e.Started, e.Ended, e.Usage, e.Suspended = launch.Started, launch.Ended, launch.Usage, nil
 		e.Verdict = &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: launch.ExitStatus, Signal: launch.Signal, Host: host}
 		s.account(e)
 	}

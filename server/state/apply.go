@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/policy/accounting"
@@ -58,6 +57,8 @@ func (s *State) apply(record *pb.Record) error {
 		return s.onJob(d.DependencyChanged.Job, nil, func(job *Job, _ taskset.Set) { s.dependencyChanged(job, d.DependencyChanged) })
 	case *pb.Record_RunTimeChanged:
 		return s.onRun(d.RunTimeChanged.Run, func(run *Run) { s.runTimeChanged(run, d.RunTimeChanged.RunTime) })
+	case *pb.Record_ClockChanged:
+		return s.onRun(d.ClockChanged.Run, func(run *Run) { s.clockChanged(run, d.ClockChanged.Stopped, record.Time) })
 	case *pb.Record_Retried:
 		return s.retried(d.Retried)
 	case *pb.Record_Forgotten:
@@ -237,12 +238,6 @@ func (s *State) stopping(run *Run, verdict *pb.Verdict) {
 	s.Receipts.amend(run.Job.ID, verdict, s.changedRows)
 }
 
-func (s *State) runTimeChanged(run *Run, runTime *durationpb.Duration) {
-	s.Cluster.Refund(run.ID)
-	run.RunTime, run.Deadline = runTime, timestamppb.New(run.Dispatched.AsTime().Add(runTime.AsDuration()))
-	s.Cluster.Charge(run.ID, holdingOf(run))
-}
-
 // partEnded keeps the first cause that was heard of, and the status of the command.
 func (s *State) partEnded(run *Run, host string, result *pb.Result) {
 	delete(run.Parts, host)
@@ -257,6 +252,9 @@ func (s *State) partEnded(run *Run, host string, result *pb.Result) {
 	run.Verdict = cmp.Or(run.Verdict, result.Verdict)
 	if host == run.First().Host {
 		run.Started, run.Ended, run.Outputs, run.Pid = result.Started, result.Ended, result.Outputs, result.Pid
+		if result.Ended != nil && (run.Suspensions != nil || result.Suspended != nil) {
+			run.Suspensions = &pb.Suspensions{Past: result.Suspended} // the host's count is exact
+		}
 		if kept := Undelivered(result.Outputs); kept != nil {
 			s.setDelivery(DeliveryOf(run, kept))
 		}

@@ -185,7 +185,7 @@ func holdingOf(run *Run) sched.Holding {
 	holding := sched.Holding{
 		Job: run.Job.ID, User: run.Job.Owner, Project: run.Project, Reservation: id.Reservation(run.Reservation), Allocation: run.Allocation, Since: run.Dispatched.AsTime(),
 	}
-	if run.Deadline != nil {
+	if run.Deadline != nil && !run.ClockStopped() { // nobody knows when a suspension will end
 		holding.Until = run.Deadline.AsTime()
 	}
 	return holding

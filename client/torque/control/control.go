@@ -17,6 +17,7 @@ import (
 	"gridiron/client/render"
 	"gridiron/client/torque"
 	"gridiron/client/torque/pbs"
+	"gridiron/policy/reslist"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
@@ -101,22 +102,16 @@ var qsig = command{Name: "qsig", Operands: jobs, Check: pbs.NeedsJob[settings], 
 	{Letter: 's', Argument: "SIGNAL", Help: "A name or a number, in place of SIGTERM; for operators also suspend or resume.", Set: setSignal},
 }}
 
-const lastSignal = 64
-
 func setSignal(s *settings, text string) error {
-	number, err := strconv.ParseUint(text, 10, 8)
-	if err != nil {
-		number = uint64(unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(text), "SIG")))
-	}
-	switch {
+	switch number := reslist.ParseSignal(text); {
 	case text == "suspend":
 		s.request.Action, s.privileged = pb.ControlRequest_ACTION_SUSPEND, true
 	case text == "resume":
 		s.request.Action, s.privileged = pb.ControlRequest_ACTION_RESUME, true
-	case number == 0 || number > lastSignal:
+	case number == 0:
 		return &pbs.Error{Code: pbs.UnknownSignal, Detail: " " + text}
 	default:
-		s.request.Action, s.request.Signal, s.privileged = pb.ControlRequest_ACTION_SIGNAL, uint32(number), false
+		s.request.Action, s.request.Signal, s.privileged = pb.ControlRequest_ACTION_SIGNAL, number, false
 	}
 	return nil
 }

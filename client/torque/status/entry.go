@@ -64,7 +64,7 @@ func (e entry) allocation() *pb.Allocation {
 
 func (e entry) elapsed(now time.Time) time.Duration {
 	if e.run != nil {
-		return max(now.Sub(e.run.Started.AsTime()), 0)
+		return jobattr.Elapsed(e.run, now)
 	}
 	return jobattr.Walltime(e.record)
 }
