@@ -81,6 +81,9 @@ func (p Program) Qsub(args []string) int {
 	return p.submit(args, order[0], order[1])
 }
 
+// Msub submits a job as Moab does.
+func (p Program) Msub(args []string) int { return p.submit(args, &torque.Qsub{Moab: true}, nil) }
+
 // Qrsh runs a command or a shell as a job, joined to this program's streams.
 func (p Program) Qrsh(args []string) int {
 	return p.submit(args, sge.NewQsub(options.Qrsh, p.Describe), nil)

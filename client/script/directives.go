@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -12,11 +13,11 @@ import (
 // Header gives the part before the first command: blank lines, remarks, and a first line of ":".
 func (f *File) Header() *File { return f.header("#") }
 
-func (f *File) header(prefix string) *File {
+func (f *File) header(prefixes ...string) *File {
 	end, continued := 0, false
 	for line := range bytes.Lines(f.text) {
 		bare := strings.Trim(string(line), blanks)
-		remark := strings.HasPrefix(bare, "#") || strings.HasPrefix(bare, prefix)
+		remark := strings.HasPrefix(bare, "#") || slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(bare, prefix) })
 		if !remark && !continued && bare != "" && (end > 0 || bare[0] != ':') {
 			break
 		}
@@ -27,12 +28,12 @@ func (f *File) header(prefix string) *File {
 
 // LeadingDirectives gives the directives that come before the first command. They may be indented, and
 // go on after a backslash. Late is the first directive after that command, unless it may be part of a here-document.
-func (f *File) LeadingDirectives(prefix string) (lines []Line, late Place, err error) {
-	header := f.header(prefix).text
+func (f *File) LeadingDirectives(prefixes ...string) (lines []Line, late Place, err error) {
+	header := f.header(prefixes...).text
 	place, start, joined := Place{File: f.Name}, Place{}, new(strings.Builder)
 	for text := range bytes.Lines(append(header[:len(header):len(header)], '\n')) {
 		place.Line++
-		rest, directive := afterPrefix(text, prefix)
+		rest, directive := afterPrefix(text, prefixes)
 		switch {
 		case start != Place{}:
 			rest = strings.TrimLeft(rest, blanks)
@@ -61,7 +62,7 @@ func (f *File) LeadingDirectives(prefix string) (lines []Line, late Place, err e
 	}
 	body, _, _ := bytes.Cut(f.text[len(header):], []byte("<<"))
 	for text := range bytes.Lines(body) {
-		if rest, directive := afterPrefix(text, prefix); directive && strings.HasPrefix(strings.TrimLeft(rest, blanks), "-") {
+		if rest, directive := afterPrefix(text, prefixes); directive && strings.HasPrefix(strings.TrimLeft(rest, blanks), "-") {
 			return lines, place, nil
 		}
 		place.Line++
@@ -70,13 +71,14 @@ func (f *File) LeadingDirectives(prefix string) (lines []Line, late Place, err e
 }
 
 // afterPrefix gives the rest of a directive, and any other line whole. A longer word, such as #PBS_O_WORKDIR, begins a remark.
-func afterPrefix(line []byte, prefix string) (rest string, directive bool) {
+func afterPrefix(line []byte, prefixes []string) (rest string, directive bool) {
 	bare := strings.Trim(string(line), blanks)
-	rest, found := strings.CutPrefix(bare, prefix)
-	if !found || rest != "" && rest[0] > ' ' && rest[0] < 0x7f && rest[0] != '-' {
-		return bare, false
+	for _, prefix := range prefixes {
+		if rest, found := strings.CutPrefix(bare, prefix); found && (rest == "" || rest[0] <= ' ' || rest[0] >= 0x7f || rest[0] == '-') {
+			return rest, true
+		}
 	}
-	return rest, true
+	return bare, false
 }
 
 type Line struct {

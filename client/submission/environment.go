@@ -148,7 +148,7 @@ var enclosingJobs = []enclosingJob{
 			return strings.TrimSuffix(folder, "/")
 		},
 		`NCPUS PBS_ARRAY* PBS_ENVIRONMENT PBS_*FILE PBS_JOB* PBS_MOMPORT PBS_*NUM PBS_NP PBS_NUM_* PBS_O_* PBS_QUEUE PBS_VERSION PBS_WALLTIME
-		OMPI_MCA_orte_set_default_slots`,
+		MOAB_BATCH MOAB_CLASS MOAB_JOB* MOAB_*COUNT MOAB_SUBMITDIR MOAB_USER OMPI_MCA_orte_set_default_slots`,
 	},
 }
 

@@ -97,6 +97,7 @@ type topic struct {
 }
 
 var topics = map[string]topic{
+	"msub":     {"submit a job, as Moab does", "reference/torque-submitting.md"},
 	"pbsdsh":   {"start a program on the hosts of the current job", "users/mpi.md"},
 	"pbsnodes": {"list nodes, and take them offline or bring them back", "reference/torque-administering.md"},
 	"qacct":    {"report on jobs that have ended", "reference/accounting.md"},

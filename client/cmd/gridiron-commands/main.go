@@ -52,6 +52,7 @@ func qrsh(args []string) int {
 
 // commands are the names that only one system has, and qsub, which picks its dialect itself.
 var commands = map[string]command{
+	"msub":      submitter.Msub,
 	"pbsdsh":    launch.Pbsdsh,
 	"pbsnodes":  admin.Pbsnodes,
 	"qacct":     qacct.Qacct,

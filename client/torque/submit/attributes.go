@@ -20,14 +20,14 @@ var attributes = map[string]struct {
 	takenBy command
 	apply   func(r *request, value string) error
 }{
-	"block":       {qsub, func(r *request, value string) (err error) { r.Sync, err = parseTruth(value); return err }},
-	"depend":      {both, addDependencies},
-	"group_list":  {both, setGroup},
-	"interactive": {qsub, func(r *request, value string) (err error) { r.interactive, err = parseTruth(value); return err }},
-	"stagein":     {both, func(r *request, value string) error { return r.stage("stagein", &r.Spec.Files.StageIn, value) }},
-	"stageout":    {both, func(r *request, value string) error { return r.stage("stageout", &r.Spec.Files.StageOut, value) }},
-	"umask":       {both, setUmask},
-	"x":           {both, setExtension},
+	"block":       {submits, func(r *request, value string) (err error) { r.Sync, err = parseTruth(value); return err }},
+	"depend":      {all, addDependencies},
+	"group_list":  {all, setGroup},
+	"interactive": {submits, func(r *request, value string) (err error) { r.interactive, err = parseTruth(value); return err }},
+	"stagein":     {all, func(r *request, value string) error { return r.stage("stagein", &r.Spec.Files.StageIn, value) }},
+	"stageout":    {all, func(r *request, value string) error { return r.stage("stageout", &r.Spec.Files.StageOut, value) }},
+	"umask":       {all, setUmask},
+	"x":           {all, setExtension},
 }
 
 func attributeNames() string {

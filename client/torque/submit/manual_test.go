@@ -28,7 +28,9 @@ func rows(t *testing.T, heading string) (cells [][]string) {
 	return cells
 }
 
-func (c command) initials() string { return map[command]string{qsub: "s", qalter: "a", both: "s a"}[c] }
+func (c command) initials() string {
+	return map[command]string{submits: "s", qsub: "q", msub: "m", qalter: "a", all: "s a"}[c]
+}
 
 func inStep(t *testing.T, documented, declared []string) {
 	t.Helper()
@@ -81,4 +83,11 @@ func TestManualListsTheVariables(t *testing.T) {
 		declared = append(declared, binding.Name)
 	}
 	inStep(t, firstNames(t, "A job's variables"), declared)
+
+	declared, e = nil, new(pb.Environment)
+	addMoabVariables(e, new(pb.JobSpec))
+	for _, binding := range e.Identity {
+		declared = append(declared, binding.Name)
+	}
+	inStep(t, firstNames(t, "msub"), declared)
 }

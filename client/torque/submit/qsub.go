@@ -22,9 +22,12 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Qsub is one call of qsub. Package client/qsub calls its methods in turn, and documents them.
+// Qsub is one call of qsub or msub. Package client/qsub calls its methods in turn, and documents them.
 // This file makes the job, and report.go reports on it.
 type Qsub struct {
+	// Moab makes the command msub.
+	Moab bool
+
 	// args is the whole command line, which is line and operands.
 	args     []string
 	line     source
@@ -36,18 +39,25 @@ type Qsub struct {
 	id pbs.ID
 }
 
+func (q *Qsub) command() command {
+	if q.Moab {
+		return msub
+	}
+	return qsub
+}
+
 // Parse tries the options on a job of their own, since getopt makes letters of any word.
 func (q *Qsub) Parse(args []string) (path string, _ error) {
-	line, operands, err := qsub.commandLine(args)
+	line, operands, err := q.command().commandLine(args)
 	if err != nil {
 		return "", err
 	}
-	r, err := newRequest(qsub, blank(), line)
+	r, err := newRequest(q.command(), blank(), line)
 	if err == nil {
 		path, err = r.scriptAmong(operands)
 	}
 	if err == nil {
-		*q = Qsub{args: args, line: line, operands: operands, path: path}
+		q.args, q.line, q.operands, q.path = args, line, operands, path
 	}
 	return path, err
 }
@@ -96,14 +106,14 @@ func (q *Qsub) Job(file *script.File) (*submission.Job, error) {
 	name := submission.StandardInput
 	if file != nil {
 		var err error
-		if given, err = directives(file, q.line.prefix()); err != nil {
+		if given, err = q.command().directives(file, q.line); err != nil {
 			return nil, err
 		}
 		name = file.Name
 	}
 	job := blank()
 	job.Spec.Name, job.Spec.DefaultName, job.Check = options.JobName(name), true, pb.Check_CHECK_REFUSE
-	r, err := newRequest(qsub, job, given, q.line)
+	r, err := newRequest(q.command(), job, given, q.line)
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +149,7 @@ func (q *Qsub) Adopt(draft *submission.Job, err error) (*submission.Job, error) 
 	if err != nil {
 		return nil, exit{exitUsage, err.Error()}
 	}
-	r, err := newRequest(qsub, draft, q.line)
+	r, err := newRequest(q.command(), draft, q.line)
 	if err != nil {
 		return nil, err
 	}
@@ -156,8 +166,14 @@ func (q *Qsub) complete(r *request) error {
 	return r.finish()
 }
 
-// Seal gives the job Torque's variables.
-func (*Qsub) Seal(job *submission.Job) error { return job.Seal(environment(job.Spec, job.Workdir)) }
+// Seal gives the job Torque's variables, and for msub Moab's too.
+func (q *Qsub) Seal(job *submission.Job) error {
+	e := environment(job.Spec, job.Workdir)
+	if q.Moab {
+		addMoabVariables(e, job.Spec)
+	}
+	return job.Seal(e)
+}
 
 func (r *request) describeBatch(file *script.File) {
 	r.Spec.Command.Kind, r.Spec.Command.Path, r.Script = pb.Command_KIND_SCRIPT, []byte(file.Name), file.Content

@@ -103,11 +103,15 @@ func (q *Qsub) Submitted(response *pb.SubmitResponse) error {
 	if response.Never != nil {
 		r.Warn("no host could run the job: %s", pbs.Reasons(response.Never))
 	}
-	remark("qsub", append(r.Warnings, response.Warnings...))
+	remark(q.command().String(), append(r.Warnings, response.Warnings...))
 	q.id = pbs.ID{Job: id.Job(response.Job), Array: len(r.Spec.Tasks) > 0, Server: response.Head}
-	if r.interactive {
+	switch {
+	case r.interactive:
 		fmt.Printf("qsub: waiting for job %v to start\n", q.id)
-	} else if !r.quiet {
+	case r.quiet:
+	case q.Moab: // some of Moab's tools read an integer and nothing else
+		fmt.Println(response.Job)
+	default:
 		fmt.Println(q.id)
 	}
 	return nil
@@ -173,11 +177,11 @@ func (q *Qsub) fail(status int, what string) error {
 }
 
 // Exit prints how the command failed, and gives its exit status.
-func (*Qsub) Exit(err error) int {
+func (q *Qsub) Exit(err error) int {
 	if err == nil {
 		return 0 // without making the usage text
 	}
-	return complain("qsub", qsub.usage(), err, func(known *pbs.Error) string {
+	return complain(q.command().String(), q.command().usage(), err, func(known *pbs.Error) string {
 		if known.Code == pbs.Outage {
 			return known.Error()
 		}

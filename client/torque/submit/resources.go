@@ -31,7 +31,7 @@ func addResources(r *request, value string) error {
 
 // ask notes a resource. An empty value, which qalter allows, withdraws it.
 func (r *request) ask(name, value string) (err error) {
-	if known := reslist.Lookup(name); known != nil && (value != "" || r.command == qsub) {
+	if known := reslist.Lookup(name); known != nil && (value != "" || r.command != qalter) {
 		if value, err = known.Tidy(value); err != nil {
 			return err
 		}

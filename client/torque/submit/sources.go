@@ -41,7 +41,7 @@ func (c command) usage() string {
 	if c == qalter {
 		return c.getopt().Usage("qalter OPTION... JOB...")
 	}
-	return c.getopt().Usage("qsub [OPTION]... [SCRIPT]")
+	return c.getopt().Usage(c.String() + " [OPTION]... [SCRIPT]")
 }
 
 func (c command) commandLine(args []string) (line source, operands []string, err error) {
@@ -61,15 +61,12 @@ func (c command) commandLine(args []string) (line source, operands []string, err
 const usualPrefix = "#PBS"
 
 // directives reads the options in a script.
-func directives(file *script.File, prefix string) (given source, _ error) {
-	if prefix == "" {
-		return nil, nil
-	}
-	lines, late, err := file.LeadingDirectives(prefix)
+func (c command) directives(file *script.File, line source) (given source, _ error) {
+	lines, late, err := file.LeadingDirectives(c.prefixes(line)...)
 	if err != nil {
 		return nil, misuse{err}
 	}
-	options := qsub.getopt()
+	options := c.getopt()
 	for _, line := range lines {
 		start := len(given)
 		operands, err := options.Parse(&given, texts(line.Words))
@@ -108,12 +105,16 @@ func texts(words []script.Word) []string {
 	return plain
 }
 
-func (s source) prefix() string {
-	prefix := usualPrefix
-	for _, given := range s {
+// prefixes gives what begins a directive.
+func (c command) prefixes(line source) []string {
+	prefixes := []string{usualPrefix}
+	if c == msub {
+		prefixes = append(prefixes, "#MSUB")
+	}
+	for _, given := range line {
 		if given.letter == 'C' {
-			prefix = given.value
+			prefixes = []string{given.value}
 		}
 	}
-	return prefix
+	return slices.DeleteFunc(prefixes, func(prefix string) bool { return prefix == "" })
 }

@@ -75,7 +75,7 @@ func (r *request) finishStreams() {
 	r.direct(bothStreams(files)[1], r.error, keep.error)
 	// If each named path holds memberMark, the member's number need not be added as a suffix.
 	marks := func(s stream) bool { return s.path == "" || strings.Contains(s.path, memberMark) }
-	if r.command == qsub && r.output.path+r.error.path != "" && marks(r.output) && marks(r.error) {
+	if r.command != qalter && r.output.path+r.error.path != "" && marks(r.output) && marks(r.error) {
 		files.TaskSuffix = ""
 	}
 }

@@ -143,6 +143,8 @@ func setHolds(r *request, value string) (err error) {
 	return nil
 }
 
+func setExclusive(r *request, _ string) error { return r.ask("naccesspolicy", "singlejob") }
+
 func setMailEvents(r *request, value string) error {
 	value = strings.ReplaceAll(value, ",", "")
 	if value != "n" && value != "p" && (value == "" || strings.Trim(value, "abef") != "") {
