@@ -11,6 +11,7 @@ package pb
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -203,7 +204,7 @@ func (x Obstacle_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Obstacle_Kind.Descriptor instead.
 func (Obstacle_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{12, 0}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{15, 0}
 }
 
 type Offer_Level int32
@@ -255,7 +256,7 @@ func (x Offer_Level) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Offer_Level.Descriptor instead.
 func (Offer_Level) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{15, 0}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{18, 0}
 }
 
 type Offer_Source int32
@@ -308,7 +309,7 @@ func (x Offer_Source) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Offer_Source.Descriptor instead.
 func (Offer_Source) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{15, 1}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{18, 1}
 }
 
 type StatusRequest struct {
@@ -332,7 +333,13 @@ type StatusRequest struct {
 	// List the files of these jobs that are still to be delivered, whether or not the jobs are remembered.
 	Deliveries bool `protobuf:"varint,12,opt,name=deliveries,proto3" json:"deliveries,omitempty"`
 	// With DETAIL_FULL: add start estimates and remedies, for the first few jobs. They take more work than all the rest.
-	Advice        bool `protobuf:"varint,20,opt,name=advice,proto3" json:"advice,omitempty"`
+	Advice bool `protobuf:"varint,20,opt,name=advice,proto3" json:"advice,omitempty"`
+	// Add JobStatus.reason, which costs far less than the obstacles of DETAIL_FULL.
+	Reasons bool `protobuf:"varint,40,opt,name=reasons,proto3" json:"reasons,omitempty"`
+	// List the waiting jobs that slots are kept for.
+	Backfill bool `protobuf:"varint,41,opt,name=backfill,proto3" json:"backfill,omitempty"`
+	// Say what a job would get if it were submitted now.
+	Trial         *TrialJob `protobuf:"bytes,42,opt,name=trial,proto3" json:"trial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -458,6 +465,232 @@ func (x *StatusRequest) GetAdvice() bool {
 	return false
 }
 
+func (x *StatusRequest) GetReasons() bool {
+	if x != nil {
+		return x.Reasons
+	}
+	return false
+}
+
+func (x *StatusRequest) GetBackfill() bool {
+	if x != nil {
+		return x.Backfill
+	}
+	return false
+}
+
+func (x *StatusRequest) GetTrial() *TrialJob {
+	if x != nil {
+		return x.Trial
+	}
+	return nil
+}
+
+// A job that nobody has submitted.
+type TrialJob struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absent for the caller. Only those who see everybody's jobs may ask for another user.
+	User    *User  `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Account string `protobuf:"bytes,2,opt,name=account,proto3" json:"account,omitempty"`
+	// Empty for any queue.
+	Queue string `protobuf:"bytes,3,opt,name=queue,proto3" json:"queue,omitempty"`
+	// What every host must have.
+	Properties []string `protobuf:"bytes,4,rep,name=properties,proto3" json:"properties,omitempty"`
+	// With slots, the answer is a start estimate for so many, for the duration. Without, it is the backfill windows.
+	Slots         uint32               `protobuf:"varint,5,opt,name=slots,proto3" json:"slots,omitempty"`
+	Duration      *durationpb.Duration `protobuf:"bytes,6,opt,name=duration,proto3" json:"duration,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrialJob) Reset() {
+	*x = TrialJob{}
+	mi := &file_gridiron_v1_status_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrialJob) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrialJob) ProtoMessage() {}
+
+func (x *TrialJob) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_status_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrialJob.ProtoReflect.Descriptor instead.
+func (*TrialJob) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *TrialJob) GetUser() *User {
+	if x != nil {
+		return x.User
+	}
+	return nil
+}
+
+func (x *TrialJob) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *TrialJob) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *TrialJob) GetProperties() []string {
+	if x != nil {
+		return x.Properties
+	}
+	return nil
+}
+
+func (x *TrialJob) GetSlots() uint32 {
+	if x != nil {
+		return x.Slots
+	}
+	return 0
+}
+
+func (x *TrialJob) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+// The slots that a job could have at once without delaying a reservation of either kind, if it ended in time.
+type BackfillWindow struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absent if no reservation needs these slots.
+	Until         *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=until,proto3" json:"until,omitempty"`
+	Shares        []*Share               `protobuf:"bytes,2,rep,name=shares,proto3" json:"shares,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackfillWindow) Reset() {
+	*x = BackfillWindow{}
+	mi := &file_gridiron_v1_status_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackfillWindow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackfillWindow) ProtoMessage() {}
+
+func (x *BackfillWindow) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_status_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackfillWindow.ProtoReflect.Descriptor instead.
+func (*BackfillWindow) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *BackfillWindow) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *BackfillWindow) GetShares() []*Share {
+	if x != nil {
+		return x.Shares
+	}
+	return nil
+}
+
+// The slots that the scheduler keeps for a waiting job. They may change with every pass.
+type BackfillReservation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
+	// Absent if the job waits for a run that has no limit.
+	Start         *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=start,proto3" json:"start,omitempty"`
+	Shares        []*Share               `protobuf:"bytes,3,rep,name=shares,proto3" json:"shares,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackfillReservation) Reset() {
+	*x = BackfillReservation{}
+	mi := &file_gridiron_v1_status_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackfillReservation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackfillReservation) ProtoMessage() {}
+
+func (x *BackfillReservation) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_status_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackfillReservation.ProtoReflect.Descriptor instead.
+func (*BackfillReservation) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *BackfillReservation) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *BackfillReservation) GetStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *BackfillReservation) GetShares() []*Share {
+	if x != nil {
+		return x.Shares
+	}
+	return nil
+}
+
 // A filter for queue instances and hosts.
 type Place struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -476,7 +709,7 @@ type Place struct {
 
 func (x *Place) Reset() {
 	*x = Place{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[1]
+	mi := &file_gridiron_v1_status_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -488,7 +721,7 @@ func (x *Place) String() string {
 func (*Place) ProtoMessage() {}
 
 func (x *Place) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[1]
+	mi := &file_gridiron_v1_status_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -501,7 +734,7 @@ func (x *Place) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Place.ProtoReflect.Descriptor instead.
 func (*Place) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{1}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Place) GetQueues() []string {
@@ -568,13 +801,17 @@ type StatusResponse struct {
 	CertifiedUntil *timestamppb.Timestamp `protobuf:"bytes,31,opt,name=certified_until,json=certifiedUntil,proto3" json:"certified_until,omitempty"`
 	// If present, a listing shows only the jobs that have ended since, and any number of them if finished_jobs is 0.
 	FinishedSince *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=finished_since,json=finishedSince,proto3" json:"finished_since,omitempty"`
+	Backfill      []*BackfillReservation `protobuf:"bytes,40,rep,name=backfill,proto3" json:"backfill,omitempty"`
+	// The answer to StatusRequest.trial. Each window is longer than the one before, and has fewer slots.
+	Windows       []*BackfillWindow      `protobuf:"bytes,41,rep,name=windows,proto3" json:"windows,omitempty"`
+	TrialStart    *timestamppb.Timestamp `protobuf:"bytes,42,opt,name=trial_start,json=trialStart,proto3" json:"trial_start,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StatusResponse) Reset() {
 	*x = StatusResponse{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[2]
+	mi := &file_gridiron_v1_status_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -586,7 +823,7 @@ func (x *StatusResponse) String() string {
 func (*StatusResponse) ProtoMessage() {}
 
 func (x *StatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[2]
+	mi := &file_gridiron_v1_status_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -599,7 +836,7 @@ func (x *StatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusResponse.ProtoReflect.Descriptor instead.
 func (*StatusResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{2}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *StatusResponse) GetJobs() []*JobStatus {
@@ -714,6 +951,27 @@ func (x *StatusResponse) GetFinishedSince() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *StatusResponse) GetBackfill() []*BackfillReservation {
+	if x != nil {
+		return x.Backfill
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetWindows() []*BackfillWindow {
+	if x != nil {
+		return x.Windows
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetTrialStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.TrialStart
+	}
+	return nil
+}
+
 type JobStatus struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Id        uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -768,14 +1026,17 @@ type JobStatus struct {
 	// Each remedy is a change that would let the job run, such as: ask for at most h_rt=24:00:00.
 	Remedies []string `protobuf:"bytes,41,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	// From DETAIL_SPEC on: the tasks that an import has given a system hold, since they wait for work in another system.
-	Blocked       []*Range `protobuf:"bytes,70,rep,name=blocked,proto3" json:"blocked,omitempty"`
+	Blocked []*Range `protobuf:"bytes,70,rep,name=blocked,proto3" json:"blocked,omitempty"`
+	// With reasons: why the tasks that are free to start do not, as a word of package policy/explain.
+	// It is "unjudged" if there were too many different requests to examine.
+	Reason        string `protobuf:"bytes,80,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JobStatus) Reset() {
 	*x = JobStatus{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[3]
+	mi := &file_gridiron_v1_status_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -787,7 +1048,7 @@ func (x *JobStatus) String() string {
 func (*JobStatus) ProtoMessage() {}
 
 func (x *JobStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[3]
+	mi := &file_gridiron_v1_status_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -800,7 +1061,7 @@ func (x *JobStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobStatus.ProtoReflect.Descriptor instead.
 func (*JobStatus) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{3}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *JobStatus) GetId() uint64 {
@@ -1055,6 +1316,13 @@ func (x *JobStatus) GetBlocked() []*Range {
 	return nil
 }
 
+func (x *JobStatus) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // When a waiting job is expected to start, and what it waits behind.
 type StartEstimate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1075,7 +1343,7 @@ type StartEstimate struct {
 
 func (x *StartEstimate) Reset() {
 	*x = StartEstimate{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[4]
+	mi := &file_gridiron_v1_status_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1355,7 @@ func (x *StartEstimate) String() string {
 func (*StartEstimate) ProtoMessage() {}
 
 func (x *StartEstimate) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[4]
+	mi := &file_gridiron_v1_status_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1368,7 @@ func (x *StartEstimate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartEstimate.ProtoReflect.Descriptor instead.
 func (*StartEstimate) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{4}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *StartEstimate) GetStart() *timestamppb.Timestamp {
@@ -1170,7 +1438,7 @@ type JobPriority struct {
 
 func (x *JobPriority) Reset() {
 	*x = JobPriority{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[5]
+	mi := &file_gridiron_v1_status_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1182,7 +1450,7 @@ func (x *JobPriority) String() string {
 func (*JobPriority) ProtoMessage() {}
 
 func (x *JobPriority) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[5]
+	mi := &file_gridiron_v1_status_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1195,7 +1463,7 @@ func (x *JobPriority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobPriority.ProtoReflect.Descriptor instead.
 func (*JobPriority) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{5}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *JobPriority) GetPlace() uint32 {
@@ -1296,7 +1564,7 @@ type QuotaStatus struct {
 
 func (x *QuotaStatus) Reset() {
 	*x = QuotaStatus{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[6]
+	mi := &file_gridiron_v1_status_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1308,7 +1576,7 @@ func (x *QuotaStatus) String() string {
 func (*QuotaStatus) ProtoMessage() {}
 
 func (x *QuotaStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[6]
+	mi := &file_gridiron_v1_status_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1321,7 +1589,7 @@ func (x *QuotaStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QuotaStatus.ProtoReflect.Descriptor instead.
 func (*QuotaStatus) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{6}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *QuotaStatus) GetRule() string {
@@ -1407,7 +1675,7 @@ type Reservation struct {
 
 func (x *Reservation) Reset() {
 	*x = Reservation{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[7]
+	mi := &file_gridiron_v1_status_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1419,7 +1687,7 @@ func (x *Reservation) String() string {
 func (*Reservation) ProtoMessage() {}
 
 func (x *Reservation) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[7]
+	mi := &file_gridiron_v1_status_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1432,7 +1700,7 @@ func (x *Reservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
 func (*Reservation) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{7}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Reservation) GetId() uint64 {
@@ -1510,7 +1778,7 @@ type ReservationStatus struct {
 
 func (x *ReservationStatus) Reset() {
 	*x = ReservationStatus{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[8]
+	mi := &file_gridiron_v1_status_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1522,7 +1790,7 @@ func (x *ReservationStatus) String() string {
 func (*ReservationStatus) ProtoMessage() {}
 
 func (x *ReservationStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[8]
+	mi := &file_gridiron_v1_status_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1535,7 +1803,7 @@ func (x *ReservationStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationStatus.ProtoReflect.Descriptor instead.
 func (*ReservationStatus) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{8}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ReservationStatus) GetReservation() *Reservation {
@@ -1594,7 +1862,7 @@ type RunStatus struct {
 
 func (x *RunStatus) Reset() {
 	*x = RunStatus{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[9]
+	mi := &file_gridiron_v1_status_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1606,7 +1874,7 @@ func (x *RunStatus) String() string {
 func (*RunStatus) ProtoMessage() {}
 
 func (x *RunStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[9]
+	mi := &file_gridiron_v1_status_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1619,7 +1887,7 @@ func (x *RunStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunStatus.ProtoReflect.Descriptor instead.
 func (*RunStatus) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{9}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RunStatus) GetTask() uint32 {
@@ -1764,7 +2032,7 @@ type WaitingTasks struct {
 
 func (x *WaitingTasks) Reset() {
 	*x = WaitingTasks{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[10]
+	mi := &file_gridiron_v1_status_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1776,7 +2044,7 @@ func (x *WaitingTasks) String() string {
 func (*WaitingTasks) ProtoMessage() {}
 
 func (x *WaitingTasks) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[10]
+	mi := &file_gridiron_v1_status_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1789,7 +2057,7 @@ func (x *WaitingTasks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitingTasks.ProtoReflect.Descriptor instead.
 func (*WaitingTasks) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{10}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *WaitingTasks) GetTasks() []*Range {
@@ -1853,7 +2121,7 @@ type TaskError struct {
 
 func (x *TaskError) Reset() {
 	*x = TaskError{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[11]
+	mi := &file_gridiron_v1_status_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1865,7 +2133,7 @@ func (x *TaskError) String() string {
 func (*TaskError) ProtoMessage() {}
 
 func (x *TaskError) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[11]
+	mi := &file_gridiron_v1_status_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1878,7 +2146,7 @@ func (x *TaskError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskError.ProtoReflect.Descriptor instead.
 func (*TaskError) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{11}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *TaskError) GetTask() uint32 {
@@ -1921,7 +2189,7 @@ type Obstacle struct {
 
 func (x *Obstacle) Reset() {
 	*x = Obstacle{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[12]
+	mi := &file_gridiron_v1_status_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1933,7 +2201,7 @@ func (x *Obstacle) String() string {
 func (*Obstacle) ProtoMessage() {}
 
 func (x *Obstacle) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[12]
+	mi := &file_gridiron_v1_status_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1946,7 +2214,7 @@ func (x *Obstacle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Obstacle.ProtoReflect.Descriptor instead.
 func (*Obstacle) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{12}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Obstacle) GetKind() Obstacle_Kind {
@@ -2029,7 +2297,7 @@ type QueueStatus struct {
 
 func (x *QueueStatus) Reset() {
 	*x = QueueStatus{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[13]
+	mi := &file_gridiron_v1_status_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2041,7 +2309,7 @@ func (x *QueueStatus) String() string {
 func (*QueueStatus) ProtoMessage() {}
 
 func (x *QueueStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[13]
+	mi := &file_gridiron_v1_status_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2054,7 +2322,7 @@ func (x *QueueStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStatus.ProtoReflect.Descriptor instead.
 func (*QueueStatus) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{13}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *QueueStatus) GetQueue() string {
@@ -2232,7 +2500,7 @@ type HostStatus struct {
 
 func (x *HostStatus) Reset() {
 	*x = HostStatus{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[14]
+	mi := &file_gridiron_v1_status_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2244,7 +2512,7 @@ func (x *HostStatus) String() string {
 func (*HostStatus) ProtoMessage() {}
 
 func (x *HostStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[14]
+	mi := &file_gridiron_v1_status_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2257,7 +2525,7 @@ func (x *HostStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostStatus.ProtoReflect.Descriptor instead.
 func (*HostStatus) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{14}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *HostStatus) GetName() string {
@@ -2338,7 +2606,7 @@ type Offer struct {
 
 func (x *Offer) Reset() {
 	*x = Offer{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[15]
+	mi := &file_gridiron_v1_status_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2350,7 +2618,7 @@ func (x *Offer) String() string {
 func (*Offer) ProtoMessage() {}
 
 func (x *Offer) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[15]
+	mi := &file_gridiron_v1_status_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2363,7 +2631,7 @@ func (x *Offer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offer.ProtoReflect.Descriptor instead.
 func (*Offer) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{15}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Offer) GetName() string {
@@ -2500,7 +2768,7 @@ var File_gridiron_v1_status_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x18gridiron/v1/status.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x15gridiron/v1/run.proto\"\xe0\x04\n" +
+	"\x18gridiron/v1/status.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x15gridiron/v1/run.proto\"\xc3\x05\n" +
 	"\rStatusRequest\x129\n" +
 	"\x06detail\x18\x01 \x01(\x0e2!.gridiron.v1.StatusRequest.DetailR\x06detail\x12\x12\n" +
 	"\x04jobs\x18\x02 \x03(\fR\x04jobs\x12\x14\n" +
@@ -2517,7 +2785,10 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\n" +
 	"deliveries\x18\f \x01(\bR\n" +
 	"deliveries\x12\x16\n" +
-	"\x06advice\x18\x14 \x01(\bR\x06advice\"i\n" +
+	"\x06advice\x18\x14 \x01(\bR\x06advice\x12\x18\n" +
+	"\areasons\x18( \x01(\bR\areasons\x12\x1a\n" +
+	"\bbackfill\x18) \x01(\bR\bbackfill\x12+\n" +
+	"\x05trial\x18* \x01(\v2\x15.gridiron.v1.TrialJobR\x05trial\"i\n" +
 	"\x06Detail\x12\x16\n" +
 	"\x12DETAIL_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eDETAIL_SUMMARY\x10\x01\x12\x0f\n" +
@@ -2527,13 +2798,29 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x05Ended\x12\x15\n" +
 	"\x11ENDED_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fENDED_LATELY\x10\x01\x12\x14\n" +
-	"\x10ENDED_REMEMBERED\x10\x02\"\xb5\x01\n" +
+	"\x10ENDED_REMEMBERED\x10\x02\"\xce\x01\n" +
+	"\bTrialJob\x12%\n" +
+	"\x04user\x18\x01 \x01(\v2\x11.gridiron.v1.UserR\x04user\x12\x18\n" +
+	"\aaccount\x18\x02 \x01(\tR\aaccount\x12\x14\n" +
+	"\x05queue\x18\x03 \x01(\tR\x05queue\x12\x1e\n" +
+	"\n" +
+	"properties\x18\x04 \x03(\tR\n" +
+	"properties\x12\x14\n" +
+	"\x05slots\x18\x05 \x01(\rR\x05slots\x125\n" +
+	"\bduration\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\bduration\"n\n" +
+	"\x0eBackfillWindow\x120\n" +
+	"\x05until\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12*\n" +
+	"\x06shares\x18\x02 \x03(\v2\x12.gridiron.v1.ShareR\x06shares\"\x85\x01\n" +
+	"\x13BackfillReservation\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\x04R\x03job\x120\n" +
+	"\x05start\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12*\n" +
+	"\x06shares\x18\x03 \x03(\v2\x12.gridiron.v1.ShareR\x06shares\"\xb5\x01\n" +
 	"\x05Place\x12\x16\n" +
 	"\x06queues\x18\x01 \x03(\tR\x06queues\x123\n" +
 	"\tresources\x18\x02 \x03(\v2\x15.gridiron.v1.ResourceR\tresources\x123\n" +
 	"\x15parallel_environments\x18\x03 \x03(\tR\x14parallelEnvironments\x12\x14\n" +
 	"\x05users\x18\x04 \x03(\tR\x05users\x12\x14\n" +
-	"\x05hosts\x18\x05 \x03(\tR\x05hosts\"\xc1\x05\n" +
+	"\x05hosts\x18\x05 \x03(\tR\x05hosts\"\xf3\x06\n" +
 	"\x0eStatusResponse\x12*\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x16.gridiron.v1.JobStatusR\x04jobs\x120\n" +
 	"\x06queues\x18\x02 \x03(\v2\x18.gridiron.v1.QueueStatusR\x06queues\x12-\n" +
@@ -2554,7 +2841,11 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\boperator\x18\r \x01(\bR\boperator\x12,\n" +
 	"\x03now\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x12C\n" +
 	"\x0fcertified_until\x18\x1f \x01(\v2\x1a.google.protobuf.TimestampR\x0ecertifiedUntil\x12A\n" +
-	"\x0efinished_since\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\rfinishedSince\"\xcb\n" +
+	"\x0efinished_since\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\rfinishedSince\x12<\n" +
+	"\bbackfill\x18( \x03(\v2 .gridiron.v1.BackfillReservationR\bbackfill\x125\n" +
+	"\awindows\x18) \x03(\v2\x1b.gridiron.v1.BackfillWindowR\awindows\x12;\n" +
+	"\vtrial_start\x18* \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"trialStart\"\xe3\n" +
 	"\n" +
 	"\tJobStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
@@ -2602,7 +2893,8 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x05queue\x18  \x01(\tR\x05queue\x12A\n" +
 	"\x0estart_estimate\x18( \x01(\v2\x1a.gridiron.v1.StartEstimateR\rstartEstimate\x12\x1a\n" +
 	"\bremedies\x18) \x03(\tR\bremedies\x12,\n" +
-	"\ablocked\x18F \x03(\v2\x12.gridiron.v1.RangeR\ablocked\"\xd5\x01\n" +
+	"\ablocked\x18F \x03(\v2\x12.gridiron.v1.RangeR\ablocked\x12\x16\n" +
+	"\x06reason\x18P \x01(\tR\x06reason\"\xd5\x01\n" +
 	"\rStartEstimate\x120\n" +
 	"\x05start\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12\x14\n" +
 	"\x05ahead\x18\x02 \x03(\x04R\x05ahead\x12\x1f\n" +
@@ -2779,7 +3071,7 @@ func file_gridiron_v1_status_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_gridiron_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_gridiron_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_gridiron_v1_status_proto_goTypes = []any{
 	(StatusRequest_Detail)(0),     // 0: gridiron.v1.StatusRequest.Detail
 	(StatusRequest_Ended)(0),      // 1: gridiron.v1.StatusRequest.Ended
@@ -2787,102 +3079,117 @@ var file_gridiron_v1_status_proto_goTypes = []any{
 	(Offer_Level)(0),              // 3: gridiron.v1.Offer.Level
 	(Offer_Source)(0),             // 4: gridiron.v1.Offer.Source
 	(*StatusRequest)(nil),         // 5: gridiron.v1.StatusRequest
-	(*Place)(nil),                 // 6: gridiron.v1.Place
-	(*StatusResponse)(nil),        // 7: gridiron.v1.StatusResponse
-	(*JobStatus)(nil),             // 8: gridiron.v1.JobStatus
-	(*StartEstimate)(nil),         // 9: gridiron.v1.StartEstimate
-	(*JobPriority)(nil),           // 10: gridiron.v1.JobPriority
-	(*QuotaStatus)(nil),           // 11: gridiron.v1.QuotaStatus
-	(*Reservation)(nil),           // 12: gridiron.v1.Reservation
-	(*ReservationStatus)(nil),     // 13: gridiron.v1.ReservationStatus
-	(*RunStatus)(nil),             // 14: gridiron.v1.RunStatus
-	(*WaitingTasks)(nil),          // 15: gridiron.v1.WaitingTasks
-	(*TaskError)(nil),             // 16: gridiron.v1.TaskError
-	(*Obstacle)(nil),              // 17: gridiron.v1.Obstacle
-	(*QueueStatus)(nil),           // 18: gridiron.v1.QueueStatus
-	(*HostStatus)(nil),            // 19: gridiron.v1.HostStatus
-	(*Offer)(nil),                 // 20: gridiron.v1.Offer
-	(*Resource)(nil),              // 21: gridiron.v1.Resource
-	(*Delivery)(nil),              // 22: gridiron.v1.Delivery
-	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
-	(*JobSpec)(nil),               // 24: gridiron.v1.JobSpec
-	(*User)(nil),                  // 25: gridiron.v1.User
-	(*Environment)(nil),           // 26: gridiron.v1.Environment
-	(*TaskCounts)(nil),            // 27: gridiron.v1.TaskCounts
-	(*AccountingRecord)(nil),      // 28: gridiron.v1.AccountingRecord
-	(*Dependency)(nil),            // 29: gridiron.v1.Dependency
-	(*Range)(nil),                 // 30: gridiron.v1.Range
-	(*Allocation)(nil),            // 31: gridiron.v1.Allocation
-	(Hold)(0),                     // 32: gridiron.v1.Hold
-	(*Usage)(nil),                 // 33: gridiron.v1.Usage
-	(*RunHealth)(nil),             // 34: gridiron.v1.RunHealth
-	(*Suspensions)(nil),           // 35: gridiron.v1.Suspensions
-	(*Verdict)(nil),               // 36: gridiron.v1.Verdict
-	(*Gpu)(nil),                   // 37: gridiron.v1.Gpu
+	(*TrialJob)(nil),              // 6: gridiron.v1.TrialJob
+	(*BackfillWindow)(nil),        // 7: gridiron.v1.BackfillWindow
+	(*BackfillReservation)(nil),   // 8: gridiron.v1.BackfillReservation
+	(*Place)(nil),                 // 9: gridiron.v1.Place
+	(*StatusResponse)(nil),        // 10: gridiron.v1.StatusResponse
+	(*JobStatus)(nil),             // 11: gridiron.v1.JobStatus
+	(*StartEstimate)(nil),         // 12: gridiron.v1.StartEstimate
+	(*JobPriority)(nil),           // 13: gridiron.v1.JobPriority
+	(*QuotaStatus)(nil),           // 14: gridiron.v1.QuotaStatus
+	(*Reservation)(nil),           // 15: gridiron.v1.Reservation
+	(*ReservationStatus)(nil),     // 16: gridiron.v1.ReservationStatus
+	(*RunStatus)(nil),             // 17: gridiron.v1.RunStatus
+	(*WaitingTasks)(nil),          // 18: gridiron.v1.WaitingTasks
+	(*TaskError)(nil),             // 19: gridiron.v1.TaskError
+	(*Obstacle)(nil),              // 20: gridiron.v1.Obstacle
+	(*QueueStatus)(nil),           // 21: gridiron.v1.QueueStatus
+	(*HostStatus)(nil),            // 22: gridiron.v1.HostStatus
+	(*Offer)(nil),                 // 23: gridiron.v1.Offer
+	(*User)(nil),                  // 24: gridiron.v1.User
+	(*durationpb.Duration)(nil),   // 25: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
+	(*Share)(nil),                 // 27: gridiron.v1.Share
+	(*Resource)(nil),              // 28: gridiron.v1.Resource
+	(*Delivery)(nil),              // 29: gridiron.v1.Delivery
+	(*JobSpec)(nil),               // 30: gridiron.v1.JobSpec
+	(*Environment)(nil),           // 31: gridiron.v1.Environment
+	(*TaskCounts)(nil),            // 32: gridiron.v1.TaskCounts
+	(*AccountingRecord)(nil),      // 33: gridiron.v1.AccountingRecord
+	(*Dependency)(nil),            // 34: gridiron.v1.Dependency
+	(*Range)(nil),                 // 35: gridiron.v1.Range
+	(*Allocation)(nil),            // 36: gridiron.v1.Allocation
+	(Hold)(0),                     // 37: gridiron.v1.Hold
+	(*Usage)(nil),                 // 38: gridiron.v1.Usage
+	(*RunHealth)(nil),             // 39: gridiron.v1.RunHealth
+	(*Suspensions)(nil),           // 40: gridiron.v1.Suspensions
+	(*Verdict)(nil),               // 41: gridiron.v1.Verdict
+	(*Gpu)(nil),                   // 42: gridiron.v1.Gpu
 }
 var file_gridiron_v1_status_proto_depIdxs = []int32{
 	0,  // 0: gridiron.v1.StatusRequest.detail:type_name -> gridiron.v1.StatusRequest.Detail
-	6,  // 1: gridiron.v1.StatusRequest.place:type_name -> gridiron.v1.Place
+	9,  // 1: gridiron.v1.StatusRequest.place:type_name -> gridiron.v1.Place
 	1,  // 2: gridiron.v1.StatusRequest.ended:type_name -> gridiron.v1.StatusRequest.Ended
-	21, // 3: gridiron.v1.Place.resources:type_name -> gridiron.v1.Resource
-	8,  // 4: gridiron.v1.StatusResponse.jobs:type_name -> gridiron.v1.JobStatus
-	18, // 5: gridiron.v1.StatusResponse.queues:type_name -> gridiron.v1.QueueStatus
-	19, // 6: gridiron.v1.StatusResponse.hosts:type_name -> gridiron.v1.HostStatus
-	11, // 7: gridiron.v1.StatusResponse.quotas:type_name -> gridiron.v1.QuotaStatus
-	13, // 8: gridiron.v1.StatusResponse.reservations:type_name -> gridiron.v1.ReservationStatus
-	22, // 9: gridiron.v1.StatusResponse.deliveries:type_name -> gridiron.v1.Delivery
-	23, // 10: gridiron.v1.StatusResponse.now:type_name -> google.protobuf.Timestamp
-	23, // 11: gridiron.v1.StatusResponse.certified_until:type_name -> google.protobuf.Timestamp
-	23, // 12: gridiron.v1.StatusResponse.finished_since:type_name -> google.protobuf.Timestamp
-	23, // 13: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
-	14, // 14: gridiron.v1.JobStatus.runs:type_name -> gridiron.v1.RunStatus
-	15, // 15: gridiron.v1.JobStatus.waiting:type_name -> gridiron.v1.WaitingTasks
-	24, // 16: gridiron.v1.JobStatus.spec:type_name -> gridiron.v1.JobSpec
-	25, // 17: gridiron.v1.JobStatus.user:type_name -> gridiron.v1.User
-	17, // 18: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
-	16, // 19: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
-	26, // 20: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
-	10, // 21: gridiron.v1.JobStatus.priorities:type_name -> gridiron.v1.JobPriority
-	27, // 22: gridiron.v1.JobStatus.counts:type_name -> gridiron.v1.TaskCounts
-	23, // 23: gridiron.v1.JobStatus.left:type_name -> google.protobuf.Timestamp
-	28, // 24: gridiron.v1.JobStatus.last_record:type_name -> gridiron.v1.AccountingRecord
-	29, // 25: gridiron.v1.JobStatus.pending:type_name -> gridiron.v1.Dependency
-	29, // 26: gridiron.v1.JobStatus.dependants:type_name -> gridiron.v1.Dependency
-	9,  // 27: gridiron.v1.JobStatus.start_estimate:type_name -> gridiron.v1.StartEstimate
-	30, // 28: gridiron.v1.JobStatus.blocked:type_name -> gridiron.v1.Range
-	23, // 29: gridiron.v1.StartEstimate.start:type_name -> google.protobuf.Timestamp
-	25, // 30: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
-	23, // 31: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
-	23, // 32: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
-	23, // 33: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
-	24, // 34: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
-	31, // 35: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
-	12, // 36: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
-	23, // 37: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
-	31, // 38: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
-	32, // 39: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
-	33, // 40: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
-	34, // 41: gridiron.v1.RunStatus.health:type_name -> gridiron.v1.RunHealth
-	23, // 42: gridiron.v1.RunStatus.deadline:type_name -> google.protobuf.Timestamp
-	35, // 43: gridiron.v1.RunStatus.suspensions:type_name -> gridiron.v1.Suspensions
-	30, // 44: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
-	32, // 45: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
-	23, // 46: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
-	36, // 47: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
-	2,  // 48: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
-	20, // 49: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
-	11, // 50: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
-	20, // 51: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
-	20, // 52: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
-	23, // 53: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
-	37, // 54: gridiron.v1.HostStatus.lost_gpus:type_name -> gridiron.v1.Gpu
-	3,  // 55: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
-	4,  // 56: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
-	57, // [57:57] is the sub-list for method output_type
-	57, // [57:57] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	6,  // 3: gridiron.v1.StatusRequest.trial:type_name -> gridiron.v1.TrialJob
+	24, // 4: gridiron.v1.TrialJob.user:type_name -> gridiron.v1.User
+	25, // 5: gridiron.v1.TrialJob.duration:type_name -> google.protobuf.Duration
+	26, // 6: gridiron.v1.BackfillWindow.until:type_name -> google.protobuf.Timestamp
+	27, // 7: gridiron.v1.BackfillWindow.shares:type_name -> gridiron.v1.Share
+	26, // 8: gridiron.v1.BackfillReservation.start:type_name -> google.protobuf.Timestamp
+	27, // 9: gridiron.v1.BackfillReservation.shares:type_name -> gridiron.v1.Share
+	28, // 10: gridiron.v1.Place.resources:type_name -> gridiron.v1.Resource
+	11, // 11: gridiron.v1.StatusResponse.jobs:type_name -> gridiron.v1.JobStatus
+	21, // 12: gridiron.v1.StatusResponse.queues:type_name -> gridiron.v1.QueueStatus
+	22, // 13: gridiron.v1.StatusResponse.hosts:type_name -> gridiron.v1.HostStatus
+	14, // 14: gridiron.v1.StatusResponse.quotas:type_name -> gridiron.v1.QuotaStatus
+	16, // 15: gridiron.v1.StatusResponse.reservations:type_name -> gridiron.v1.ReservationStatus
+	29, // 16: gridiron.v1.StatusResponse.deliveries:type_name -> gridiron.v1.Delivery
+	26, // 17: gridiron.v1.StatusResponse.now:type_name -> google.protobuf.Timestamp
+	26, // 18: gridiron.v1.StatusResponse.certified_until:type_name -> google.protobuf.Timestamp
+	26, // 19: gridiron.v1.StatusResponse.finished_since:type_name -> google.protobuf.Timestamp
+	8,  // 20: gridiron.v1.StatusResponse.backfill:type_name -> gridiron.v1.BackfillReservation
+	7,  // 21: gridiron.v1.StatusResponse.windows:type_name -> gridiron.v1.BackfillWindow
+	26, // 22: gridiron.v1.StatusResponse.trial_start:type_name -> google.protobuf.Timestamp
+	26, // 23: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
+	17, // 24: gridiron.v1.JobStatus.runs:type_name -> gridiron.v1.RunStatus
+	18, // 25: gridiron.v1.JobStatus.waiting:type_name -> gridiron.v1.WaitingTasks
+	30, // 26: gridiron.v1.JobStatus.spec:type_name -> gridiron.v1.JobSpec
+	24, // 27: gridiron.v1.JobStatus.user:type_name -> gridiron.v1.User
+	20, // 28: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
+	19, // 29: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
+	31, // 30: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
+	13, // 31: gridiron.v1.JobStatus.priorities:type_name -> gridiron.v1.JobPriority
+	32, // 32: gridiron.v1.JobStatus.counts:type_name -> gridiron.v1.TaskCounts
+	26, // 33: gridiron.v1.JobStatus.left:type_name -> google.protobuf.Timestamp
+	33, // 34: gridiron.v1.JobStatus.last_record:type_name -> gridiron.v1.AccountingRecord
+	34, // 35: gridiron.v1.JobStatus.pending:type_name -> gridiron.v1.Dependency
+	34, // 36: gridiron.v1.JobStatus.dependants:type_name -> gridiron.v1.Dependency
+	12, // 37: gridiron.v1.JobStatus.start_estimate:type_name -> gridiron.v1.StartEstimate
+	35, // 38: gridiron.v1.JobStatus.blocked:type_name -> gridiron.v1.Range
+	26, // 39: gridiron.v1.StartEstimate.start:type_name -> google.protobuf.Timestamp
+	24, // 40: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
+	26, // 41: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
+	26, // 42: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
+	26, // 43: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
+	30, // 44: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
+	36, // 45: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
+	15, // 46: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
+	26, // 47: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
+	36, // 48: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
+	37, // 49: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
+	38, // 50: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
+	39, // 51: gridiron.v1.RunStatus.health:type_name -> gridiron.v1.RunHealth
+	26, // 52: gridiron.v1.RunStatus.deadline:type_name -> google.protobuf.Timestamp
+	40, // 53: gridiron.v1.RunStatus.suspensions:type_name -> gridiron.v1.Suspensions
+	35, // 54: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
+	37, // 55: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
+	26, // 56: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
+	41, // 57: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
+	2,  // 58: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
+	23, // 59: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
+	14, // 60: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
+	23, // 61: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
+	23, // 62: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
+	26, // 63: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
+	42, // 64: gridiron.v1.HostStatus.lost_gpus:type_name -> gridiron.v1.Gpu
+	3,  // 65: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
+	4,  // 66: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
+	67, // [67:67] is the sub-list for method output_type
+	67, // [67:67] is the sub-list for method input_type
+	67, // [67:67] is the sub-list for extension type_name
+	67, // [67:67] is the sub-list for extension extendee
+	0,  // [0:67] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_status_proto_init() }
@@ -2893,8 +3200,8 @@ func file_gridiron_v1_status_proto_init() {
 	file_gridiron_v1_job_proto_init()
 	file_gridiron_v1_node_proto_init()
 	file_gridiron_v1_run_proto_init()
-	file_gridiron_v1_status_proto_msgTypes[13].OneofWrappers = []any{}
-	file_gridiron_v1_status_proto_msgTypes[15].OneofWrappers = []any{
+	file_gridiron_v1_status_proto_msgTypes[16].OneofWrappers = []any{}
+	file_gridiron_v1_status_proto_msgTypes[18].OneofWrappers = []any{
 		(*Offer_Integer)(nil),
 		(*Offer_Number)(nil),
 		(*Offer_Seconds)(nil),
@@ -2908,7 +3215,7 @@ func file_gridiron_v1_status_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_status_proto_rawDesc), len(file_gridiron_v1_status_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   16,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -13,6 +13,7 @@ import (
 
 	"gridiron/policy/config"
 	"gridiron/policy/id"
+	"gridiron/policy/sched"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 	"gridiron/server/auth"
@@ -40,6 +41,8 @@ type listing struct {
 	request *pb.StatusRequest
 	place   *place
 	page    Page
+	// explainer is nil unless the request asks for reasons.
+	explainer *sched.Explainer
 }
 
 // Status describes jobs, queues and hosts. From is 0 for the first page, and later pages have only jobs.
@@ -49,9 +52,15 @@ func Status(c *core.Core, caller auth.Caller, request *pb.StatusRequest, from id
 	if err != nil {
 		return Page{}, wire.Invalid("%v", err)
 	}
-	l := &listing{c, caller, caller.Viewer(s), request, place, Page{StatusResponse: &pb.StatusResponse{}, Private: map[id.Job]Private{}}}
+	l := &listing{c, caller, caller.Viewer(s), request, place, Page{StatusResponse: &pb.StatusResponse{}, Private: map[id.Job]Private{}}, nil}
+	if request.Reasons {
+		l.explainer = sched.NewExplainer(pageExplainBudget)
+	}
 	if from == 0 {
 		l.addCluster()
+		if err := l.addBackfill(); err != nil {
+			return Page{}, err
+		}
 	}
 	if request.Detail != pb.StatusRequest_DETAIL_UNSPECIFIED {
 		l.addJobs(from)
@@ -87,6 +96,9 @@ func (l *listing) addCluster() {
 	}
 }
 
+// pageExplainBudget bounds the Work that one page spends on reasons.
+const pageExplainBudget = 30_000
+
 // maxAdvised is how many jobs of one request get a start estimate or remedies.
 const maxAdvised = 3
 
@@ -107,6 +119,9 @@ func (l *listing) addJobs(from id.Job) {
 		status.Priorities = priorities.Waiting(job.ID)
 		if status.Priorities == nil && len(job.Runs) > 0 {
 			status.Priorities = priorities.Running(l.Runs.Request(job), job.Submitted)
+		}
+		if l.explainer != nil && !l.State.Eligible(job).Empty() {
+			status.Reason = string(reasonInBacklog(l.Core, job, l.explainer))
 		}
 		l.page.Jobs = append(l.page.Jobs, status)
 		if detail >= pb.StatusRequest_DETAIL_FULL {
