@@ -23,6 +23,7 @@ import (
 	"gridiron/client/torque/admin"
 	pbscontrol "gridiron/client/torque/control"
 	"gridiron/client/torque/launch"
+	"gridiron/client/torque/maui"
 	pbsstatus "gridiron/client/torque/status"
 	pbssubmit "gridiron/client/torque/submit"
 )
@@ -54,6 +55,7 @@ func forms() map[string][]form {
 	add(sge, qacct.Synopsis(), qconf.Synopsis(), qmake.Synopsis(), qping.Synopsis())
 	add(sge, slices.Concat(control.Synopses(), status.Synopses())...)
 	add(torque, slices.Concat(pbssubmit.Synopses(), pbscontrol.Synopses(), pbsstatus.Synopses(), admin.Synopses(), launch.Synopses())...)
+	add(torque, maui.Synopses()...)
 	return all
 }
 
@@ -131,4 +133,21 @@ var topics = map[string]topic{
 	"qstop":    {"keep the jobs of queues from starting", "reference/torque-administering.md"},
 	"qsub":     {"submit a job", "users/guide.md, users/torque-guide.md, reference/submitting.md, reference/torque-submitting.md"},
 	"tracejob": {"tell the history of jobs", "reference/torque-watching.md"},
+
+	"canceljob":   {"delete jobs", "reference/maui.md"},
+	"checkjob":    {"describe jobs, and say why they wait", "reference/maui.md"},
+	"checknode":   {"describe nodes, with their jobs and reservations", "reference/maui.md"},
+	"diagnose":    {"list jobs, nodes, reservations, priorities or fair share", "reference/maui.md"},
+	"mdiag":       {"list jobs, nodes, reservations, priorities or fair share", "reference/maui.md"},
+	"mjobctl":     {"cancel, hold, release, suspend, signal or start jobs", "reference/maui.md"},
+	"releasehold": {"release jobs that are held", "reference/maui.md"},
+	"releaseres":  {"end reservations", "reference/maui.md"},
+	"runjob":      {"start idle jobs now", "reference/maui.md"},
+	"sethold":     {"keep jobs from starting", "reference/maui.md"},
+	"setres":      {"reserve whole nodes for a time", "reference/maui.md"},
+	"showbf":      {"say what a job could have at once", "reference/maui.md"},
+	"showq":       {"list active, idle and blocked jobs", "reference/maui.md"},
+	"showres":     {"list reservations", "reference/maui.md"},
+	"showstart":   {"say when a job should start", "reference/maui.md"},
+	"showstate":   {"draw the nodes, and the jobs on them", "reference/maui.md"},
 }

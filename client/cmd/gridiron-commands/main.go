@@ -28,6 +28,7 @@ import (
 	"gridiron/client/torque/admin"
 	pbscontrol "gridiron/client/torque/control"
 	"gridiron/client/torque/launch"
+	"gridiron/client/torque/maui"
 	pbsstatus "gridiron/client/torque/status"
 	pbssubmit "gridiron/client/torque/submit"
 )
@@ -103,8 +104,13 @@ func find(name string) (command, error) {
 		return submission.InDialect(both.gridEngine, both.torque)
 	case commands[name] != nil:
 		return commands[name], nil
+	case maui.Find(name) != nil:
+		return maui.Find(name).Run, nil
 	}
 	names := slices.AppendSeq(slices.Collect(maps.Keys(commands)), maps.Keys(shared))
+	for _, synopsis := range maui.Synopses() {
+		names = append(names, synopsis.Name)
+	}
 	slices.Sort(names)
 	return nil, errors.New("call this program through a link with one of these names: " + strings.Join(names, " "))
 }

@@ -54,11 +54,16 @@ func ReadWithStatus(ctx context.Context, from *client.Client, of pb.Kind) (*Clus
 	if err != nil {
 		return nil, err
 	}
+	c.SetStatus(status)
+	return c, nil
+}
+
+// SetStatus adds the state of jobs and hosts, for a command that has fetched it itself.
+func (c *Cluster) SetStatus(status *pb.StatusResponse) {
 	c.jobs, c.hosts, c.parts = status.Jobs, map[string]*pb.HostStatus{}, partsByHost(status)
 	for _, host := range status.Hosts {
 		c.hosts[host.Name] = host
 	}
-	return c, nil
 }
 
 // Queues lists the queues that qconf made, and then the others in the order of their creation.

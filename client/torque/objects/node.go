@@ -115,13 +115,25 @@ func (n NodeInfo) States() (states []string) {
 	if n.value(config.Offline) == yes {
 		states = append(states, Offline)
 	}
-	var processors uint32
-	_, _ = fmt.Sscan(n.processors(), &processors) // the configuration's table has checked the number
-	if n.host.GetUsed() >= processors || slices.ContainsFunc(n.parts, func(part runPart) bool { return part.exclusive }) {
+	if n.Used() >= n.Processors() || slices.ContainsFunc(n.parts, func(part runPart) bool { return part.exclusive }) {
 		states = append(states, Exclusive)
 	}
 	return render.IfElse(states == nil, []string{Free}, states)
 }
+
+// Processors is np.
+func (n NodeInfo) Processors() (count int) {
+	_, _ = fmt.Sscan(n.processors(), &count) // the configuration's table has checked the number
+	return count
+}
+
+// Reported gives one of the node's load values, or nil.
+func (n NodeInfo) Reported(name string) *pb.Offer {
+	return render.Find(n.host.GetOffers(), func(offer *pb.Offer) bool { return offer.Name == name })
+}
+
+// Fault says why the node cannot start jobs, if it cannot.
+func (n NodeInfo) Fault() string { return n.host.GetFault() }
 
 // Used counts the slots that jobs hold on a node.
 func (n NodeInfo) Used() int { return int(n.host.GetUsed()) }
