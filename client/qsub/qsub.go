@@ -111,7 +111,7 @@ func (p Program) submit(args []string, own, other dialect) int {
 		return own.Exit(err)
 	}
 
-	// Connect, if there is more to do than submit. A hand-over starts the command afresh, so nothing is said or done before this.
+	// Connect, if there is more to do than submit. A hand-over starts the command afresh, so nothing before this may say or do anything twice.
 	cluster, timeout, err := p.connect(job)
 	if err != nil {
 		return own.Exit(own.Rejected(err))

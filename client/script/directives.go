@@ -2,12 +2,15 @@ package script
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"gridiron/policy/shellword"
 )
 
 // Header gives the part before the first command: blank lines, remarks, and a first line of ":".
@@ -26,48 +29,99 @@ func (f *File) header(prefixes ...string) *File {
 	return &File{f.Name, f.Content[:end], f.text[:end]}
 }
 
-// LeadingDirectives gives the directives that come before the first command. They may be indented, and
-// go on after a backslash. Late is the first directive after that command, unless it may be part of a here-document.
-func (f *File) LeadingDirectives(prefixes ...string) (lines []Line, late Place, err error) {
+// Leading is what a script's directives come to, if they must stand before its first command.
+type Leading struct {
+	Lines []Line
+	// Late is the first directive after that command, unless it may be part of a here-document.
+	Late Place
+	// Script is the file with a # before each line that continues a directive, which a shell would take for a command.
+	Script []byte
+}
+
+// LeadingDirectives reads the directives that come before the first command, as a shell reads words.
+// They may be indented, and go on after a backslash.
+func (f *File) LeadingDirectives(prefixes ...string) (leading Leading, _ error) {
 	header := f.header(prefixes...).text
-	place, start, joined := Place{File: f.Name}, Place{}, new(strings.Builder)
+	place, line, joined := Place{File: f.Name}, Line{}, []byte(nil)
 	for text := range bytes.Lines(append(header[:len(header):len(header)], '\n')) {
 		place.Line++
 		rest, directive := afterPrefix(text, prefixes)
 		switch {
-		case start != Place{}:
-			rest = strings.TrimLeft(rest, blanks)
+		case line.Continued:
+			joined = join(joined, rest, text[0] <= ' ' || directive)
+			if !directive && rest != "" && rest[0] != '#' {
+				leading.Script = append(leading.Script, '#')
+			}
 		case directive:
-			start = place
-		default:
+			line, joined = Line{Place: place}, []byte(rest)
+		}
+		leading.Script = append(leading.Script, text...)
+		if !line.Continued && !directive {
 			continue
 		}
-		rest, continued := strings.CutSuffix(rest, `\`)
-		joined.WriteString(rest)
-		if continued {
+		if goesOn(rest) {
+			line.Continued, joined = true, joined[:len(joined)-1]
 			continue
 		}
-		words, cut, err := split(joined.String())
-		if err != nil {
-			return nil, Place{}, start.Blame(err)
+		var err error
+		if line.Words, err = shellWords(string(joined)); err != nil {
+			return Leading{}, line.Blame(err)
 		}
-		if len(words) > 0 {
-			lines = append(lines, Line{start, words, cut})
+		if len(line.Words) > 0 {
+			leading.Lines = append(leading.Lines, line)
 		}
-		start = Place{}
-		joined.Reset()
+		line = Line{}
 	}
-	if len(header) == len(f.text) && len(f.Content) > len(f.text) && lines != nil {
-		return nil, Place{}, place.Blame(errors.New("there is a NUL byte before the first command"))
+	if len(header) == len(f.text) && len(f.Content) > len(f.text) && leading.Lines != nil {
+		return Leading{}, place.Blame(errors.New("there is a NUL byte before the first command"))
 	}
-	body, _, _ := bytes.Cut(f.text[len(header):], []byte("<<"))
+	leading.Script = append(leading.Script[:len(leading.Script)-1], f.Content[len(header):]...)
+	leading.Late = lateDirective(f.text[len(header):], place, prefixes)
+	return leading, nil
+}
+
+// goesOn reports whether a directive ends in a backslash that is neither quoted by another nor part of a remark.
+func goesOn(line string) bool {
+	if backslashes := len(line) - len(strings.TrimRight(line, `\`)); backslashes%2 == 0 {
+		return false
+	}
+	words, err := shellword.Split(line + "x")
+	return err != nil || len(words) > 0 && strings.HasSuffix(words[len(words)-1].Typed, `\x`)
+}
+
+// join continues a directive. An indent begins a new word, as in a shell, unless a list has been broken at a comma or the like.
+func join(line []byte, next string, indented bool) []byte {
+	const separators = ",:+=" + blanks
+	next = strings.TrimLeft(next, blanks)
+	if indented && len(bytes.TrimRight(line, separators)) == len(line) && strings.TrimLeft(next, separators) == next {
+		line = append(line, ' ')
+	}
+	return append(line, next...)
+}
+
+// shellWords gives no words for a sentence that cannot be split, as in "#PBS options don't nest".
+func shellWords(line string) (words []Word, _ error) {
+	split, err := shellword.Split(line)
+	for _, word := range split {
+		err = cmp.Or(err, CheckDash(word.Typed), checkTyping(word.Unquoted))
+		words = append(words, Word{word.Text, word.Typed})
+	}
+	if first, _ := firstRune(strings.TrimLeft(line, blanks)); err != nil && unicode.IsLetter(first) {
+		return nil, nil
+	}
+	return words, err
+}
+
+// lateDirective searches a script's body, which begins at the given place.
+func lateDirective(body []byte, place Place, prefixes []string) Place {
+	body, _, _ = bytes.Cut(body, []byte("<<"))
 	for text := range bytes.Lines(body) {
 		if rest, directive := afterPrefix(text, prefixes); directive && strings.HasPrefix(strings.TrimLeft(rest, blanks), "-") {
-			return lines, place, nil
+			return place
 		}
 		place.Line++
 	}
-	return lines, Place{}, nil
+	return Place{}
 }
 
 // afterPrefix gives the rest of a directive, and any other line whole. A longer word, such as #PBS_O_WORKDIR, begins a remark.
@@ -86,6 +140,8 @@ type Line struct {
 	Words []Word
 	// Cut says that a remark touches the last word, as in run#2, and may have been meant as part of it.
 	Cut bool
+	// Continued says that the line went on after a backslash.
+	Continued bool
 }
 
 // CutWarning is for a line that is Cut.
@@ -126,7 +182,7 @@ func (f *File) lines(options func(line []byte) []byte) ([]Line, error) {
 			return nil, place.Blame(err)
 		}
 		if len(words) > 0 {
-			lines = append(lines, Line{place, words, cut})
+			lines = append(lines, Line{Place: place, Words: words, Cut: cut})
 		}
 	}
 	return lines, nil
@@ -169,8 +225,7 @@ func firstWord(line string) (Word, error) {
 	rest := line
 	for rest != "" && strings.IndexByte(blanks+"#", rest[0]) < 0 {
 		r, size := firstRune(rest)
-		switch {
-		case r == '"' || r == '\'':
+		if r == '"' || r == '\'' {
 			quoted, after, closed := strings.Cut(rest[1:], rest[:1])
 			if !closed {
 				return Word{}, unclosedQuote(r)
@@ -178,17 +233,31 @@ func firstWord(line string) (Word, error) {
 			text.WriteString(quoted)
 			rest = after
 			continue
-		case strings.ContainsRune("‘’“”„", r):
-			return Word{}, fmt.Errorf(`%c is a curly quote; type ' or " in its place`, r)
-		case unicode.Is(unicode.Zs, r):
-			return Word{}, errors.New("there is a no-break space or another special blank; type a plain space in its place")
-		case r == '\u200B' || r == '\uFEFF':
-			return Word{}, fmt.Errorf("there is an invisible character (%U); type the line again", r)
+		}
+		if err := checkTyping(rest[:size]); err != nil {
+			return Word{}, err
 		}
 		text.WriteString(rest[:size])
 		rest = rest[size:]
 	}
 	return Word{text.String(), line[:len(line)-len(rest)]}, nil
+}
+
+// checkTyping refuses what word processors make of quotes and blanks.
+func checkTyping(unquoted string) error {
+	for unquoted != "" {
+		r, size := firstRune(unquoted)
+		switch {
+		case strings.ContainsRune("‘’“”„", r):
+			return fmt.Errorf(`%c is a curly quote; type ' or " in its place`, r)
+		case r != ' ' && unicode.Is(unicode.Zs, r):
+			return errors.New("there is a no-break space or another special blank; type a plain space in its place")
+		case r == '\u200B' || r == '\uFEFF':
+			return fmt.Errorf("there is an invisible character (%U); type the line again", r)
+		}
+		unquoted = unquoted[size:]
+	}
+	return nil
 }
 
 // CheckDash refuses a word that begins with what word processors make of a hyphen.

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"gridiron/policy/pathalias"
 	"gridiron/policy/pattern"
+	"gridiron/policy/shellword"
 	"gridiron/proto/pb"
 )
 
@@ -69,8 +71,28 @@ func (p *Paths) onThisHost(path string) string {
 	return path
 }
 
-// expand fills in a path's placeholders, such as $JOB_ID.
-func (p *Paths) expand(path string) string { return substitute(path, p.placeholder) }
+// expand fills in a path's placeholders, such as $JOB_ID and ${PBS_JOBID%%.*}.
+func (p *Paths) expand(path string) string {
+	return p.fill(path, func(value string) string { return value })
+}
+
+// fill is expand with each value quoted. A form stays as it is if its variable is no placeholder.
+func (p *Paths) fill(path string, quote func(string) string) string {
+	return shellword.ReplaceForms(path, func(form shellword.Form) string {
+		if !slices.ContainsFunc(p.placeholders, func(binding *pb.Binding) bool { return binding.Name == form.Name }) {
+			return form.Text
+		}
+		return quote(form.Expand(func(name string) string {
+			value, _ := p.placeholder(name)
+			return value
+		}))
+	}, func(plain string) string {
+		return substitute(plain, func(name string) (string, bool) {
+			value, known := p.placeholder(name)
+			return quote(value), known
+		})
+	})
+}
 
 // pattern is expand for a path with wildcards, and gives nil for any other.
 // Wildcards in a placeholder's value, like the brackets of a task's id, stand for themselves.
@@ -78,10 +100,7 @@ func (p *Paths) pattern(path string) []byte {
 	if !strings.ContainsAny(path, "*?[") {
 		return nil
 	}
-	return []byte(substitute(path, func(name string) (string, bool) {
-		value, known := p.placeholder(name)
-		return quoteWildcards(value), known
-	}))
+	return []byte(p.fill(path, quoteWildcards))
 }
 
 var quoteWildcards = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace

@@ -35,18 +35,19 @@ func environment(spec *pb.JobSpec, workdir string) *pb.Environment {
 	names := []*pb.Binding{
 		jobID, jobName, fact("PBS_ARRAYID", pb.Fact_FACT_TASK), fact("PBS_ARRAY_INDEX", pb.Fact_FACT_TASK),
 		fact("HOSTNAME", pb.Fact_FACT_HOST), fact("PBS_QUEUE", pb.Fact_FACT_QUEUE), original("HOME"), literal("PBS_O_WORKDIR", workdir),
+		fact("PBS_O_QUEUE", pb.Fact_FACT_FIRST_QUEUE), fact("PBS_O_HOST", pb.Fact_FACT_SUBMIT_HOST), original("LOGNAME"), arrayID,
 	}
 	threads := []*pb.Binding{fact("NCPUS", pb.Fact_FACT_THREADS), fact("OMP_NUM_THREADS", pb.Fact_FACT_THREADS)}
 	e := &pb.Environment{
 		Defaults:      slices.Concat(launchers(), threads),
 		LauncherFiles: submission.LauncherFiles(),
-		Placeholders:  append([]*pb.Binding{fact("HOME", pb.Fact_FACT_HOME), fact("USER", pb.Fact_FACT_USER), fact("TMPDIR", pb.Fact_FACT_SCRATCH)}, names...),
+		Placeholders: append([]*pb.Binding{
+			fact("HOME", pb.Fact_FACT_HOME), fact("USER", pb.Fact_FACT_USER), fact("LOGNAME", pb.Fact_FACT_USER), fact("TMPDIR", pb.Fact_FACT_SCRATCH),
+		}, names...),
 		Identity: append([]*pb.Binding{
-			fact("PBS_O_QUEUE", pb.Fact_FACT_FIRST_QUEUE),
-			original("LOGNAME"), original("PATH"), original("MAIL"), original("SHELL"), original("LANG"), original("TZ"),
-			fact("PBS_O_HOST", pb.Fact_FACT_SUBMIT_HOST),
+			original("PATH"), original("MAIL"), original("SHELL"), original("LANG"), original("TZ"),
 			fact("PBS_O_SERVER", pb.Fact_FACT_SERVER),
-			start, arrayID,
+			start,
 			literal("ENVIRONMENT", "BATCH"),
 			literal("PBS_ENVIRONMENT", kind),
 			factOr("PBS_GPUFILE", pb.Fact_FACT_GPU_FILE, os.DevNull),

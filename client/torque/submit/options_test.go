@@ -58,6 +58,8 @@ func TestOptionsReachTheSpec(t *testing.T) {
 		{"-W stagein=a@far:b,c@localhost:d,stageout=e@far:f,umask=027", "",
 			`umask:23 stage_in:{local:"a" remote:{host:"far" path:"b"}} stage_in:{local:"c" remote:{path:"d"}} stage_out:{local:"e"`},
 		{"-o $PBS_O_WORKDIR/$PBS_JOBID -e ${LOGS}/$USER", "-v LOGS=/etc", `deliver_output:{path:"/usr/$PBS_JOBID"} deliver_error:{path:"/etc/$USER"}`},
+		{"-o ${LOGS%/*}/${TAG:-$PBS_JOBID} -e a//${PBS_JOBID//./_}", "-v LOGS=/etc/x", `deliver_output:{path:"/etc/${PBS_JOBID}"} deliver_error:{path:"/usr/a/${PBS_JOBID//./_}"}`},
+		{`-o my\ run#2 -e "\"a\""`, "", `deliver_output:{path:"/usr/my run#2"} deliver_error:{path:"/usr/\"a\""}`},
 		{"-N a:b/c", "", `name:"a_b_c"`},
 	} {
 		j, err := jobOf("#PBS "+c.directives, strings.Fields(c.line)...)
@@ -71,7 +73,7 @@ func TestOptionsReachTheSpec(t *testing.T) {
 
 func TestBadDirectivesNameTheirLine(t *testing.T) {
 	for directive, cause := range map[string]string{
-		"-N my job": `"job" is not an option`, "–N x": "long dash", "-Y": "invalid option", "-p 1024": "illegal -p value",
+		"-N x \\\necho hi": `"echo" is not an option`, "-N bob's": "never closed", "-N “a”": "curly quote", "–N x": "long dash", "-Y": "invalid option", "-p 1024": "illegal -p value",
 		"-l walltime=soon": "write a time", "-l nodes=2,procs=2": "cannot be asked for together", "-t 1-9:2": "no step", "-J 1-9:0": "step above 0",
 		"-W depend=afterok:": "names no job", "-W depend=syncwith:1": "is not on:COUNT", "-W umask=8": "octal", "-W foo=1": "unknown attribute",
 		"-W stagein=a": "LOCAL@HOST:REMOTE", `-F "it's"`: "never closed", "-a 02300000": "write a time", "-o": "requires an argument",
@@ -98,8 +100,55 @@ func TestDirectivesEndAtTheFirstCommand(t *testing.T) {
 	}
 }
 
+func TestContinuedLinesAreReadAndNotRun(t *testing.T) {
+	for text, want := range map[string]string{
+		"#PBS -A a \\\n  -N b\ntrue\n":          "a b #PBS -A a \\\n#  -N b\ntrue\n",
+		"#PBS -A a\\\n\t-N b\\\nc\n":            "a bc #PBS -A a\\\n#\t-N b\\\n#c\n",
+		"#PBS -N b -A a,\\\n#PBS  z \\\n\ntrue": "a,z b #PBS -N b -A a,\\\n#PBS  z \\\n\ntrue\n",
+		"#PBS -A a # see \\\ntrue\n":            "a job.sh #PBS -A a # see \\\ntrue\n",
+		"#PBS -A a\\\\\ntrue\n":                 "a\\ job.sh #PBS -A a\\\\\ntrue\n",
+		"# for tclsh \\\nexec tclsh\n":          " job.sh # for tclsh \\\nexec tclsh\n",
+	} {
+		j, err := jobOf(text)
+		if err != nil {
+			t.Errorf("%q: %v", text, err)
+		} else if got := fmt.Sprintf("%s %s %s", j.Spec.Account, j.Spec.Name, j.Script); got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestWordsThatAreNoOptionsArePassedOver(t *testing.T) {
+	for line, want := range map[string]string{
+		"settings for this job":    "job.sh []",
+		"options don't nest":       "job.sh []",
+		"needs -Y here":            "job.sh [job.sh:1: this line does not begin with an option, and has no effect]",
+		"walltime=1:00":            `job.sh [job.sh:1: "walltime=1:00" is not an option, and has no effect]`,
+		"-N my job":                `my [job.sh:1: "job" is not an option, and has no effect]`,
+		"-M <your address> -N new": `new [job.sh:1: "address>" is not an option, and has no effect]`,
+	} {
+		j, err := jobOf("#PBS " + line)
+		if err != nil {
+			t.Errorf("%s: %v", line, err)
+		} else if got := fmt.Sprintf("%s %v", j.Spec.Name, j.Warnings); got != want {
+			t.Errorf("%s: got %s", line, got)
+		}
+	}
+}
+
+func TestQuotesKeepACommaInAVariable(t *testing.T) {
+	for _, list := range []string{`A="x,y",B=z`, `A="'x,y'",B=z`, `"A='x,y',B=z"`, `A=\"x,y\",B="z"`} {
+		j, err := jobOf("#PBS -v " + list)
+		if err != nil {
+			t.Errorf("%s: %v", list, err)
+		} else if got := spell(&pb.Environment{Exported: j.Exported()}); got != `exported:{name:"A" value:"x,y"} exported:{name:"B" value:"z"}` {
+			t.Errorf("%s: got %s", list, got)
+		}
+	}
+}
+
 func TestAnyOptionsGiveAJobThatCanBeSentOrAnError(t *testing.T) {
-	pieces := strings.Split(`1|0|-|,|:|=|%|@|[]|[2]|"|'|\|/|~| |o|d|n|é|`+"\xff"+`|nodes|mem|prologue|tasks=|depend=|afterok|stagein=|x=|group_list=`, "|")
+	pieces := strings.Split(`1|0|-|,|:|=|%|@|[]|[2]|"|'|\|/|~| |o|d|n|é|`+"\xff"+`|nodes|mem|${A:-|${PBS_JOBID%|}|prologue|tasks=|depend=|afterok|stagein=|x=|group_list=`, "|")
 	seeded.Check(t, func(t *rapid.T) {
 		var args []string
 		for range rapid.IntRange(1, 3).Draw(t, "options") {

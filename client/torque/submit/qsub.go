@@ -10,6 +10,7 @@ import (
 	"os"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/term"
 
@@ -18,6 +19,7 @@ import (
 	"gridiron/client/session"
 	"gridiron/client/submission"
 	"gridiron/client/torque/pbs"
+	"gridiron/client/torque/torquecfg"
 	"gridiron/policy/options"
 	"gridiron/proto/pb"
 )
@@ -33,6 +35,9 @@ type Qsub struct {
 	line     source
 	operands []string
 	path     string
+	site     torquecfg.Config
+	// file is the script before the site's filter.
+	file *script.File
 
 	request *request
 	// id is set once the job is submitted.
@@ -52,7 +57,10 @@ func (q *Qsub) Parse(args []string) (path string, _ error) {
 	if err != nil {
 		return "", err
 	}
-	r, err := newRequest(q.command(), blank(), line)
+	if q.site, err = torquecfg.Load(); err != nil {
+		return "", exit{exitFailure, err.Error()}
+	}
+	r, err := newRequest(q.command(), blank(), q.command().defaults(q.site), line)
 	if err == nil {
 		path, err = r.scriptAmong(operands)
 	}
@@ -91,29 +99,42 @@ func (q *Qsub) ReadScript() (*script.File, error) {
 	case err != nil:
 		return nil, exit{exitFailure, err.Error()}
 	}
+	q.file = file
 	return file, nil
 }
 
 // HasDirectives looks for #PBS before the first command.
 func (*Qsub) HasDirectives(file *script.File) bool {
-	lines, _, err := file.LeadingDirectives(usualPrefix)
-	return len(lines) > 0 || err != nil
+	leading, err := file.LeadingDirectives(usualPrefix)
+	return len(leading.Lines) > 0 || err != nil
+}
+
+// read passes a script through the site's filter. It gives the job's options, the weakest first, and the script to run.
+func (q *Qsub) read(file *script.File) (sources []source, content []byte, err error) {
+	filtered, err := q.filter(file)
+	if err != nil || filtered == nil {
+		return []source{q.line}, nil, err
+	}
+	given, content, err := q.command().directives(filtered, q.line)
+	if file == nil { // the filter has rewritten the command line
+		return []source{q.line, given}, nil, err
+	}
+	return []source{given, q.line}, content, err
 }
 
 // Job lays the command line over the directives of a script, which an interactive job may lack.
 func (q *Qsub) Job(file *script.File) (*submission.Job, error) {
-	var given source
+	sources, content, err := q.read(file)
+	if err != nil {
+		return nil, err
+	}
 	name := submission.StandardInput
 	if file != nil {
-		var err error
-		if given, err = q.command().directives(file, q.line); err != nil {
-			return nil, err
-		}
 		name = file.Name
 	}
 	job := blank()
 	job.Spec.Name, job.Spec.DefaultName, job.Check = options.JobName(name), true, pb.Check_CHECK_REFUSE
-	r, err := newRequest(q.command(), job, given, q.line)
+	r, err := newRequest(q.command(), job, append([]source{q.command().defaults(q.site)}, sources...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +145,7 @@ func (q *Qsub) Job(file *script.File) (*submission.Job, error) {
 	if r.interactive {
 		err = r.describeSession(q.operands)
 	} else {
-		r.describeBatch(file)
+		r.describeBatch(name, content)
 	}
 	return job, cmp.Or(err, q.complete(r))
 }
@@ -144,12 +165,19 @@ func (*Qsub) Draft(file *script.File) (*submission.Job, error) {
 // MayAdopt is false after -C, which names the directives, and after -I, which only a Torque job can have.
 func (q *Qsub) MayAdopt() bool { return !q.line.has('C') && !q.line.has('I') }
 
-// Adopt lays the command line over a Grid Engine job, as qalter would.
+// Adopt lays the command line over a Grid Engine job, as qalter would, and so it does any directives that the site's filter adds.
 func (q *Qsub) Adopt(draft *submission.Job, err error) (*submission.Job, error) {
 	if err != nil {
 		return nil, exit{exitUsage, err.Error()}
 	}
-	r, err := newRequest(q.command(), draft, q.line)
+	sources, content, err := q.read(q.file)
+	if err != nil {
+		return nil, err
+	}
+	if q.site.Filter != "" && draft.Script != nil {
+		draft.Script = content
+	}
+	r, err := newRequest(q.command(), draft, sources...)
 	if err != nil {
 		return nil, err
 	}
@@ -166,8 +194,9 @@ func (q *Qsub) complete(r *request) error {
 	return r.finish()
 }
 
-// Seal gives the job Torque's variables, and for msub Moab's too.
+// Seal gives the job Torque's variables, and for msub Moab's too. It is the last step before the submit, so the site's pause is here.
 func (q *Qsub) Seal(job *submission.Job) error {
+	time.Sleep(q.site.Sleep)
 	e := environment(job.Spec, job.Workdir)
 	if q.Moab {
 		addMoabVariables(e, job.Spec)
@@ -175,8 +204,8 @@ func (q *Qsub) Seal(job *submission.Job) error {
 	return job.Seal(e)
 }
 
-func (r *request) describeBatch(file *script.File) {
-	r.Spec.Command.Kind, r.Spec.Command.Path, r.Script = pb.Command_KIND_SCRIPT, []byte(file.Name), file.Content
+func (r *request) describeBatch(name string, content []byte) {
+	r.Spec.Command.Kind, r.Spec.Command.Path, r.Script = pb.Command_KIND_SCRIPT, []byte(name), content
 	if len(r.Script) == 0 {
 		r.Script = []byte("\n")
 	}
@@ -212,7 +241,7 @@ func (r *request) describeSession(operands []string) error {
 		if program[0] != '/' {
 			program = r.origin + "/" + program
 		}
-		program = "'" + strings.ReplaceAll(program, "'", `'\''`) + "'"
+		program = quote(program)
 	}
 	spec.Command.Kind, spec.Command.Path = pb.Command_KIND_SHELL_LINE, []byte(program)
 	spec.Command.Arguments = append(submission.Words(operands[1:]), spec.Command.Arguments...)

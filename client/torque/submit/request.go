@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"gridiron/client/dialect"
 	"gridiron/client/script"
@@ -30,6 +31,8 @@ type request struct {
 	resources     reslist.List
 
 	interactive, execute, forwardX11, quiet bool
+	// anyFolder lets -d name a folder that this host lacks.
+	anyFolder bool
 
 	// place is where the setting at hand was given, and begun holds the lists that its source has added to.
 	place script.Place
@@ -84,6 +87,11 @@ func (r *request) warn(remark string) { r.Warn("%v", r.place.Blame(errors.New(re
 func (r *request) absolute(path string) string {
 	if filepath.IsAbs(path) || path[0] == '~' {
 		return path
+	}
+	// The slashes in a form such as ${PBS_JOBID//./_} must not be tidied.
+	tidy, rest, hasForm := strings.Cut(path, "${")
+	if hasForm {
+		return submission.Join(cmp.Or(r.workdir, r.origin), tidy+"${") + rest
 	}
 	whole := submission.Join(cmp.Or(r.workdir, r.origin), path)
 	if path[len(path)-1] == '/' {

@@ -1,11 +1,14 @@
 package submit
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"gridiron/client/script"
 	"gridiron/client/submission"
 	"gridiron/client/torque/pbs"
+	"gridiron/policy/pattern"
 )
 
 // Where options come from: command lines and scripts. What they mean is in options.go.
@@ -22,6 +25,11 @@ type source []setting
 
 func (s source) has(letter byte) bool {
 	return slices.ContainsFunc(s, func(given setting) bool { return given.letter == letter })
+}
+
+// option finds a command's row of the table.
+func (c command) option(letter byte) *option {
+	return &table()[slices.IndexFunc(table(), func(row option) bool { return row.letter == letter && row.takenBy&c != 0 })]
 }
 
 // getopt is a command's part of the table. It only collects settings, since the script's options must be applied first.
@@ -60,31 +68,43 @@ func (c command) commandLine(args []string) (line source, operands []string, err
 
 const usualPrefix = "#PBS"
 
-// directives reads the options in a script.
-func (c command) directives(file *script.File, line source) (given source, _ error) {
-	lines, late, err := file.LeadingDirectives(c.prefixes(line)...)
+// directives reads the options in a script, and gives the script as it is to run.
+func (c command) directives(file *script.File, commandLine source) (given source, content []byte, _ error) {
+	leading, err := file.LeadingDirectives(c.prefixes(commandLine)...)
 	if err != nil {
-		return nil, misuse{err}
+		return nil, nil, misuse{err}
 	}
 	options := c.getopt()
-	for _, line := range lines {
-		start := len(given)
-		operands, err := options.Parse(&given, texts(line.Words))
-		for i := range given[start:] {
-			given[start+i].Place = line.Place
-		}
-		if err == nil && len(operands) > 0 {
-			err = script.NotAnOption(operands[0])
-		}
+	for _, line := range leading.Lines {
+		settings, err := directive(options, line)
 		if err != nil {
-			return nil, line.Blame(misuse{err})
+			return nil, nil, line.Blame(misuse{err})
 		}
-		if line.Cut {
-			given = append(given, warning(line.Place, script.CutWarning))
-		}
+		given = append(given, settings...)
 	}
-	if late != (script.Place{}) {
-		given = append(given, warning(late, "directives after the first command have no effect"))
+	if leading.Late != (script.Place{}) {
+		given = append(given, warning(leading.Late, "directives after the first command have no effect"))
+	}
+	return given, leading.Script, nil
+}
+
+// directive reads one line. Like Torque, it passes over words that are no options, so a remark may begin with the prefix.
+func directive(options pbs.Options[source], line script.Line) (given source, _ error) {
+	words := texts(line.Words)
+	operands, err := options.Parse(&given, words)
+	switch prose := !strings.HasPrefix(words[0], "-"); {
+	case len(operands) > 0 && line.Continued: // a stray backslash must not swallow a command
+		return nil, script.NotAnOption(operands[0])
+	case err != nil && !prose:
+		return nil, err
+	case err != nil:
+		given = source{warning(line.Place, "this line does not begin with an option, and has no effect")}
+	case len(given) == 0 && !strings.Contains(strings.Join(words, ""), "="):
+	case len(operands) > 0:
+		given = append(given, warning(line.Place, fmt.Sprintf("%.60q is not an option, and has no effect", strings.Join(operands, " "))))
+	}
+	for i := range given {
+		given[i].Place = line.Place
 	}
 	return given, nil
 }
@@ -94,12 +114,15 @@ func warning(place script.Place, remark string) setting {
 	return setting{Place: place, option: &option{apply: warn(remark)}}
 }
 
+// quotedComma finds the value in -v A="x,y", whose quotes stay so that the comma does not end it. A="'x,y'" has a second pair for that.
+var quotedComma = pattern.LazyRegexp(`^[^"'].*=("([^"'][^"]*)?,|'([^"'][^']*)?,)`)
+
 func texts(words []script.Word) []string {
 	plain := make([]string, len(words))
 	for i, word := range words {
 		plain[i] = word.Text
-		if i > 0 && words[i-1].Text == "-v" {
-			plain[i] = word.Assignments()
+		if i > 0 && words[i-1].Text == "-v" && quotedComma().MatchString(word.Typed) {
+			plain[i] = word.Typed
 		}
 	}
 	return plain

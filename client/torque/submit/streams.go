@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"gridiron/client/dialect"
+	"gridiron/policy/options"
 	"gridiron/policy/pattern"
+	"gridiron/policy/shellword"
 	"gridiron/proto/pb"
 )
 
@@ -112,25 +114,49 @@ func (r *request) direct(out streamFields, named stream, kept bool) {
 
 var variableUse = pattern.LazyRegexp(`\$(\w+|\{\w+\})`)
 
-// expand fills in those of the job's variables that are known by now, since one of them may make the path absolute.
+// known gives a variable of the job if its value is known by now, and otherwise "".
+func (r *request) known(name string) string {
+	if value, _ := options.LookupVariable(r.Exported(), name); value != "" && !isLate(name) && !strings.HasPrefix(name, "PBS_") {
+		return value
+	}
+	return map[string]string{
+		"PBS_O_WORKDIR": cmp.Or(r.workdir, string(r.Spec.Origin)), "PBS_O_HOME": os.Getenv("HOME"), "HOME": os.Getenv("HOME"),
+	}[name]
+}
+
+// isLate reports whether only the executing host knows a variable, whatever -V brings along.
+func isLate(name string) bool {
+	return name == "HOSTNAME" || name == "USER" || name == "LOGNAME" || strings.HasPrefix(name, "MOAB_") ||
+		strings.HasPrefix(name, "PBS_") && name != "PBS_O_WORKDIR" && name != "PBS_O_HOME"
+}
+
+// expand fills in the variables that are known by now, since one of them may make the path absolute. The executing host does the rest.
 func (r *request) expand(path string) string {
-	return variableUse().ReplaceAllStringFunc(path, func(use string) string {
-		name := strings.Trim(use, "${}")
-		value := map[string]string{"PBS_O_WORKDIR": cmp.Or(r.workdir, string(r.Spec.Origin)), "PBS_O_HOME": os.Getenv("HOME")}[name]
-		for _, variable := range r.Exported() {
-			if string(variable.Name) == name && name != "HOSTNAME" && !strings.HasPrefix(name, "PBS_") {
-				value = string(variable.Value)
-			}
+	plain := func(text string) string {
+		return variableUse().ReplaceAllStringFunc(text, func(use string) string { return cmp.Or(r.known(strings.Trim(use, "${}")), use) })
+	}
+	return shellword.ReplaceForms(path, func(form shellword.Form) string {
+		if isLate(form.Name) || r.known(form.Name) == "" && !form.Chooses() {
+			return plain(form.Text)
 		}
-		return cmp.Or(value, use)
-	})
+		return form.Expand(func(name string) string {
+			if name == form.Name {
+				return r.known(name)
+			}
+			return plain("${" + name + "}") // the default in ${TAG:-$PBS_JOBID} has to wait
+		})
+	}, plain)
 }
 
 // resolve gives the whole path. With a host, a relative one starts at the home folder there.
 func (r *request) resolve(s stream) *pb.HostPath {
 	path := fromHome(r.expand(strings.ReplaceAll(s.path, memberMark, "${PBS_ARRAY_INDEX}")))
+	path = cmp.Or(path, "./") // a form may come to nothing
 	if s.host != "" && path[0] != '/' && path[0] != '~' {
 		path = fromHome(home + path)
+	}
+	if strings.Contains(path, "$(") || strings.Contains(path, "`") {
+		r.warn("no command is run for a path, so the file is called " + path)
 	}
 	path, host := r.absolute(path), remoteHost(s.host)
 	if host == "" && !strings.ContainsAny(path, "~") {

@@ -108,6 +108,9 @@ func fromHome(path string) string {
 
 func setDirectory(r *request, value string) (err error) {
 	r.workdir, err = r.folder(value)
+	if r.anyFolder && value != "" {
+		err = nil
+	}
 	r.Spec.Files.Directory = []byte(r.workdir)
 	return err
 }
