@@ -37,7 +37,10 @@ func (c *Client) Attach(ctx context.Context, target *pb.Target, stdio Streams) (
 		// Input is not touched before a process is there to take it.
 		broken <- c.keepAttached(ctx, target, end, func() {
 			go sendInput(end, stdio.Input)
-			go sendSizes(ctx, end, stdio.Resized)
+			go sendEvents(ctx, end, stdio)
+			if stdio.Started != nil {
+				stdio.Started()
+			}
 			if to, err := display.Parse(stdio.Display); err == nil {
 				go c.forwardDisplay(ctx, &pb.Target{Job: target.Job, Task: target.Task, Run: target.Run, Display: true}, to)
 			}
@@ -101,11 +104,13 @@ func sendInput(end *streams.End, input io.Reader) {
 	_ = end.Send(streams.Frame{Kind: streams.Input})
 }
 
-func sendSizes(ctx context.Context, end *streams.End, sizes <-chan streams.Size) {
+func sendEvents(ctx context.Context, end *streams.End, stdio Streams) {
 	for {
 		select {
-		case size := <-sizes:
+		case size := <-stdio.Resized:
 			end.Resize(size)
+		case signal := <-stdio.Signals:
+			_ = end.Send(streams.Frame{Kind: streams.Signal, Data: []byte{signal}}) // it fails only once the process has ended
 		case <-ctx.Done():
 			return
 		}

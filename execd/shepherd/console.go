@@ -128,8 +128,8 @@ func (c *console) close() {
 
 // connect copies both ways, and closes copied when nothing holds the output any more. Call drain once the
 // process has exited: it passes on what the process wrote, without waiting for children that share its output.
-func (c *console) connect(end *streams.End) (copied chan struct{}, drain func()) {
-	go c.feed(end)
+func (c *console) connect(end *streams.End, process *child) (copied chan struct{}, drain func()) {
+	go c.feed(end, process)
 	var copying sync.WaitGroup
 	for kind, output := range c.outputs {
 		copying.Go(func() {
@@ -165,11 +165,15 @@ func (c *console) connect(end *streams.End) (copied chan struct{}, drain func())
 	}
 }
 
-// feed copies the command's input to the process. It drops what the process no longer reads, or the command would block.
-func (c *console) feed(end *streams.End) {
+// feed passes the command's input and signals to the process. It drops what the process no longer reads, or the command would block.
+func (c *console) feed(end *streams.End, process *child) {
 	const endOfFileKey = "\x04"
 	for frame, err := end.Receive(); err == nil; frame, err = end.Receive() {
 		switch {
+		case frame.Kind == streams.Signal:
+			for _, signal := range frame.Data {
+				process.signal(unix.Signal(signal))
+			}
 		case len(frame.Data) > 0:
 			_, _ = c.input.Write(frame.Data)
 		case c.terminal:

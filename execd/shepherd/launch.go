@@ -11,6 +11,7 @@ import (
 
 	"gridiron/execd/plan"
 	"gridiron/proto/pb"
+	"gridiron/proto/streams"
 )
 
 const (
@@ -125,13 +126,13 @@ func (l *launches) run(request *pb.Launch, s *stream, itemised bool) {
 func (l *launches) runWithHooks(request *pb.Launch, s *stream, itemised bool) *child {
 	if verdict := l.hooks.aroundLaunch(pb.Step_STEP_LAUNCH_PROLOG); verdict != nil {
 		s.complain(l.plan.Node.Host, verdict)
-		s.finish(1)
+		s.finish(streams.ExitFrame(1))
 		return nil
 	}
 	l.owed.Add(+1)
 	c, _ := l.consoles.run(s, remoteProcess{
 		Process: l.plan.Launch(request), terminal: request.Terminal, itemised: itemised, lingers: request.LikeSsh && request.Terminal == nil,
-		started: func(*child) {}, ended: func() { l.epilog(s) },
+		reportsSignal: request.ReportsSignal, started: func(*child) {}, ended: func() { l.epilog(s) },
 	})
 	if c == nil {
 		l.epilog(s)

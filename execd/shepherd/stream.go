@@ -68,9 +68,9 @@ func (s *stream) complain(host string, verdict *pb.Verdict) {
 }
 
 // finish sends the exit status, and closes the stream.
-func (s *stream) finish(status uint8) {
+func (s *stream) finish(exit streams.Frame) {
 	defer s.hangUp()
-	if s.end.Send(streams.ExitFrame(status)) == nil {
+	if s.end.Send(exit) == nil {
 		_ = s.end.Flush() // a command that has gone needs no more
 	}
 }
@@ -82,9 +82,19 @@ type remoteProcess struct {
 	itemised bool
 	// lingers keeps the stream open for as long as the process's children keep its output open.
 	lingers bool
-	started func(*child)
+	// reportsSignal is that of pb.Launch.
+	reportsSignal bool
+	started       func(*child)
 	// ended, if it is not nil, is called before the command hears of the end.
 	ended func()
+}
+
+func (p remoteProcess) exitFrame(c *child) streams.Frame {
+	status, signal := c.exit()
+	if p.reportsSignal && signal != 0 {
+		return streams.KilledFrame(uint8(signal))
+	}
+	return streams.ExitFrame(uint8(status))
 }
 
 // consoleRunner runs the processes whose standard streams are a console, and not the job's files.
@@ -106,11 +116,11 @@ func (r consoleRunner) run(s *stream, p remoteProcess) (*child, *pb.Verdict) {
 			status = statusNotFound
 		}
 		s.complain(part.Node.Host, verdict)
-		s.finish(status)
+		s.finish(streams.ExitFrame(status))
 		return nil, verdict
 	}
 	p.started(c)
-	copied, drain := console.connect(s.end)
+	copied, drain := console.connect(s.end, c)
 
 	var verdict *pb.Verdict
 	select {
@@ -132,11 +142,11 @@ func (r consoleRunner) run(s *stream, p remoteProcess) (*child, *pb.Verdict) {
 	}
 	var cause pb.Cause
 	r.control.locked(func() { cause = r.control.verdict.GetCause() })
-	if status, _ := c.exit(); isLimit(cause) && !part.First() {
+	if exit := p.exitFrame(c); isLimit(cause) && !part.First() {
 		// If the script heard of this death before its host heard of the limit, the job would seem to have failed by itself.
-		time.AfterFunc(verdictDelay, func() { s.finish(uint8(status)) })
+		time.AfterFunc(verdictDelay, func() { s.finish(exit) })
 	} else {
-		s.finish(uint8(status))
+		s.finish(exit)
 	}
 	return c, verdict
 }

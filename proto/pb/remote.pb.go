@@ -247,7 +247,9 @@ type Launch struct {
 	// These variables replace those that the job's own bindings give.
 	Identity []*Variable `protobuf:"bytes,7,rep,name=identity,proto3" json:"identity,omitempty"`
 	// As under sshd: bash reads ~/.bashrc, and the launch lasts until all that holds its output has closed it.
-	LikeSsh       bool `protobuf:"varint,8,opt,name=like_ssh,json=likeSsh,proto3" json:"like_ssh,omitempty"`
+	LikeSsh bool `protobuf:"varint,8,opt,name=like_ssh,json=likeSsh,proto3" json:"like_ssh,omitempty"`
+	// After signal N the exit status is 256 + N, and not 128 + N, which a process can also exit with.
+	ReportsSignal bool `protobuf:"varint,9,opt,name=reports_signal,json=reportsSignal,proto3" json:"reports_signal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -334,6 +336,13 @@ func (x *Launch) GetIdentity() []*Variable {
 func (x *Launch) GetLikeSsh() bool {
 	if x != nil {
 		return x.LikeSsh
+	}
+	return false
+}
+
+func (x *Launch) GetReportsSignal() bool {
+	if x != nil {
+		return x.ReportsSignal
 	}
 	return false
 }
@@ -447,7 +456,7 @@ const file_gridiron_v1_remote_proto_rawDesc = "" +
 	"\x04task\x18\x02 \x01(\rR\x04task\x12+\n" +
 	"\x06launch\x18\x03 \x01(\v2\x13.gridiron.v1.LaunchR\x06launch\x12\x10\n" +
 	"\x03run\x18\x04 \x01(\x04R\x03run\x12\x18\n" +
-	"\adisplay\x18\x05 \x01(\bR\adisplay\"\xae\x02\n" +
+	"\adisplay\x18\x05 \x01(\bR\adisplay\"\xd5\x02\n" +
 	"\x06Launch\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12.\n" +
@@ -456,7 +465,8 @@ const file_gridiron_v1_remote_proto_rawDesc = "" +
 	"\tdirectory\x18\x05 \x01(\fR\tdirectory\x121\n" +
 	"\bterminal\x18\x06 \x01(\v2\x15.gridiron.v1.TerminalR\bterminal\x121\n" +
 	"\bidentity\x18\a \x03(\v2\x15.gridiron.v1.VariableR\bidentity\x12\x19\n" +
-	"\blike_ssh\x18\b \x01(\bR\alikeSsh\"E\n" +
+	"\blike_ssh\x18\b \x01(\bR\alikeSsh\x12%\n" +
+	"\x0ereports_signal\x18\t \x01(\bR\rreportsSignal\"E\n" +
 	"\rNotifyRequest\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x1a\n" +
 	"\breminder\x18\x02 \x01(\bR\breminder\"\x10\n" +

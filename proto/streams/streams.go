@@ -30,6 +30,9 @@ const (
 	resume
 	consumed
 	resize
+
+	// Signal asks for a signal to the process's group. Like the first four, it arrives exactly once.
+	Signal
 )
 
 const (
@@ -218,7 +221,7 @@ func (e *End) accept(l *link, frame Frame) error {
 	if e.link != l {
 		return ErrClosed
 	}
-	if frame.Kind < resume && len(e.inbox) < window {
+	if (frame.Kind < resume || frame.Kind == Signal) && len(e.inbox) < window {
 		e.inbox = append(e.inbox, frame)
 		return nil
 	}
@@ -248,6 +251,10 @@ type Streams struct {
 	Resized <-chan Size
 	// Display is where the windows go of a session that forwards X11, as in $DISPLAY.
 	Display string
+	// Signals, if not nil, brings signals for the process's group.
+	Signals <-chan uint8
+	// Started, if not nil, is called once the process's host has taken the request.
+	Started func()
 }
 
 func appendFrame(buffer []byte, frame Frame) []byte {
@@ -276,11 +283,17 @@ func countFrame(kind Kind, count uint64) Frame {
 // ExitFrame tells a process's exit status, which is 128 + N after signal N.
 func ExitFrame(status uint8) Frame { return Frame{Exit, []byte{status}} }
 
+// KilledFrame stands in for ExitFrame where the command wants to tell a signal from an exit code. Its status is 256 + N.
+func KilledFrame(signal uint8) Frame { return Frame{Exit, []byte{1, signal}} }
+
 func (f Frame) Status() int {
-	if len(f.Data) != 1 {
-		return 255
+	switch len(f.Data) {
+	case 1:
+		return int(f.Data[0])
+	case 2:
+		return int(binary.BigEndian.Uint16(f.Data))
 	}
-	return int(f.Data[0])
+	return 255
 }
 
 // Writer sends what is written to it as frames of one kind.
