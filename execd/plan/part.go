@@ -145,6 +145,10 @@ func (p *Part) HostFiles() map[string][]byte {
 			files[gpuFile] = fmt.Appendf(files[gpuFile], "%s-gpu%d\n", h.host, gpu)
 		}
 	}
+	// An Open MPI that is built with libtorque takes only the folder from $PBS_NODEFILE, and reads the file there that has the job's id.
+	if p.Allocation.ParallelEnvironment == "" {
+		files[fullID(p)] = files[machineFile]
+	}
 	return files
 }
 
