@@ -67,7 +67,6 @@ ifneq ($(LIBRARIES),)
 	ln -sf $(addprefix torque/,pbs_error.h pbs_ifl.h tm.h) $(DESTDIR)$(PREFIX)/include
 	ln -sf gridiron/lib/$(ARCH)/libtorque.so.2 $(DESTDIR)$(PREFIX)/lib
 	ln -sf libtorque.so.2 $(DESTDIR)$(PREFIX)/lib/libtorque.so
-	ln -sf ../lib/$(ARCH)/libtorque.so.2 $(ROOT)/stand-ins
 endif
 
 # Manual pages, shell completions, docs/ and dashboards. They are apart from install, which every test pays for.

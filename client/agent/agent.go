@@ -17,6 +17,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,7 +25,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/execd/host/hostfs"
 )
 
 // Agent declares an agent whose session is an S.
@@ -157,6 +160,19 @@ func (a Agent[S]) call(session S, words []string) ([]string, error) {
 		return nil, errors.New("the library and its agent, " + a.Name + ", are of different versions")
 	}
 	return call.Run(session, words[1:])
+}
+
+// Dial finds this host's daemon, and then leaves the program's folder, so as not to keep its file system busy.
+func Dial() (*client.Client, error) {
+	defer func() { _ = os.Chdir("/") }()
+	if socket := os.Getenv(hostfs.SocketVariable); socket != "" {
+		whole, err := filepath.Abs(socket)
+		if err != nil {
+			return nil, err
+		}
+		return client.DialSocket(whole)
+	}
+	return client.Dial()
 }
 
 // Number reads what the library has printed.

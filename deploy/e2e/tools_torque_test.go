@@ -79,7 +79,7 @@ func TestToolCanuOnTorque(test *testing.T) {
 	t.equal(t.run("cat stage.out-2 next.out last.out"), "12\n20\n30")
 }
 
-// Its adapter reads all else through libtorque.so, which Gridiron lacks.
+// Its adapter reads all else through libtorque.so, which the case libtorque-portals covers.
 func TestToolOpenOnDemandSubmitsOnTorque(test *testing.T) {
 	t := newTorqueTool(test)
 	t.write("app", `echo "$1 $A"`)

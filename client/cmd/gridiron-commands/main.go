@@ -14,6 +14,7 @@ import (
 	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/client/drmaa"
+	"gridiron/client/libtorque"
 	"gridiron/client/qsub"
 	"gridiron/client/session"
 	"gridiron/client/sge/control"
@@ -96,10 +97,13 @@ var shared = map[string]struct{ gridEngine, torque command }{
 	"qstat":   {status.Qstat, pbsstatus.Qstat},
 }
 
+// agents are started by the C libraries, and have no links.
+var agents = map[string]command{drmaa.AgentName: drmaa.Agent, libtorque.AgentName: libtorque.Agent, libtorque.TaskAgentName: libtorque.TaskAgent}
+
 func find(name string) (command, error) {
 	switch both, isShared := shared[name]; {
-	case name == drmaa.AgentName:
-		return drmaa.Agent, nil
+	case agents[name] != nil:
+		return agents[name], nil
 	case isShared:
 		return submission.InDialect(both.gridEngine, both.torque)
 	case commands[name] != nil:

@@ -64,9 +64,11 @@ var qdel = command{Name: "qdel", Operands: jobs + " | all", Check: pbs.NeedsJob[
 	}},
 }}
 
-func Qdel(args []string) int {
-	return run(qdel, settings{request: &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE}, takesAll: true}, args)
+func deletion() settings {
+	return settings{request: &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE}, takesAll: true}
 }
+
+func Qdel(args []string) int { return run(qdel, deletion(), args) }
 
 var holdOptions = pbs.Options[settings]{
 	{Letter: 'h', Argument: "HOLDS", Help: "Any of u (user, the default), o (operator) and s (system); or n for none.", Set: func(s *settings, text string) (err error) {
@@ -84,18 +86,22 @@ var (
 	qrls  = command{Name: "qrls", Operands: jobs, Check: pbs.NeedsJob[settings], Options: holdOptions}
 )
 
-// Qhold keeps jobs from starting.
-func Qhold(args []string) int {
+func holding() settings {
 	request := &pb.ControlRequest{Action: pb.ControlRequest_ACTION_HOLD, Holds: []pb.Hold{pb.Hold_HOLD_USER}}
-	return run(qhold, settings{request: request}, args)
+	return settings{request: request}
+}
+
+// Qhold keeps jobs from starting.
+func Qhold(args []string) int { return run(qhold, holding(), args) }
+
+func releasing() settings {
+	request := &pb.ControlRequest{Action: pb.ControlRequest_ACTION_RELEASE, Holds: []pb.Hold{pb.Hold_HOLD_USER}}
+	followUps := []pb.ControlRequest_Action{pb.ControlRequest_ACTION_CLEAR_ERROR}
+	return settings{request: request, followUps: followUps}
 }
 
 // Qrls clears holds. The error state counts as a user's hold.
-func Qrls(args []string) int {
-	request := &pb.ControlRequest{Action: pb.ControlRequest_ACTION_RELEASE, Holds: []pb.Hold{pb.Hold_HOLD_USER}}
-	followUps := []pb.ControlRequest_Action{pb.ControlRequest_ACTION_CLEAR_ERROR}
-	return run(qrls, settings{request: request, followUps: followUps}, args)
-}
+func Qrls(args []string) int { return run(qrls, releasing(), args) }
 
 var qsig = command{Name: "qsig", Operands: jobs, Check: pbs.NeedsJob[settings], Options: pbs.Options[settings]{
 	asyncOption,
@@ -116,19 +122,23 @@ func setSignal(s *settings, text string) error {
 	return nil
 }
 
-// Qsig signals, suspends and resumes jobs.
-func Qsig(args []string) int {
-	return run(qsig, settings{request: &pb.ControlRequest{Action: pb.ControlRequest_ACTION_SIGNAL, Signal: uint32(unix.SIGTERM)}}, args)
+func signalling() settings {
+	return settings{request: &pb.ControlRequest{Action: pb.ControlRequest_ACTION_SIGNAL, Signal: uint32(unix.SIGTERM)}}
 }
+
+// Qsig signals, suspends and resumes jobs.
+func Qsig(args []string) int { return run(qsig, signalling(), args) }
 
 var qrerun = command{Name: "qrerun", Operands: jobs, Check: pbs.NeedsJob[settings], Options: pbs.Options[settings]{
 	pbs.Flag('f', "Even a job that is not rerunnable.", func(s *settings) { s.request.Force = true }),
 }}
 
-// Qrerun ends running jobs, and has them start again from the top.
-func Qrerun(args []string) int {
-	return run(qrerun, settings{request: &pb.ControlRequest{Action: pb.ControlRequest_ACTION_RESCHEDULE}, privileged: true}, args)
+func rerunning() settings {
+	return settings{request: &pb.ControlRequest{Action: pb.ControlRequest_ACTION_RESCHEDULE}, privileged: true}
 }
+
+// Qrerun ends running jobs, and has them start again from the top.
+func Qrerun(args []string) int { return run(qrerun, rerunning(), args) }
 
 var qrun = command{Name: "qrun", Operands: jobs, Check: pbs.NeedsJob[settings], Options: pbs.Options[settings]{
 	asyncOption,
@@ -145,10 +155,12 @@ var qrun = command{Name: "qrun", Operands: jobs, Check: pbs.NeedsJob[settings], 
 	}},
 }}
 
-// Qrun starts jobs now, whatever their turn.
-func Qrun(args []string) int {
-	return run(qrun, settings{request: &pb.ControlRequest{Action: pb.ControlRequest_ACTION_START}, privileged: true}, args)
+func starting() settings {
+	return settings{request: &pb.ControlRequest{Action: pb.ControlRequest_ACTION_START}, privileged: true}
 }
+
+// Qrun starts jobs now, whatever their turn.
+func Qrun(args []string) int { return run(qrun, starting(), args) }
 
 // settings is what a command line asks for.
 type settings struct {

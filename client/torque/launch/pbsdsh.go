@@ -66,19 +66,12 @@ func (s *pbsdsh) export(list string) error {
 	return nil
 }
 
-// place is a line of the machine file: its number, and the index of its host among the job's hosts.
-type place struct{ rank, host int }
-
-// pick returns the places that get a task.
-func (s *pbsdsh) pick(j *job) (places []place, err error) {
-	host := -1
+// pick returns the ranks that get a task.
+func (s *pbsdsh) pick(j *Job) (places []int, err error) {
 	for rank, name := range j.machines {
 		first := rank == 0 || name != j.machines[rank-1]
-		if first {
-			host++
-		}
 		if (first || !s.unique) && (s.host == "" || first && rank == j.firstRankOn(s.host)) {
-			places = append(places, place{rank, host})
+			places = append(places, rank)
 		}
 	}
 	switch {
@@ -122,7 +115,7 @@ func Pbsdsh(args []string) int {
 		defer fmt.Fprint(os.Stderr, usage)
 		return logf("%v", err)
 	}
-	j, err := enclosingJob()
+	j, err := EnclosingJob()
 	if err != nil {
 		return logf("%v", err)
 	}
@@ -136,8 +129,8 @@ func Pbsdsh(args []string) int {
 	}
 	statuses := make([]int, len(places))
 	var tasks sync.WaitGroup
-	for i, at := range places {
-		tasks.Go(func() { statuses[i] = s.run(cluster, j, at, words) })
+	for i, rank := range places {
+		tasks.Go(func() { statuses[i] = s.run(cluster, j, rank, words) })
 		if s.serial {
 			tasks.Wait()
 		}
@@ -146,22 +139,17 @@ func Pbsdsh(args []string) int {
 	return cmp.Or(statuses...)
 }
 
-func (s *pbsdsh) run(cluster *client.Client, j *job, at place, words []string) int {
+func (s *pbsdsh) run(cluster *client.Client, j *Job, rank int, words []string) int {
 	const firstTask = 2 // the script is 1
-	launch := &pb.Launch{
-		Host: j.machines[at.rank], Command: commandOf(pb.Command_KIND_PROGRAM, words), Exported: slices.Concat(s.exported, s.named),
-		Identity: []*pb.Variable{
-			options.Variable("PBS_NODENUM", strconv.Itoa(at.host)), options.Variable("PBS_VNODENUM", strconv.Itoa(at.rank)), options.Variable("PBS_TASKNUM", strconv.Itoa(firstTask+at.rank)),
-		},
-	}
+	target := j.Task(rank, firstTask+rank, words, slices.Concat(s.exported, s.named))
 	if s.verbose {
-		logf("spawned task %d on %s", at.rank, launch.Host)
+		logf("spawned task %d on %s", rank, j.machines[rank])
 	}
-	status, err := cluster.Attach(context.Background(), j.target(launch), client.Streams{Output: os.Stdout, Error: os.Stderr})
+	status, err := cluster.Attach(context.Background(), target, client.Streams{Output: os.Stdout, Error: os.Stderr})
 	if err != nil {
-		return logf("task %d on %s: %v", at.rank, launch.Host, err)
+		return logf("task %d on %s: %v", rank, j.machines[rank], err)
 	} else if status != 0 || s.verbose {
-		logf("task %d exit status %d", at.rank, status)
+		logf("task %d exit status %d", rank, status)
 	}
 	return status
 }

@@ -32,7 +32,7 @@ func RSH(args []string) int { return standIn("rsh", rshOptions, args) }
 
 func standIn(name string, options pbs.Options[sshCall], args []string) int {
 	c, err := parseCall(options, args)
-	j, outside := enclosingJob()
+	j, outside := EnclosingJob()
 	status := 0
 	switch {
 	case err != nil || outside != nil || !c.targetsJob(j):
@@ -50,7 +50,7 @@ func standIn(name string, options pbs.Options[sshCall], args []string) int {
 }
 
 // targetsJob reports whether the call is to one of the job's hosts, as the job's own user.
-func (c *sshCall) targetsJob(j *job) bool {
+func (c *sshCall) targetsJob(j *Job) bool {
 	// This machine's host name may differ from the name under which it joined the cluster.
 	if machine, _ := os.Hostname(); c.host != machine && j.firstRankOn(c.host) < 0 {
 		return false
@@ -89,7 +89,7 @@ func (c *sshCall) detach(name string) error {
 
 // launch runs the command through the cluster. It passes on the caller's variables, because they hold
 // what the login profile has set and the modules that the script has loaded.
-func (c *sshCall) launch(j *job) (int, error) {
+func (c *sshCall) launch(j *Job) (int, error) {
 	launch := &pb.Launch{Host: c.host, Command: &pb.Command{Kind: pb.Command_KIND_LOGIN}, Exported: environment(), Directory: []byte("~"), LikeSsh: true}
 	if len(c.words) > 0 {
 		launch.Command = commandOf(pb.Command_KIND_SHELL_LINE, c.words)

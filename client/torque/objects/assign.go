@@ -91,7 +91,7 @@ func (d *Draft) assign(k config.Key, a Assignment) error {
 	attribute := declared(k.Kind, name)
 	switch {
 	case slices.Contains(readOnlyNames, name):
-		return &pbs.Error{Code: readOnlyCode, Detail: " " + a.Name}
+		return &pbs.Error{Code: pbs.ReadOnly, Detail: " " + a.Name}
 	case dotted && (attribute == nil || !attribute.Keyed):
 		return undefined(a.Name)
 	// The next three are not in the configuration's tables. Each stands for something else that the server stores.

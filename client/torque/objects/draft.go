@@ -20,10 +20,9 @@ import (
 // These errors arise only in administration.
 var (
 	ErrUnknownQueue = &pbs.Error{Code: pbs.UnknownQueue}
-	ErrUnknownNode  = pbs.Code{Status: 1, Text: "Unknown node "}.With("cannot locate specified node")
-	errQueueExists  = &pbs.Error{Code: pbs.Code{Status: 1, Text: "Queue already exists"}}
-	errNodeExists   = &pbs.Error{Code: pbs.Code{Status: 1, Text: "Node name already exists"}}
-	readOnlyCode    = pbs.Code{Status: 1, Text: "Cannot set attribute, read only or insufficient permission "}
+	ErrUnknownNode  = pbs.UnknownNode.With("cannot locate specified node")
+	errQueueExists  = &pbs.Error{Code: pbs.QueueExists}
+	errNodeExists   = &pbs.Error{Code: pbs.NodeExists}
 )
 
 // ErrUnknown gives the error for a queue or node that does not exist.

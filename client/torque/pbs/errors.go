@@ -47,6 +47,14 @@ var (
 	BadArray         = Code{235, "Bad Job Array Request"}
 )
 
+// The commands exit with 1 for these.
+var (
+	ReadOnly    = Code{1, "Cannot set attribute, read only or insufficient permission "}
+	QueueExists = Code{1, "Queue already exists"}
+	UnknownNode = Code{1, "Unknown node "}
+	NodeExists  = Code{1, "Node name already exists"}
+)
+
 // Outage is NoServer as the commands word it when the cluster does not answer. By these words, tools tell an outage from a job's end.
 var Outage = Code{NoServer.Status, "cannot connect to server default (errno=15033) " + NoServer.Text}
 
@@ -60,6 +68,14 @@ func (e *Error) Error() string { return e.Text + e.Detail }
 
 // With adds a message, as Torque does.
 func (c Code) With(message string) *Error { return &Error{c, " MSG=" + message} }
+
+// AsBadValue makes BadValue of an error that is not one of Torque's. It leaves nil as it is.
+func AsBadValue(err error) error {
+	if _, known := errors.AsType[*Error](err); known || err == nil {
+		return err
+	}
+	return BadValue.With(err.Error())
+}
 
 var ruleCodes = map[pb.Problem_Rule]Code{
 	pb.Problem_RULE_UNKNOWN_QUEUE: UnknownQueue, pb.Problem_RULE_NO_DEFAULT_QUEUE: NoDefaultQueue, pb.Problem_RULE_QUEUE_DISABLED: QueueDisabled,

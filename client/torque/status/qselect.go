@@ -25,6 +25,8 @@ type selection struct {
 	states string
 	// name is that of a job, or of one member.
 	name string
+	// wholeArrays tests and lists an array in place of its members.
+	wholeArrays bool
 }
 
 func (s *selection) require(test func(entry) bool) { s.tests = append(s.tests, test) }
@@ -147,8 +149,13 @@ func takesNoOperand(_ *selection, words []string) error {
 }
 
 func (s *selection) print(call *torque.Call, _ []string) error {
-	sess := &session{Call: call}
-	if err := sess.fetch(&pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, Users: s.owners.names()}); err != nil {
+	return s.each(&session{Call: call}, &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC}, func(e entry) { fmt.Fprintln(call.Out, e.id) })
+}
+
+// each fetches the jobs, and visits those that are selected.
+func (s *selection) each(sess *session, request *pb.StatusRequest, visit func(entry)) error {
+	request.Users = s.owners.names()
+	if err := sess.fetch(request); err != nil {
 		return err
 	}
 	queue, err := sess.destination(s.destination)
@@ -161,14 +168,17 @@ func (s *selection) print(call *torque.Call, _ []string) error {
 	for _, job := range sess.snapshot.Jobs {
 		e := entryOf(job, sess.snapshot.Head)
 		named := s.name == "" || s.name == e.name()
-		if !s.owners.has(e) || !named && !strings.HasPrefix(s.name, e.name()+"-") {
-			continue
+		switch {
+		case !s.owners.has(e) || !named && !strings.HasPrefix(s.name, e.name()+"-"):
+		case !s.wholeArrays:
+			sess.members(e, complete.in(s.states), passes, func(member entry) {
+				if named || s.name == member.name() {
+					visit(member)
+				}
+			})
+		case named && passes(e):
+			visit(e)
 		}
-		sess.members(e, complete.in(s.states), passes, func(member entry) {
-			if named || s.name == member.name() {
-				fmt.Fprintln(sess.Out, member.id)
-			}
-		})
 	}
 	return nil
 }
