@@ -11,6 +11,8 @@ description: |-
 contents:
   - { src: usr, dst: /usr, type: tree }
   - { src: defaults, dst: /etc/default/gridiron, type: config|noreplace }
+  # For programs that were linked with Torque's libtorque.so.2.
+  - { src: ld.so.conf, dst: /etc/ld.so.conf.d/gridiron.conf }
   - { src: /usr/lib/gridiron/lib/gridiron/default/common/profile.sh, dst: /etc/profile.d/gridiron.sh, type: symlink }
   - { src: /usr/lib/gridiron/lib/gridiron/default/common/profile.csh, dst: /etc/profile.d/gridiron.csh, type: symlink, packager: rpm }
   - { src: /usr/lib/gridiron/lib/gridiron/default/common/profile.csh, dst: /etc/csh/login.d/gridiron.csh, type: symlink, packager: deb }
@@ -20,9 +22,9 @@ scripts:
   postinstall: scripts/after-install
   preremove: scripts/before-removal
   postremove: scripts/after-removal
-# Whatever else has a qsub.
+# Whatever else has a qsub or a pbs-config.
 overrides:
   deb:
-    conflicts: [gridengine-client, torque-client, torque-client-x11, slurm-wlm-torque, slurm-smd-torque, openpbs-client, openpbs-execution, openpbs-server]
+    conflicts: [gridengine-client, torque-client, torque-client-x11, libtorque2-dev, slurm-wlm-torque, slurm-smd-torque, openpbs-client, openpbs-execution, openpbs-server]
   rpm:
-    conflicts: [gridengine, torque-client, slurm-torque, openpbs-client, openpbs-execution, openpbs-server]
+    conflicts: [gridengine, torque-client, torque-devel, slurm-torque, openpbs-client, openpbs-execution, openpbs-server]
