@@ -64,6 +64,7 @@ func TestASiteIsPrintedBackHoweverItWasSaved(t *testing.T) {
 	}
 	for name, edit := range map[string]func(_, text string) string{
 		"CRLF":                 replacing("\n", "\r\n"),
+		"CR":                   replacing("\n", "\r"),
 		"tabs and blank lines": replacing(" ", "\t", "\n", " \n\n"),
 		"mark, no final end":   func(_, text string) string { return "\uFEFF" + strings.TrimSpace(text) },
 		"at the prompt":        replacing("#\n# Create queues", "Max open servers: 9\nQmgr: p s\n# Create queues"),
@@ -97,7 +98,6 @@ func TestAMistakeNamesItsLine(t *testing.T) {
 		{"np=8 old", "np=", "nodes:5: np has no value"},
 		{"node5    ", "node55   ", "pbsnodes-l-n.txt:1: node55 is the name of 0"},
 		{"offline", "", `pbsnodes-l-n.txt:1: "fan" is not the state`},
-		{"\n", "\r", "carriage return"},
 	} {
 		if _, _, err := load(t, replacing(c.old, c.new)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q as %q: %v", c.old, c.new, err)
