@@ -103,6 +103,9 @@ func join(line []byte, next string, indented bool) []byte {
 func shellWords(line string) (words []Word, _ error) {
 	split, err := shellword.Split(line)
 	for _, word := range split {
+		if word.Typed[0] == ';' { // some sites' templates begin their remarks so
+			break
+		}
 		err = cmp.Or(err, CheckDash(word.Typed), checkTyping(word.Unquoted))
 		words = append(words, Word{word.Text, word.Typed})
 	}

@@ -30,6 +30,17 @@ var attributes = map[string]struct {
 	"x":           {all, setExtension},
 }
 
+// ineffectiveAttributes are those of Torque and PBS Pro that can mean nothing here, each with the reason.
+var ineffectiveAttributes = map[string]string{
+	"fault_tolerant":         hostLoss,
+	"tolerate_node_failures": hostLoss,
+	"job_radix":              "the server starts a job on all of its hosts",
+	"run_count":              "the server counts a job's runs",
+	"sandbox":                "the job starts at home, and has a private folder in $TMPDIR",
+}
+
+const hostLoss = "a job ends when one of its hosts is lost"
+
 func attributeNames() string {
 	names := slices.Sorted(maps.Keys(attributes))
 	return strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
@@ -38,13 +49,21 @@ func attributeNames() string {
 // nextAttribute finds the end of a value, which may itself be a list.
 var nextAttribute = pattern.LazyRegexp(`,\s*\w+\s*=|$`)
 
+// bareExtension is a request for Maui without the x= before it, which Torque supplies.
+var bareExtension = pattern.LazyRegexp(`^\w+:`)
+
 func addAttributes(r *request, text string) error {
+	if bareExtension().MatchString(text) {
+		text = "x=" + text
+	}
 	for text != "" {
 		end := nextAttribute().FindStringIndex(text)[0]
 		name, value, _ := strings.Cut(text[:end], "=")
 		name, text = strings.TrimSpace(name), strings.TrimPrefix(text[end:], ",")
 		attribute := attributes[name]
-		if attribute.takenBy&r.command == 0 {
+		if why, known := ineffectiveAttributes[name]; known {
+			attribute.apply = warn(fmt.Sprintf("-W %s has no effect: %s", name, why))
+		} else if attribute.takenBy&r.command == 0 {
 			return pbs.UnknownAttribute.With(fmt.Sprintf("detected presence of an unknown attribute: %.60s", name))
 		}
 		if err := attribute.apply(r, strings.Trim(value, `"' `)); err != nil {

@@ -44,6 +44,7 @@ func TestOptionsReachTheSpec(t *testing.T) {
 		{"-l select=2", "-l nodes=3", `stated:"nodes=3"`},
 		{"-L tasks=2:lprocs=4:memory=1gb -L tasks=1", "", `stated:"select=2:ncpus=4:mem=1gb+1"`},
 		{"-W x=NACCESSPOLICY:SINGLEJOB", "", `stated:"naccesspolicy=singlejob"`},
+		{"-W NACCESSPOLICY:SINGLEJOB", "", `stated:"naccesspolicy=singlejob"`},
 		{"-l prologue=pro", "", `prologue:"/usr/pro"`},
 		{"-t 0,3-5%2", "", `tasks:{step:1} tasks:{first:3 last:5 step:1} task_concurrency:2`},
 		{"-J 1-9:2%3", "", `tasks:{first:1 last:9 step:2} task_concurrency:3`},
@@ -122,6 +123,8 @@ func TestWordsThatAreNoOptionsArePassedOver(t *testing.T) {
 	for line, want := range map[string]string{
 		"settings for this job":    "job.sh []",
 		"options don't nest":       "job.sh []",
+		"-N a ;not -N b":           "a []",
+		"-W sandbox=PRIVATE -N a":  "a [job.sh:1: -W sandbox has no effect: " + ineffectiveAttributes["sandbox"] + "]",
 		"needs -Y here":            "job.sh [job.sh:1: this line does not begin with an option, and has no effect]",
 		"walltime=1:00":            `job.sh [job.sh:1: "walltime=1:00" is not an option, and has no effect]`,
 		"-N my job":                `my [job.sh:1: "job" is not an option, and has no effect]`,
