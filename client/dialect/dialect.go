@@ -49,6 +49,9 @@ func AskAsTorque(spec *pb.JobSpec, name, value string) error {
 	if IsTorque(spec) {
 		return setKeyword(spec, name, value)
 	}
+	if keyword != nil && keyword.Form == reslist.Extension {
+		keyword = nil // the site may have a resource of that name
+	}
 	if keyword != nil {
 		if keyword.Resource == "" || keyword.Name == "pcput" {
 			if value == "" {

@@ -199,6 +199,7 @@ type Reservation struct {
 	Hard                ResourceRequest `json:"hard"`
 	ParallelEnvironment string          `json:"parallel_environment,omitzero"`
 	Shares              []Share         `json:"shares"`
+	WholeHosts          []string        `json:"whole_hosts,omitempty"`
 	Users               []string        `json:"users,omitempty"`
 	BarredUsers         []string        `json:"barred_users,omitempty"`
 }
@@ -213,6 +214,6 @@ func ReservationOf(status *pb.ReservationStatus) Reservation {
 		ID: r.Id, Name: string(r.Spec.GetName()), Owner: r.Owner.GetName(), Account: r.Spec.GetAccount(),
 		Submitted: timeOf(r.Submitted), Start: timeOf(r.Start), End: timeOf(r.End), Running: status.Running, Problems: status.Troubles,
 		Hard: hardRequestOf(r.Spec), ParallelEnvironment: r.Allocation.GetParallelEnvironment(), Shares: sharesOf(r.Allocation),
-		Users: r.Users, BarredUsers: r.BarredUsers,
+		WholeHosts: r.WholeHosts.GetHosts(), Users: r.Users, BarredUsers: r.BarredUsers,
 	}
 }

@@ -68,10 +68,23 @@ type Cluster struct {
 	Settings  Settings
 	Scheduler Scheduler
 	Server    Server
+	// Parameters is nil unless the site has a maui.cfg.
+	Parameters *Parameters
+	// StandingReservations are ordered by name.
+	StandingReservations []*StandingReservation
+	// Partitions names those that have hosts, in order. It is nil unless the site has put some host into one.
+	Partitions []string
+	// Capped is set if any Cap exists.
+	Capped bool
 
 	Managers, Operators, AdminHosts, SubmitHosts map[string]bool
 	// aliased is nil unless there are host_aliases.
-	aliased HostNames
+	aliased     HostNames
+	credentials map[Credential]*CredentialPolicy
+	// closedPartitions is set if a job needs a credential that gives it access to a partition.
+	closedPartitions bool
+	// properties has those of all hosts.
+	properties map[string]bool
 }
 
 // Instance finds a queue on a host, or nil.

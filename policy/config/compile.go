@@ -69,6 +69,7 @@ func compile(objects, before Objects) (*Cluster, []string, []*Mistake) {
 		UserSets: map[string]*UserSet{}, Projects: map[string]*Project{}, Users: map[string]*User{}, Checkpoints: map[string]*Checkpoint{},
 		Queues: map[string]*ClusterQueue{}, Classes: map[string]*ClassVariant{}, OfferedByIDs: map[string]bool{GPUModel: true, GPUMemory: true},
 		Managers: map[string]bool{}, Operators: map[string]bool{}, AdminHosts: map[string]bool{}, SubmitHosts: map[string]bool{},
+		credentials: map[Credential]*CredentialPolicy{},
 	}
 	c := &compiler{objects: whole, before: before, cluster: cluster, calendars: map[string]*calendar.Calendar{}, suspends: map[string][]string{}}
 	// A kind comes after those whose compiled form it needs.
@@ -92,6 +93,10 @@ func compile(objects, before Objects) (*Cluster, []string, []*Mistake) {
 		{pb.Kind_KIND_CHECKPOINT, intoMap(c, cluster.Checkpoints, checkpointAttributes)},
 		{pb.Kind_KIND_QUEUE, c.queue},
 		{pb.Kind_KIND_ADMISSION, c.queue},
+		{pb.Kind_KIND_PARAMETERS, c.parameters},
+		{pb.Kind_KIND_CREDENTIAL, c.credential},
+		{pb.Kind_KIND_NODE_POLICY, c.nodePolicy},
+		{pb.Kind_KIND_STANDING_RESERVATION, c.standingReservation},
 		{pb.Kind_KIND_QUOTA_SET, c.quotaSet},
 		{pb.Kind_KIND_SHARE_TREE, c.shareTree},
 		{pb.Kind_KIND_MANAGER, mark(cluster.Managers)},
@@ -131,6 +136,7 @@ func compile(objects, before Objects) (*Cluster, []string, []*Mistake) {
 		return slices.Contains(h.Properties, cluster.Scheduler.GPUResource) && h.Maps[cluster.GPUs.Name] != nil
 	})
 	cluster.Mentions = cluster.mentions()
+	cluster.indexHosts()
 	if cluster.Scheduler.ChargeMemory {
 		cluster.chargeMemory()
 	}

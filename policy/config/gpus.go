@@ -32,6 +32,14 @@ func (c *Cluster) Resource(name string) *resource.Definition {
 	return c.Resources[name]
 }
 
+// GPUName is the site's own word for its GPUs, or "" while none are counted.
+func (c *Cluster) GPUName() string {
+	if c.GPUs == nil {
+		return ""
+	}
+	return c.Scheduler.GPUResource
+}
+
 // markGPUs comes after the resources and the scheduler's configuration, and before the hosts.
 func (c *compiler) markGPUs() error {
 	name := cmp.Or(c.cluster.Scheduler.GPUResource, GPU)

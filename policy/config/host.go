@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,6 +17,7 @@ type Host struct {
 	// Processors is what the queues that share the host can use in all.
 	Processors int
 	Properties []string
+	Partition  string
 	Offline    bool
 	Note       string
 	Access     Access
@@ -69,11 +71,39 @@ func parseFactor(text string) (float64, error) {
 	return value.Number, nil
 }
 
-// HasProperties reports whether a host has all of the properties. The host's name counts as one.
-func (h *Host) HasProperties(properties []string) bool {
-	return !slices.ContainsFunc(properties, func(wanted string) bool {
-		return !slices.Contains(h.Properties, wanted) && !pattern.HostMatches(wanted, h.Name)
-	})
+// HasProperties reports whether a host meets all of the terms, each of which is a property, A|B or !A. The host's name counts as a property.
+func (h *Host) HasProperties(terms []string) bool {
+	return !slices.ContainsFunc(terms, func(term string) bool { return !h.meets(term) })
+}
+
+func (h *Host) meets(term string) bool {
+	for alternative := range strings.SplitSeq(term, "|") {
+		wanted, negated := strings.CutPrefix(alternative, "!")
+		if negated != (slices.Contains(h.Properties, wanted) || pattern.HostMatches(wanted, h.Name)) {
+			return true
+		}
+	}
+	return false
+}
+
+// HasProperty reports whether any host has a property.
+func (c *Cluster) HasProperty(name string) bool { return c.properties[name] }
+
+// HasPartition reports whether any host is in a partition.
+func (c *Cluster) HasPartition(name string) bool { return slices.Contains(c.Partitions, name) }
+
+func (c *Cluster) indexHosts() {
+	partitions := map[string]bool{}
+	c.properties = map[string]bool{}
+	for _, host := range c.Hosts {
+		partitions[host.Partition] = true
+		for _, property := range host.Properties {
+			c.properties[property] = true
+		}
+	}
+	if len(partitions) > 1 || !partitions[DefaultName] {
+		c.Partitions = slices.Sorted(maps.Keys(partitions))
+	}
 }
 
 func qconfHostAttributes(h *Host) []Attribute {
@@ -102,9 +132,30 @@ func qmgrHostAttributes(h *Host) []Attribute {
 	}
 }
 
+func nodePolicyAttributes(h *Host) []Attribute {
+	checkName := func(_ *compiler, word string) error { return reslist.CheckProperty(word) }
+	addProperty := func(c *compiler, word string) error {
+		h.Properties = append(h.Properties, word)
+		return checkName(c, word)
+	}
+	return []Attribute{
+		{"PARTITION", DefaultName, word(&h.Partition).then(checkName), "The node's partition. No job spans two."},
+		{"FEATURES", None, names(nil).eachItem(addProperty), "More properties of the node."},
+	}
+}
+
+func (c *compiler) nodePolicy(object *pb.Object) error {
+	host := c.cluster.Hosts[object.Name]
+	if host == nil {
+		c.warn("%s waits for a node of that name", c.owner)
+		host = new(Host)
+	}
+	return c.read(object, nodePolicyAttributes(host))
+}
+
 // host compiles a host from qconf's object and, if it has one, qmgr's.
 func (c *compiler) host(object *pb.Object) error {
-	host := &Host{Name: object.Name, Settings: &c.cluster.Settings, UsageScaling: Unscaled}
+	host := &Host{Name: object.Name, Partition: DefaultName, Settings: &c.cluster.Settings, UsageScaling: Unscaled}
 	if err := c.read(object, qconfHostAttributes(host)); err != nil {
 		return err
 	}

@@ -44,6 +44,10 @@ func init() {
 		pb.Kind_KIND_ADMISSION:            {noun: "queue", attributes: unbound(qmgrQueueAttributes), sparse: true},
 		pb.Kind_KIND_NODE:                 {noun: "node", attributes: unbound(qmgrHostAttributes), host: true, sparse: true},
 		pb.Kind_KIND_SERVER:               {noun: "server configuration", attributes: unbound(serverAttributes), sparse: true},
+		pb.Kind_KIND_PARAMETERS:           {noun: "scheduling parameters", attributes: unbound(parameterAttributes), sparse: true},
+		pb.Kind_KIND_CREDENTIAL:           {noun: "credential", attributes: unbound(credentialAttributes), sparse: true},
+		pb.Kind_KIND_STANDING_RESERVATION: {noun: "standing reservation", attributes: unbound(standingAttributes), sparse: true},
+		pb.Kind_KIND_NODE_POLICY:          {noun: "node policy", attributes: unbound(nodePolicyAttributes), host: true, sparse: true},
 		pb.Kind_KIND_IMPORTED:             {noun: "mark of an import"},
 		pb.Kind_KIND_MANAGER:              {noun: "manager", person: true},
 		pb.Kind_KIND_OPERATOR:             {noun: "operator", person: true},
@@ -119,8 +123,11 @@ func (k Key) CheckName() error {
 		return fmt.Errorf("a name may have at most %d bytes", maxName)
 	case IsNone(k.Name) || k.Name == "template":
 		valid, rule = false, "the word is reserved"
-	case k.Kind == pb.Kind_KIND_SCHEDULER || k.Kind == pb.Kind_KIND_SHARE_TREE || k.Kind == pb.Kind_KIND_SERVER || k.Kind == pb.Kind_KIND_IMPORTED:
+	case k.Kind == pb.Kind_KIND_SCHEDULER || k.Kind == pb.Kind_KIND_SHARE_TREE || k.Kind == pb.Kind_KIND_SERVER || k.Kind == pb.Kind_KIND_IMPORTED || k.Kind == pb.Kind_KIND_PARAMETERS:
 		valid, rule = k.Name == Global, "there is only the global one"
+	case k.Kind == pb.Kind_KIND_CREDENTIAL:
+		_, valid = ParseCredential(k.Name)
+		rule = "write it as in USERCFG[NAME]"
 	case k.Kind == pb.Kind_KIND_HOST_GROUP:
 		valid, rule = IsGroup(k.Name) && objectName().MatchString(k.Name[1:]), "begin with @, then "+rule
 	case kind.host:

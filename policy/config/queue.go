@@ -24,10 +24,10 @@ type ClusterQueue struct {
 	// The jobs of a queue with a higher Priority go first.
 	Priority int
 	Bounds
-	Groups, Hosts AccessList
-	// AnyGroup lets any of a user's groups pass Groups, not only the job's.
-	AnyGroup        bool
+	Groups, Hosts   AccessList
 	DisallowedTypes []string
+	// Features are the properties that a host must have to run the queue's jobs.
+	Features []string
 }
 
 // qmgrQueueAttributes are in the order in which Torque prints them.
@@ -45,11 +45,11 @@ func qmgrQueueAttributes(q *ClusterQueue) []Attribute {
 	}, shared("resources_max", "resources_min", "resources_default"), []Attribute{
 		{"acl_group_enable", "False", torqueBool(&q.Groups.Enforced), "Whether acl_groups is enforced."},
 		{"acl_groups", None, names(&q.Groups.Entries), "The groups whose jobs the queue accepts."},
-	}, refusedFlags("acl_logic_or", "False"), []Attribute{
-		{"acl_group_sloppy", "False", torqueBool(&q.AnyGroup), "Whether any of the user's groups may match acl_groups, and not only the job's."},
+	}, shared("acl_logic_or", "acl_group_sloppy"), []Attribute{
 		{"disallowed_types", None, jobTypes, "The kinds of job that the queue refuses: batch, interactive, rerunable, nonrerunable, job_array."},
+		{"features_required", None, names(&q.Features), "The properties that a node must have to run the queue's jobs."},
 	},
-		declare(unsupported(), "features_required", None, "required_login_property", None),
+		declare(unsupported(), "required_login_property", None),
 		ignoredTexts("checkpoint_dir", "checkpoint_min", "checkpoint_defaults"),
 		shared("resources_available", "kill_delay", "max_user_run", "max_group_run", "keep_completed"),
 		[]Attribute{{Destinations, None, names(&q.Destinations), "The queues to which a routing queue offers each job, in order."}},
@@ -86,6 +86,7 @@ func (c *compiler) queue(object *pb.Object) error {
 		q.ResourcesMax = q.ResourcesMax.Set(entry)
 	}
 	q.KeepCompleted, q.KillDelay = cmp.Or(q.KeepCompleted, server.KeepCompleted), cmp.Or(q.KillDelay, server.KillDelay)
+	q.EitherList, q.AnyGroup, q.SharesHosts = q.EitherList || server.EitherList, q.AnyGroup || server.AnyGroup, q.SharesHosts || server.SharesHosts
 	q.Unrestricted = qmgr == nil && len(server.ResourcesMax) == 0
 	c.cluster.Restricted = c.cluster.Restricted || !q.Unrestricted
 	if qconf == nil {
@@ -95,7 +96,7 @@ func (c *compiler) queue(object *pb.Object) error {
 }
 
 func (c *compiler) checkQueue(q *ClusterQueue, runsJobs bool) error {
-	if _, err := q.ResourcesDefault.Layout(); err != nil {
+	if _, err := q.ResourcesDefault.Layout(c.cluster); err != nil {
 		return fmt.Errorf("resources_default: %w", err)
 	}
 	for _, name := range q.Destinations {
@@ -113,7 +114,7 @@ func (c *compiler) checkQueue(q *ClusterQueue, runsJobs bool) error {
 // It gives the rule that the job breaks and a phrase to follow the queue's name, or no phrase if the job passes.
 func (q *ClusterQueue) Rejects(owner *pb.User, host string, spec *pb.JobSpec) (pb.Problem_Rule, string) {
 	switch {
-	case !q.Users.Allows(host, owner.Name):
+	case !q.Users.Allows(host, owner.Name) && !q.passesEither(owner, host, spec):
 		return pb.Problem_RULE_USER_LIST, fmt.Sprintf("takes no jobs of user %s@%s", owner.Name, host)
 	case !q.Hosts.AllowsHost(host):
 		return pb.Problem_RULE_HOST_LIST, "takes no jobs from host " + host
@@ -126,11 +127,22 @@ func (q *ClusterQueue) Rejects(owner *pb.User, host string, spec *pb.JobSpec) (p
 
 // RejectsGroup is Rejects for the group list alone.
 func (q *ClusterQueue) RejectsGroup(owner *pb.User, host string, spec *pb.JobSpec) (pb.Problem_Rule, string) {
-	group := cmp.Or(spec.Group, owner.Group)
-	if q.AnyGroup && q.Groups.Allows(host, owner.Groups...) || !q.AnyGroup && q.Groups.Allows(host, group) {
+	if q.allowsGroup(owner, host, spec) || q.passesEither(owner, host, spec) {
 		return pb.Problem_RULE_UNSPECIFIED, ""
 	}
-	return pb.Problem_RULE_GROUP_LIST, "takes no jobs of group " + group
+	return pb.Problem_RULE_GROUP_LIST, "takes no jobs of group " + cmp.Or(spec.Group, owner.Group)
+}
+
+func (q *ClusterQueue) allowsGroup(owner *pb.User, host string, spec *pb.JobSpec) bool {
+	if q.AnyGroup {
+		return q.Groups.Allows(host, owner.Groups...)
+	}
+	return q.Groups.Allows(host, cmp.Or(spec.Group, owner.Group))
+}
+
+// passesEither applies acl_logic_or, which takes effect only where both lists are enforced.
+func (q *ClusterQueue) passesEither(owner *pb.User, host string, spec *pb.JobSpec) bool {
+	return q.EitherList && q.Users.Enforced && q.Groups.Enforced && (q.Users.Allows(host, owner.Name) || q.allowsGroup(owner, host, spec))
 }
 
 // RejectsType is Rejects for disallowed_types alone.

@@ -19,6 +19,12 @@ type Server struct {
 	// PrivateJobs shows a user's jobs and accounting only to them and to operators.
 	PrivateJobs          bool
 	MailFrom, MailDomain string
+	// Hosts may submit jobs, besides the head and the nodes. Roots, unless it is empty, has the root users who may.
+	Hosts, Roots AccessList
+	// ExclusiveHosts gives every job its hosts to itself.
+	ExclusiveHosts bool
+	// ExtraResources are names that a job may give a value, for the site's own scripts to read.
+	ExtraResources []string
 
 	// A job must pass both of each pair of twins below. Twins differ in what they count, or in how they refuse.
 	Bounds
@@ -26,7 +32,7 @@ type Server struct {
 	Access Access
 	// MaxJobs and MaxUserJobs (max_jobs, max_u_jobs) count an array once, where Bounds.MaxTasks counts each task.
 	MaxJobs, MaxUserJobs int
-	// UserRunLimit (maxujobs) is the twin of Bounds.MaxUserRuns (max_user_run).
+	// UserRunLimit (maxujobs) is the twin of max_user_run, which is among Bounds.Caps.
 	UserRunLimit int
 	// MaxArrayTasks (max_aj_tasks) and MaxArraySize (max_job_array_size) bound the size of an array.
 	MaxArrayTasks, MaxArraySize int
@@ -38,10 +44,17 @@ type Server struct {
 // Bounds are the rules that a queue and the whole cluster can both have. A maximum of 0 is no limit.
 // Where a queue sets no ResourcesMax, KeepCompleted or KillDelay, it has the cluster's.
 type Bounds struct {
-	Users                                        AccessList
+	Users AccessList
+	// EitherList lets a job into a queue that passes only one of acl_users and acl_groups.
+	// AnyGroup lets any of a user's groups pass acl_groups, not only the job's.
+	EitherList, AnyGroup                         bool
 	ResourcesMin, ResourcesMax, ResourcesDefault reslist.List
-	// MaxTasks and MaxUserTasks count the tasks that wait or run; MaxRuns and MaxUserRuns count those that run.
-	MaxTasks, MaxUserTasks, MaxRuns, MaxUserRuns int
+	// MaxTasks and MaxUserTasks count the tasks that wait or run.
+	MaxTasks, MaxUserTasks int
+	// Caps bound what runs.
+	Caps []Cap
+	// SharesHosts lets the nodes that a job asks for lie on fewer hosts.
+	SharesHosts bool
 	// KeepCompleted is how long a job is listed after its end, and KillDelay the time from SIGTERM to SIGKILL.
 	KeepCompleted, KillDelay *time.Duration
 }
@@ -51,15 +64,17 @@ func (b *Bounds) attributes(killDelay, keepCompleted string) func(names ...strin
 	table := []Attribute{
 		{"max_queuable", "0", count(&b.MaxTasks), "How many jobs may wait or run."},
 		{"max_user_queuable", "0", count(&b.MaxUserTasks), "How many jobs of one user may wait or run."},
-		{"max_running", "0", count(&b.MaxRuns), "How many jobs may run."},
-		{"max_user_run", "0", count(&b.MaxUserRuns), "How many jobs of one user may run."},
-		{Name: "max_group_run", Default: "0", Syntax: unsupported()},
+		{"max_running", "0", b.runCap("max_running", Everybody), "How many jobs may run."},
+		{"max_user_run", "0", b.runCap("max_user_run", OfUser), "How many jobs of one user may run."},
+		{"max_group_run", "0", b.runCap("max_group_run", OfGroup), "How many jobs of one group may run."},
+		{"acl_logic_or", "False", torqueBool(&b.EitherList), "Whether it is enough for a job to pass one of a queue's acl_users and acl_groups."},
+		{"acl_group_sloppy", "False", torqueBool(&b.AnyGroup), "Whether any of the user's groups may match acl_groups, and not only the job's."},
 		{"acl_user_enable", "False", torqueBool(&b.Users.Enforced), "Whether acl_users is enforced."},
 		{"acl_users", None, names(&b.Users.Entries), "The users whose jobs are accepted."},
 		{"resources_max", None, resourceBounds(&b.ResourcesMax), "The most that a job may ask for."},
 		{"resources_min", None, resourceBounds(&b.ResourcesMin), "The least that a job may ask for."},
 		{"resources_default", None, resourceList(&b.ResourcesDefault), "What a job gets of the resources that it does not ask for."},
-		{Name: "resources_available", Default: None, Syntax: pairs(",").ignored()},
+		{"resources_available", None, pairs(",").eachItem(b.makeAvailable), "The most ncpus, procct or mem that all running jobs may hold. With nodect, a job's nodes may share hosts."},
 		{"kill_delay", killDelay, optionalSeconds(&b.KillDelay), "The seconds from SIGTERM to SIGKILL."},
 		{"keep_completed", keepCompleted, optionalSeconds(&b.KeepCompleted), "The seconds for which an ended job is listed."},
 	}
@@ -124,10 +139,11 @@ func serverAttributes(s *Server) []Attribute {
 	dialects, shared := []string{"sge", "univa", "torque"}, s.attributes("2", "300")
 	return slices.Concat([]Attribute{
 		{"scheduling", "True", torqueBool(&s.Scheduling), "Whether the scheduler starts jobs."},
-	}, shared("max_running", "max_user_run", "max_group_run"), ignoredFlags("acl_host_enable", "False"), []Attribute{
-		{Name: "acl_hosts", Default: None, Syntax: names(nil).ignored()},
+	}, shared("max_running", "max_user_run", "max_group_run"), []Attribute{
+		{"acl_host_enable", "False", torqueBool(&s.Hosts.Enforced), "Whether acl_hosts is enforced."},
+		{"acl_hosts", None, names(&s.Hosts.Entries), "The hosts from which jobs are accepted, besides the head and the nodes."},
 	}, shared("acl_user_enable", "acl_users"), []Attribute{
-		{Name: "acl_roots", Default: None, Syntax: names(nil).ignored()},
+		{"acl_roots", None, names(&s.Roots.Entries).then(s.Roots.enforceIfSet), "If set, root@HOST: the only hosts from which root's own jobs are accepted."},
 		// managers, operators and submit_hosts keep only the spelling. Objects of their own kinds grant the rights.
 		{"managers", None, names(nil), "USER@HOST: who may change anything, from an admin host."},
 		{"operators", None, names(nil), "USER@HOST: who may control jobs, and open and close queues and nodes, from an admin host."},
@@ -144,11 +160,11 @@ func serverAttributes(s *Server) []Attribute {
 		ignoredNumbers("job_stat_rate", "45"), ignoredFlags("poll_jobs", "True"), ignoredNumbers("log_level", "0"),
 		ignoredFlags("down_on_error", "True", "job_nanny", "False", "owner_purge", "False", "mom_job_sync", "True"),
 		[]Attribute{{"mail_domain", None, word(&s.MailDomain), "The domain to which owners' mail goes, in place of the submit host. With never, no mail is sent."}},
-		shared("kill_delay"), refusedFlags("acl_logic_or", "False"), ignoredFlags("acl_group_sloppy", "False"), shared("keep_completed"),
+		shared("kill_delay", "acl_logic_or", "acl_group_sloppy", "keep_completed"),
 		[]Attribute{{"submit_hosts", None, names(nil), "The hosts that may submit, besides the head and the nodes."}},
 		ignoredFlags("allow_node_submit", "True"), refusedFlags("allow_proxy_user", "False"), ignoredFlags("auto_node_np", "False"),
 		ignoredNumbers("log_file_max_size", "0", "log_file_roll_depth", "1", "log_keep_days", "0"), ignoredTexts("server_name"),
-		declare(names(nil).ignored(), "extra_resc", None), ignoredNumbers("accounting_keep_days", "0"),
+		[]Attribute{{"extra_resc", None, names(&s.ExtraResources), "More names that jobs may give a value with -l. These are kept and shown."}}, ignoredNumbers("accounting_keep_days", "0"),
 		ignoredTexts("lock_file", "mail_subject_fmt", "mail_body_fmt", "job_suffix_alias", "checkpoint_dir"),
 		ignoredNumbers("lock_file_update_time", "3", "lock_file_check_time", "9", "credential_lifetime", "0", "np_default", "0",
 			"job_start_timeout", "0", "job_force_cancel_time", "0"),
@@ -166,8 +182,9 @@ func serverAttributes(s *Server) []Attribute {
 		ignoredNumbers("automatic_requeue_exit_code", "0", "nppcu", "1", "job_sync_timeout", "60", "job_full_report_time", "300",
 			"timeout_for_job_delete", "120", "timeout_for_job_requeue", "120", "exit_code_canceled_job", "0",
 			"email_batch_seconds", "0", "tcp_incoming_timeout", "600", "idle_slot_limit", "300"),
-		ignoredFlags("note_append_on_error", "True", "pass_cpuclock", "True", "copy_on_rerun", "False", "job_exclusive_on_use", "False",
-			"disable_automatic_requeue", "False", "disable_server_id_check", "False", "dont_write_nodes_file", "False", "use_jobs_subdirs", "False",
+		ignoredFlags("note_append_on_error", "True", "pass_cpuclock", "True", "copy_on_rerun", "False"),
+		[]Attribute{{"job_exclusive_on_use", "False", torqueBool(&s.ExclusiveHosts), "Whether every job has its nodes to itself."}},
+		ignoredFlags("disable_automatic_requeue", "False", "disable_server_id_check", "False", "dont_write_nodes_file", "False", "use_jobs_subdirs", "False",
 			"legacy_vmem", "False", "cgroup_per_task", "False", "ghost_array_recovery", "True", "user_kill_delay", "False"),
 		declare(names(nil).ignored(), "acl_users_hosts", None, "acl_groups_hosts", None, "node_submit_exceptions", None),
 		ignoredTexts("default_gpu_mode", "sendmail_path"),

@@ -128,6 +128,11 @@ func (l *AccessList) Allows(host string, names ...string) bool {
 	})
 }
 
+func (l *AccessList) enforceIfSet(*compiler, string) error {
+	l.Enforced = len(l.Entries) > 0
+	return nil
+}
+
 // AllowsHost is Allows for a list of hosts.
 func (l *AccessList) AllowsHost(host string) bool {
 	return l.allows(func(entry string) bool { return pattern.HostMatches(entry, host) })

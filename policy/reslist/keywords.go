@@ -42,6 +42,8 @@ const (
 	NodeList
 	Selection
 	Text
+	// An Extension is text that Torque keeps for Maui or Moab to read. A site's own resource of the same name takes its place.
+	Extension
 )
 
 // Keyword is a name that every cluster knows, whatever resources its administrator has defined.
@@ -56,7 +58,7 @@ type Keyword struct {
 }
 
 // Keywords lists every keyword.
-var Keywords = []Keyword{
+var Keywords = slices.Concat([]Keyword{
 	{Walltime, Time, RunTime, pb.Resource_SCOPE_JOB, "How long the job may run."},
 	{"cput", Time, CPUTime, pb.Resource_SCOPE_JOB, "The processor time of the whole job."},
 	{"pcput", Time, CPUTime, pb.Resource_SCOPE_PROCESS, "The processor time of each process."},
@@ -72,18 +74,26 @@ var Keywords = []Keyword{
 	{Name: "select", Form: Selection, Help: "PBS Pro's chunks: N, then :ncpus, :mpiprocs, :ompthreads, :ngpus, :mem and :host."},
 	{Name: "place", Form: Text, Help: "With select: free, scatter or pack, and :excl."},
 	{Name: "host", Form: Text, Help: "The first host."},
-	{Name: "feature", Form: Text, Help: "Properties that every host must have, joined by colons."},
+	{Name: "feature", Form: Text, Help: "Properties that every host must have, joined by colons. A|B is either, and !A its absence."},
 	{Name: NeedNodes, Form: Text, Help: "The same, as a queue's default."},
-	{Name: "naccesspolicy", Form: Text, Help: "With singlejob, no other job uses its hosts."},
+	{Name: "naccesspolicy", Form: Text, Help: "With singlejob, no other job uses its hosts, and with singleuser no other user's."},
 	{Name: "nice", Form: Count, Help: "The nice value, from 0 to 19."},
 	{Name: Signal, Form: Text, Help: "[SIGNAL]@TIME: a signal for the job, so long before its walltime."},
 	{Name: "prologue", Form: Text, Help: "The owner's program, to run before the script."},
 	{Name: "epilogue", Form: Text, Help: "The owner's program, to run after it."},
 	{Name: Nodect, Form: Count, Help: "For a queue's bounds: the number of hosts."},
 	{Name: Procct, Form: Count, Help: "For a queue's bounds: the number of processors."},
-	{Name: "advres", Form: Text}, {Name: "arch", Form: Text}, {Name: "ddisk", Form: Text}, {Name: "flags", Form: Text},
-	{Name: "gres", Form: Text}, {Name: "opsys", Form: Text}, {Name: "other", Form: Text}, {Name: "partition", Form: Text},
-	{Name: "qos", Form: Text}, {Name: "software", Form: Text},
+}, extensions(), unheeded(
+	"cpuclock", "ddisk", "deadline", "dmem", "gattr", "geometry", "gmetric", "image", "jgroup", "latency", "loglevel", "maxmem", "mics",
+	"minpreempttime", "minprocspeed", "mppdepth", "mppnppn", "mppwidth", "nallocpolicy", "nodesetdelay", "other", "pref", "procs_bitmap", "queuejob",
+	"reqattr", "retrycc", "retrycount", "rmtype", "sid", "size", "spriority", "taskdistpolicy", "template", "termtime", "trig", "trl", "var", "wcrequeue",
+))
+
+func unheeded(names ...string) (keywords []Keyword) {
+	for _, name := range names {
+		keywords = append(keywords, Keyword{Name: name, Form: Extension})
+	}
+	return keywords
 }
 
 // Lookup finds a keyword, or gives nil.
@@ -106,7 +116,7 @@ func Spelling(resource string, scope pb.Resource_Scope) *Keyword {
 func Translate(name, value string) (*pb.Resource, error) {
 	keyword := Lookup(name)
 	if keyword == nil {
-		return &pb.Resource{Name: name, Value: value, Spelling: &pb.Resource{Name: name, Value: value}}, nil
+		return SiteResource(name, value), nil
 	}
 	value, err := keyword.Tidy(value)
 	if err != nil {
@@ -120,8 +130,16 @@ func Translate(name, value string) (*pb.Resource, error) {
 	return entry, nil
 }
 
+// SiteResource makes the entry for one of the site's own resources that stands among keywords.
+func SiteResource(name, value string) *pb.Resource {
+	return &pb.Resource{Name: name, Value: value, Spelling: &pb.Resource{Name: name, Value: value}}
+}
+
 // Tidy checks a value, and spells it as it is shown: 00:10:00, 4gb.
 func (k *Keyword) Tidy(text string) (string, error) {
+	if count, mode, _ := strings.Cut(text, ":"); k.Name == "gpus" && gpuModes[strings.ToLower(mode)] {
+		text = count
+	}
 	tidy, err := k.Form.tidy(text)
 	if err != nil {
 		return "", wire.Refuse(pb.Problem_KIND_INVALID, "%s=%.200s: %v", k.Name, text, err).Under(pb.Problem_RULE_BAD_VALUE, k.Name)

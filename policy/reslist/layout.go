@@ -7,7 +7,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	"google.golang.org/protobuf/proto"
+
+	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -49,11 +53,32 @@ type Layout struct {
 	Implied List
 	// Amounts has all of the list that a queue can bound.
 	Amounts Amounts
+	// MayShare is set if a site can let the chunks share hosts.
+	MayShare bool
+	// QOS, Reservation and MinRunTime are as in pb.JobSpec.
+	QOS         string
+	Reservation *string
+	MinRunTime  time.Duration
+	// Warnings tell of what can mean nothing at this site.
+	Warnings []string
+
+	site Site
+}
+
+// Site is what gives a meaning to the names in a request.
+type Site interface {
+	// Resource gives nil for a name that is not defined.
+	Resource(name string) *resource.Definition
+	// GPUName is the site's own word for its GPUs, or "".
+	GPUName() string
+	HasProperty(name string) bool
+	HasPartition(name string) bool
+	HasQOS(name string) bool
 }
 
 // Layout works a list of keywords out. It fails where two of them contradict each other.
-func (l List) Layout() (*Layout, error) {
-	d := &Layout{Parallelism: &pb.Parallelism{}, Amounts: Amounts{}}
+func (l List) Layout(site Site) (*Layout, error) {
+	d := &Layout{Parallelism: &pb.Parallelism{}, Amounts: Amounts{}, site: site}
 	for _, entry := range l {
 		written := Written(entry)
 		if keyword := Lookup(written.Name); keyword != nil && keyword.Form <= Count {
@@ -70,6 +95,7 @@ func (l List) Layout() (*Layout, error) {
 			return nil, wire.Refuse(pb.Problem_KIND_INVALID, "%v", err).Under(pb.Problem_RULE_BAD_VALUE, step.keyword)
 		}
 	}
+	d.readExtensions(l)
 	slots := uint64(FewestSlots(d.Parallelism))
 	d.Amounts[Procct], d.Amounts["procs"] = slots, slots
 	if hosts := HostCount(d.Parallelism.Chunks); hosts > 0 {
@@ -112,12 +138,16 @@ func (d *Layout) readShape(l List) (err error) {
 		return fmt.Errorf("%s cannot be asked for together", strings.Join(given, " and "))
 	case l.Value(Nodes) != "":
 		p.Chunks, err = parseNodes(l.Value(Nodes))
+		d.MayShare = true
 	case l.Value("select") != "":
 		var memory uint64
 		p.Chunks, memory, err = parseSelection(l.Value("select"))
 		if memory > 0 && l.Value(Memory) == "" {
 			total, _ := Translate(Memory, fmt.Sprint(memory)) // parseSelection has bounded it
 			d.Amounts[Memory], d.Implied = memory, List{total}.As(pb.Resource_ORIGIN_DERIVED)
+		}
+		for _, chunk := range p.Chunks {
+			err = cmp.Or(err, resolveChunk(chunk, d.site))
 		}
 		p.MayShare = true
 	case l.Value("procs") != "":
@@ -139,7 +169,7 @@ func (d *Layout) readPlace(l List) error {
 		switch word {
 		case "free", "shared":
 		case "scatter", "vscatter":
-			p.MayShare = false
+			p.MayShare, d.MayShare = false, false
 		case "excl", "exclhost":
 			d.Implied = d.Implied.Set(Exclusive(pb.Resource_ORIGIN_DERIVED))
 		case "pack":
@@ -155,17 +185,20 @@ func (d *Layout) readPlace(l List) error {
 }
 
 func packed(chunks []*pb.Chunk) *pb.Chunk {
-	one, gpus := &pb.Chunk{Hosts: 1, Threads: chunks[0].Threads}, uint32(0)
+	one := &pb.Chunk{Hosts: 1, Threads: chunks[0].Threads}
 	add := func(sum *uint32, hosts, each uint32) {
 		*sum = uint32(min(uint64(*sum)+uint64(hosts)*uint64(each), MaxCount))
 	}
 	for _, chunk := range chunks {
 		add(&one.SlotsPerHost, chunk.Hosts, chunk.SlotsPerHost)
 		add(&one.RanksPerHost, chunk.Hosts, chunk.RanksPerHost)
-		add(&gpus, chunk.Hosts, GPUs(chunk))
+		for _, entry := range List(chunk.Resources).NotPlain() {
+			each, _ := strconv.ParseFloat(entry.Value, 64) // it was written as a number
+			addDemand(one, entry.Name, each*float64(chunk.Hosts))
+		}
+		one.Resources = append(one.Resources, List(chunk.Resources).Plain()...)
 		one.Properties = append(one.Properties, chunk.Properties...)
 	}
-	SetGPUs(one, gpus)
 	return one
 }
 
@@ -182,58 +215,69 @@ func (d *Layout) readGPUs(List) error {
 	return nil
 }
 
-// GenericGPUs reads gres=NAME[:N], Maui's way to ask for GPUs on each node. It gives 0 for any other generic resource.
-func (l List) GenericGPUs(name string) (count uint32) {
-	written, amount, _ := strings.Cut(strings.ReplaceAll(l.Value("gres"), "=", ":"), ":")
-	if written != name || l.Value("procs") != "" || readCount(&count, cmp.Or(amount, "1"), 1) != nil {
-		return 0
+// ImplyGPUs gives a GPU to the chunks that ask for none, but for a property which stands for one.
+func (d *Layout) ImplyGPUs(property string) {
+	for _, chunk := range d.Parallelism.Chunks {
+		if slices.Contains(chunk.Properties, property) || slices.Contains(d.Parallelism.Properties, property) {
+			d.giveGPUs(chunk, 1)
+		}
 	}
-	return count
 }
 
-// ImplyGPUs gives GPUs to the chunks that ask for them by the site's own name: with gres or, if byProperty, one for a property of that name.
-func (d *Layout) ImplyGPUs(l List, name string, byProperty bool) {
-	for _, chunk := range d.Parallelism.Chunks {
-		count := l.GenericGPUs(name)
-		if count == 0 && byProperty && (slices.Contains(chunk.Properties, name) || slices.Contains(d.Parallelism.Properties, name)) {
-			count = 1
-		}
-		if GPUs(chunk) == 0 && count > 0 {
-			SetGPUs(chunk, count)
-			d.Amounts["gpus"] += uint64(chunk.Hosts) * uint64(count)
-		}
+// giveGPUs leaves a chunk that has a number of its own as it is.
+func (d *Layout) giveGPUs(chunk *pb.Chunk, count uint32) {
+	if GPUs(chunk) == 0 {
+		SetGPUs(chunk, count)
+		d.Amounts["gpus"] += uint64(chunk.Hosts) * uint64(count)
 	}
 }
 
 func (d *Layout) readProperties(l List) (err error) {
 	p := d.Parallelism
-	p.Properties = strings.FieldsFunc(l.Value("feature")+":"+l.Value(NeedNodes), func(r rune) bool { return r == ':' })
-	words := slices.Clone(p.Properties)
-	if host := l.Value("host"); host != "" {
-		if p.Chunks == nil {
-			return errors.New("host names the first of nodes, and cannot go with procs")
-		}
-		words = append(words, host)
-		first := &pb.Chunk{
-			Hosts: 1, SlotsPerHost: p.Chunks[0].SlotsPerHost, Resources: p.Chunks[0].Resources, RanksPerHost: p.Chunks[0].RanksPerHost,
-			Threads: p.Chunks[0].Threads, Properties: append(slices.Clone(p.Chunks[0].Properties), host),
-		}
-		p.Chunks[0].Hosts--
-		p.Chunks = slices.DeleteFunc(append([]*pb.Chunk{first}, p.Chunks...), func(chunk *pb.Chunk) bool { return chunk.Hosts == 0 })
+	p.Properties = split(l.Value("feature")+":"+l.Value(NeedNodes), ":&")
+	for _, term := range p.Properties {
+		err = errors.Join(err, checkTerm(term))
 	}
-	for _, word := range words {
-		err = errors.Join(err, CheckProperty(word))
+	switch host := l.Value("host"); {
+	case host == "":
+		return err
+	case p.Chunks == nil:
+		return errors.New("host names the first of nodes, and cannot go with procs")
+	default:
+		d.pin([]string{host})
+		return errors.Join(err, CheckProperty(host))
 	}
-	return err
+}
+
+func split(text, separators string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(separators, r) })
+}
+
+// pin names the job's first hosts. There must be no more names than hosts.
+func (d *Layout) pin(hosts []string) {
+	var named []*pb.Chunk
+	rest := d.Parallelism.Chunks
+	for _, host := range hosts {
+		one := proto.CloneOf(rest[0])
+		one.Hosts, one.Properties = 1, append(one.Properties, host)
+		named = append(named, one)
+		rest[0].Hosts--
+		if rest[0].Hosts == 0 {
+			rest = rest[1:]
+		}
+	}
+	d.Parallelism.Chunks = append(named, rest...)
 }
 
 func (d *Layout) readAccessPolicy(l List) error {
 	switch policy := strings.ToLower(l.Value("naccesspolicy")); policy {
 	case "", "shared":
-	case "singlejob", "singletask", "singleuser":
+	case "singleuser":
+		d.Parallelism.SingleUser = true
+	case "singlejob", "singletask", "dedicated":
 		d.Implied = d.Implied.Set(Exclusive(pb.Resource_ORIGIN_DERIVED))
 	default:
-		return fmt.Errorf("naccesspolicy=%s: write shared or singlejob", policy)
+		d.warn("naccesspolicy", policy, "it is not shared, singleuser or singlejob")
 	}
 	return nil
 }

@@ -37,7 +37,7 @@ func TestBoundsRefuseOnlyWhatIsStatedAndOutside(t *testing.T) {
 		"nodes=2 gpus=2":      "gpus must be at most 2",
 	} {
 		list, _ := read(asked)
-		layout, _ := list.Layout()
+		layout, _ := list.Layout(site{})
 		if got := fmt.Sprint(layout.Amounts.Within(least, most)); got != want {
 			t.Errorf("%q: got %s", asked, got)
 		}
@@ -50,7 +50,7 @@ func TestAJobWithinTheMaximumIsAlsoLimitedToIt(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		slots := rapid.IntRange(1, 8).Draw(t, "slots")
 		list, _ := read(fmt.Sprint(item.Draw(t, "first"), item.Draw(t, "second"), "procs=", slots))
-		layout, _ := list.Layout()
+		layout, _ := list.Layout(site{})
 		if layout.Amounts.Within(nil, most) != nil {
 			return
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"gridiron/policy/pattern"
+	"gridiron/policy/resource"
 	"gridiron/proto/pb"
 )
 
@@ -30,6 +31,14 @@ func CheckProperty(word string) error {
 		return fmt.Errorf("%.100q is not a host or a property: use letters, digits and _ . -", word)
 	}
 	return nil
+}
+
+// checkTerm is CheckProperty for A|B and !A too.
+func checkTerm(term string) (err error) {
+	for alternative := range strings.SplitSeq(term, "|") {
+		err = cmp.Or(err, CheckProperty(strings.TrimPrefix(alternative, "!")))
+	}
+	return err
 }
 
 func readCount(into *uint32, text string, least uint64) error {
@@ -70,7 +79,7 @@ func parseSum(text string, take func(chunk *pb.Chunk, word string) error) (chunk
 }
 
 // gpuModes may follow gpus=N. A GPU is always its job's alone, so they ask for nothing more.
-var gpuModes = map[string]bool{"default": true, "shared": true, "exclusive": true, "exclusive_process": true, "exclusive_thread": true}
+var gpuModes = map[string]bool{"default": true, "shared": true, "exclusive": true, "exclusive_process": true, "exclusive_thread": true, "reseterr": true}
 
 func parseNodes(text string) ([]*pb.Chunk, error) {
 	return parseSum(text, func(chunk *pb.Chunk, word string) error {
@@ -79,9 +88,11 @@ func parseNodes(text string) ([]*pb.Chunk, error) {
 			return nil
 		case !paired:
 			chunk.Properties = append(chunk.Properties, word)
-			return CheckProperty(word)
-		case name == "ppn":
+			return checkTerm(word)
+		case name == "ppn", name == "ncpus" && chunk.SlotsPerHost == 1:
 			return readCount(&chunk.SlotsPerHost, value, 1)
+		case name == "ncpus":
+			return readCount(new(uint32), value, 1)
 		case name == "gpus":
 			return readGPUCount(chunk, value)
 		}
@@ -125,7 +136,7 @@ func namedHost(chunk *pb.Chunk, byShortName map[string][]string) string {
 	return ""
 }
 
-// parseSelection also gives the memory of all chunks together.
+// parseSelection also gives the memory of all chunks together. It leaves the names that only a site knows as plain entries, for resolveChunk.
 func parseSelection(text string) (chunks []*pb.Chunk, memory uint64, err error) {
 	chunks, err = parseSum(text, func(chunk *pb.Chunk, word string) error {
 		switch name, value, _ := strings.Cut(word, "="); name {
@@ -148,16 +159,58 @@ func parseSelection(text string) (chunks []*pb.Chunk, memory uint64, err error) 
 			}
 			return err
 		default:
-			if strings.EqualFold(value, "true") {
-				chunk.Properties = append(chunk.Properties, name)
-				return CheckProperty(name)
+			if value == "" || CheckProperty(name) != nil {
+				return fmt.Errorf("%.100q is not NAME=VALUE", word)
 			}
+			chunk.Resources = append(chunk.Resources, &pb.Resource{Name: name, Value: value})
+			return nil
 		}
-		return fmt.Errorf("%.100q is not one of ncpus, mpiprocs, ompthreads, ngpus, mem, host and PROPERTY=true", word)
 	})
 	for _, chunk := range chunks {
 		chunk.RanksPerHost = max(chunk.RanksPerHost, 1)
 		chunk.Threads = cmp.Or(chunk.Threads, max(chunk.SlotsPerHost/chunk.RanksPerHost, 1))
 	}
 	return chunks, memory, err
+}
+
+// resolveChunk sorts a chunk's plain entries into what it uses up, what its hosts must offer, and properties.
+func resolveChunk(chunk *pb.Chunk, site Site) error {
+	written := List(chunk.Resources).Plain()
+	chunk.Resources = List(chunk.Resources).NotPlain()
+	for _, entry := range written {
+		truth, isTruth := map[string]string{"true": entry.Name, "false": "!" + entry.Name}[strings.ToLower(entry.Value)]
+		switch d := site.Resource(entry.Name); {
+		case isTruth && (d == nil || site.HasProperty(entry.Name)):
+			chunk.Properties = append(chunk.Properties, truth)
+		case site.HasProperty(entry.Value) && (d == nil || d.Name == "arch"): // as in model=ivy
+			chunk.Properties = append(chunk.Properties, entry.Value)
+		case d == nil || d.Requestable == resource.Unrequestable:
+			return fmt.Errorf("%.100q is not one of ncpus, mpiprocs, ompthreads, ngpus, mem and host, nor a resource or a property that jobs can ask for here", entry.Name)
+		default:
+			asked, err := d.Request(SiteValue(d, entry.Value))
+			if err != nil {
+				return err
+			}
+			if d.Consumption == resource.NotConsumed {
+				chunk.Resources = append(chunk.Resources, &pb.Resource{Name: d.Name, Value: SiteValue(d, entry.Value)})
+			} else if asked.Number > 0 {
+				addDemand(chunk, d.Name, asked.Number)
+			}
+		}
+	}
+	return nil
+}
+
+// addDemand makes a chunk use up more of a consumable on each of its hosts.
+func addDemand(chunk *pb.Chunk, name string, amount float64) {
+	before, _ := strconv.ParseFloat(List(chunk.Resources).Value(name), 64) // none is 0
+	chunk.Resources = List(chunk.Resources).Set(&pb.Resource{Name: name, Value: strconv.FormatFloat(before+amount, 'f', -1, 64), Scope: pb.Resource_SCOPE_CHUNK})
+}
+
+// SiteValue gives a value that was written among keywords in the terms of the site's own resource. There a size goes by powers of 1024.
+func SiteValue(of *resource.Definition, text string) string {
+	if size, err := Size.Amount(text); err == nil && of.Type == resource.Memory {
+		return strconv.FormatUint(size, 10)
+	}
+	return text
 }

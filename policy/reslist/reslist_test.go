@@ -64,7 +64,7 @@ func TestWhatAListComesTo(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if layout, err := list.Layout(); err != nil || describe(list, layout) != want {
+		if layout, err := list.Layout(site{}); err != nil || describe(list, layout) != want {
 			t.Errorf("%q: got %v, %v", text, describe(list, layout), err)
 		}
 	}
@@ -77,7 +77,7 @@ func TestNonsenseIsRefused(t *testing.T) {
 	} {
 		list, err := read(text)
 		if err == nil {
-			_, err = list.Layout()
+			_, err = list.Layout(site{})
 		}
 		if err == nil {
 			t.Errorf("%q was accepted", text)
@@ -112,7 +112,7 @@ func TestAnyTidyListIsStableAndComesToSomethingOrIsRefused(t *testing.T) {
 				list = list.Set(entry)
 			}
 		}
-		if layout, err := list.Layout(); err == nil {
+		if layout, err := list.Layout(site{}); err == nil {
 			empty := func(chunk *pb.Chunk) bool { return chunk.Hosts == 0 || chunk.SlotsPerHost == 0 }
 			if layout.Amounts[reslist.Procct] == 0 || slices.ContainsFunc(layout.Parallelism.Chunks, empty) {
 				t.Fatalf("%s asks for nothing", write(list))

@@ -15,6 +15,8 @@ type AdvanceReservations struct {
 	// usage spares a search from summing all runs for each peak. It is an exact cache: each start and end is
 	// counted into it, and it is dropped when a reservation or the configuration changes.
 	usage map[peak]usage
+	// onHost indexes the reservations of whole hosts. It is dropped at the same times.
+	onHost map[string][]*hostReservation
 }
 
 // peak is a time at which advance reservations hold slots, as the jobs in one of them, or in none, see it.
@@ -29,6 +31,8 @@ type peak struct {
 func (p peak) sees(h Holding) bool {
 	return (h.Reservation == 0 || h.Reservation == p.within) && (!p.ahead || h.Until.IsZero() || h.Until.UnixNano() > p.at)
 }
+
+func (a *AdvanceReservations) dropCaches() { a.usage, a.onHost = nil, nil }
 
 func (a *AdvanceReservations) follow(cfg *config.Cluster, h Holding, sign int) {
 	for p, u := range a.usage {
@@ -71,7 +75,7 @@ func (a *AdvanceReservations) peaks(from, until time.Time, within id.Reservation
 	var latest time.Time
 	for number, r := range a.ByID {
 		switch start := r.Start.AsTime(); {
-		case number == within || !r.End.AsTime().After(from) || !until.IsZero() && !start.Before(until):
+		case number == within || r.WholeHosts != nil || !r.End.AsTime().After(from) || !until.IsZero() && !start.Before(until):
 		case start.After(from):
 			peaks = append(peaks, peak{start.UnixNano(), true, within})
 		case start.After(latest):

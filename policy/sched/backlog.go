@@ -68,8 +68,9 @@ type class struct {
 
 type groupKey struct {
 	owner, rank messageKey
-	urgency     float64
-	precedence  int
+	// These are as in Request.
+	urgency, waitingUrgency float64
+	precedence              int
 }
 
 type group struct {
@@ -132,7 +133,7 @@ func (b *Backlog) assignGroup(c *class) {
 	if c.anonymous == nil {
 		return
 	}
-	key, user := groupKey{c.owner, c.rank, c.anonymous.urgency, c.anonymous.precedence}, c.user
+	key, user := groupKey{c.owner, c.rank, c.anonymous.urgency, c.anonymous.waitingUrgency, c.anonymous.precedence}, c.user
 	if b.groups[key] == nil {
 		sample := *c.anonymous
 		sample.user, sample.holders = user, shareholders(b.config, user, c.spec.Project)
@@ -226,7 +227,7 @@ func (s *shape) read(cfg *config.Cluster) bool {
 	if old == nil || s.anonymous == nil {
 		return old != s.anonymous
 	}
-	return old.urgency != s.anonymous.urgency || old.precedence != s.anonymous.precedence
+	return old.urgency != s.anonymous.urgency || old.waitingUrgency != s.anonymous.waitingUrgency || old.precedence != s.anonymous.precedence
 }
 
 // reread reads every shape against a new configuration. If one ranks differently, all classes are grouped afresh.

@@ -2,6 +2,7 @@ package sched
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"slices"
 	"sort"
@@ -68,15 +69,22 @@ func (r *Request) Within(least, most reslist.List) error {
 	return amounts.Within(least, nil)
 }
 
-// outgrown refuses an allocation that has more slots or hosts than one of its queues allows a job.
+// outgrown refuses an allocation that has more slots or hosts than one of its queues allows a job, or than a cap leaves it.
 func (s *search) outgrown(allocation *pb.Allocation) error {
-	if s.request.spec.SingleQueue || s.request.spec.Parallelism == nil || s.request.user == nil {
+	if s.request.spec.Parallelism == nil || s.request.user == nil {
 		return nil
 	}
 	return s.exceeds(allocation, Slots(allocation), HostCount(allocation))
 }
 
 func (s *search) exceeds(allocation *pb.Allocation, slots, hosts int) error {
+	if objected := s.capped(allocation.Shares[0].Queue, slots, hosts); objected.stands() {
+		s.perUser = true
+		return objected
+	}
+	if s.request.spec.SingleQueue {
+		return nil
+	}
 	for i, share := range allocation.Shares {
 		if i > 0 && share.Queue == allocation.Shares[i-1].Queue {
 			continue
@@ -96,7 +104,11 @@ func (s *search) allocateFewer(tooLarge *pb.Allocation, outside error, candidate
 	// The hosts are taken to shrink with the slots. The next try finds out whether they do.
 	fewer := sort.Search(slots-1, func(n int) bool { return s.exceeds(tooLarge, n+1, (hosts*(n+1)+slots-1)/slots) != nil })
 	if fewer < FewestSlots(s.request.spec) {
-		s.notes.add(nil, objection{pb.Obstacle_KIND_RESOURCE, "the free slots lie on too many hosts, since a job's " + outside.Error()})
+		why, capped := errors.AsType[objection](outside)
+		if !capped {
+			why = objection{pb.Obstacle_KIND_RESOURCE, "the free slots lie on too many hosts, since a job's " + outside.Error()}
+		}
+		s.notes.add(nil, why)
 	}
 	return s.allocate(fewer, candidates)
 }

@@ -140,7 +140,14 @@ func (l layout) chunkShortage() string {
 		needs := []string{counted(int(chunk.SlotsPerHost), "free slot")}
 		for _, demand := range l.search.request.chunks[i].demands {
 			amount := demand.Amount + l.search.request.draws(demand.Resource, int(chunk.SlotsPerHost), i == 0)
-			needs = append(needs, counted(int(amount), "free "+l.search.nounFor(demand.Resource)))
+			if of := l.search.cluster.Config.Resources[demand.Resource]; of != nil && of.Type == resource.Memory {
+				needs = append(needs, of.Type.Format(amount)+" of free "+of.Name)
+			} else {
+				needs = append(needs, counted(int(amount), "free "+l.search.nounFor(demand.Resource)))
+			}
+		}
+		for _, request := range l.search.request.chunks[i].required {
+			needs = append(needs, request.Name+"="+request.Text)
 		}
 		if len(chunk.Properties) > 0 {
 			needs = append(needs, "the name or property "+strings.Join(slices.Compact(slices.Clone(chunk.Properties)), ", "))

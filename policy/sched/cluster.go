@@ -96,7 +96,8 @@ func NewCluster(cfg *config.Cluster) *Cluster {
 }
 
 func (c *Cluster) SetConfig(cfg *config.Cluster) {
-	c.Config, c.index, c.Reservations.usage = cfg, hostIndex{cluster: c}, nil
+	c.Config, c.index = cfg, hostIndex{cluster: c}
+	c.Reservations.dropCaches()
 	c.Runs.recount(cfg)
 	c.notify((*Scheduler).configChanged)
 }
@@ -127,14 +128,15 @@ func (c *Cluster) runChanged(run id.Run, h Holding, sign int) {
 
 // Reserve sets an advance reservation's slots aside.
 func (c *Cluster) Reserve(reservation *pb.Reservation) {
-	c.Reservations.ByID[id.Reservation(reservation.Id)], c.Reservations.usage = reservation, nil
+	c.Reservations.ByID[id.Reservation(reservation.Id)] = reservation
+	c.Reservations.dropCaches()
 	c.notify((*Scheduler).reservationsChanged)
 }
 
 // Unreserve undoes Reserve.
 func (c *Cluster) Unreserve(number id.Reservation) {
 	delete(c.Reservations.ByID, number)
-	c.Reservations.usage = nil
+	c.Reservations.dropCaches()
 	c.notify((*Scheduler).reservationsChanged)
 }
 

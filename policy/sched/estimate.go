@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"gridiron/policy/config"
 	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
@@ -84,9 +85,14 @@ func (e *StartEstimator) endNextRuns() bool {
 	first, _ := c.Runs.byEnd.Min()
 	next := first.until
 	for _, r := range c.Reservations.ByID {
-		if end := r.End.AsTime(); end.After(c.Now) && (next.IsZero() || end.Before(next)) {
+		if end := r.End.AsTime(); end.After(c.Now) && end.Before(config.EndOfTime) && (next.IsZero() || end.Before(next)) {
 			next = end
 		}
+	}
+	// Standing reservations come round for ever.
+	const horizon = 15 * 24 * time.Hour
+	if change := c.NextHostReservationChange(c.Now); change.Sub(e.source.Now) < horizon && (next.IsZero() || change.Before(next)) {
+		next = change
 	}
 	if next.After(c.Now) {
 		c.Now = next

@@ -27,9 +27,11 @@ func (c *Cluster) Consume(h Holding, used *pb.Usage, ended time.Time) *pb.Consum
 	const gigabyte, block = 1 << 30, 512
 	past := c.History[h.User.Name][h.Project]
 	left, scale := decay(past, ended, c.Config.Scheduler.Halftime), usageScaling(c.Config, h.Allocation)
+	slotSeconds := scale.CPU * float64(Slots(h.Allocation)) * max(0, ended.Sub(h.Since).Seconds())
 	return &pb.Consumption{
 		User: h.User.Name, Project: h.Project, Time: timestamppb.New(ended),
-		SlotSeconds:           left*past.GetSlotSeconds() + scale.CPU*float64(Slots(h.Allocation))*max(0, ended.Sub(h.Since).Seconds()),
+		SlotSeconds:           left*past.GetSlotSeconds() + slotSeconds,
+		ByCredential:          c.consumeByCredential(h, slotSeconds, past.GetByCredential(), left),
 		CpuSeconds:            left*past.GetCpuSeconds() + scale.CPU*max(0, (used.GetUserTime().AsDuration()+used.GetSystemTime().AsDuration()).Seconds()),
 		MemoryGigabyteSeconds: left*past.GetMemoryGigabyteSeconds() + scale.Memory*max(0, used.GetMemoryByteSeconds())/gigabyte,
 		IoGigabytes:           left*past.GetIoGigabytes() + scale.IO*float64(used.GetBlocksIn()+used.GetBlocksOut())*block/gigabyte,

@@ -20,6 +20,8 @@ type objection struct {
 
 func (o objection) stands() bool { return o != objection{} }
 
+func (o objection) Error() string { return o.reason }
+
 func objectIf(applies bool, kind pb.Obstacle_Kind, reason string) objection {
 	if !applies {
 		return objection{}
@@ -128,8 +130,10 @@ func queueTakesJobType(s *search, at location) objection {
 }
 
 func hostHasProperties(s *search, at location) objection {
-	if wanted := s.request.spec.Parallelism.GetProperties(); !at.host.HasProperties(wanted) {
-		return objection{pb.Obstacle_KIND_RESOURCE, "its host lacks the property " + strings.Join(wanted, " or ")}
+	for _, wanted := range [...][]string{s.request.spec.Parallelism.GetProperties(), at.instance.ClusterQueue.Features} {
+		if !at.host.HasProperties(wanted) {
+			return objection{pb.Obstacle_KIND_RESOURCE, "its host lacks the property " + strings.Join(wanted, " or ")}
+		}
 	}
 	return objection{}
 }
@@ -215,57 +219,6 @@ func picks(cfg *config.Cluster, patterns []config.QueuePattern, instance *config
 // allows reports whether the list of queues lets a job use the instance.
 func (w requirements) allows(cfg *config.Cluster, instance *config.Instance) bool {
 	return len(w.queues) == 0 || picks(cfg, w.queues, instance)
-}
-
-// runningJobs is the account in which a cap counts runs. No resource has a blank in its name.
-const runningJobs = "running jobs"
-
-// runCap is a bound on the runs in a queue or, with no queue, in the cluster.
-type runCap struct {
-	at      level
-	most    int
-	setting string
-}
-
-// runCaps are counted as quotas are, so that a job which waits for a cap keeps no slots from others.
-func runCaps(b *config.Bounds, queue string, user *pb.User) (caps []runCap) {
-	if b.MaxRuns > 0 {
-		caps = append(caps, runCap{level{quota: "queue " + queue}, b.MaxRuns, "max_running"})
-	}
-	if b.MaxUserRuns > 0 {
-		caps = append(caps, runCap{level{quota: "queue " + queue + " user " + user.GetName()}, b.MaxUserRuns, "max_user_run"})
-	}
-	return caps
-}
-
-func (u usage) countRun(cfg *config.Cluster, h Holding, sign float64) {
-	if h.User == nil {
-		return
-	}
-	queue := cfg.Queues[h.Allocation.Shares[0].Queue]
-	caps := append(runCaps(&cfg.Server.Bounds, "", h.User), runCaps(&queue.Bounds, queue.Name, h.User)...)
-	for _, limit := range caps {
-		u.change(account{limit.at, runningJobs}, sign)
-	}
-}
-
-func belowClusterRunCaps(s *search) objection { return capped(s, &s.cluster.Config.Server.Bounds, "") }
-
-func belowQueueRunCaps(s *search, at location) objection {
-	return capped(s, &at.instance.ClusterQueue.Bounds, at.instance.Queue)
-}
-
-// capped objects where as many jobs run as may.
-func capped(s *search, b *config.Bounds, queue string) objection {
-	if s.request.reserving || s.forced {
-		return objection{}
-	}
-	for _, limit := range runCaps(b, queue, s.request.user) {
-		if int(s.used(limit.at, runningJobs)) >= limit.most {
-			return objection{pb.Obstacle_KIND_QUOTA, fmt.Sprintf("%s is %d, and that many jobs are running", limit.setting, limit.most)}
-		}
-	}
-	return objection{}
 }
 
 // queueAdmitsJob holds a job to the rules of each queue that it would use. A job with single_queue has met them at its admission, and runs in no other.

@@ -122,6 +122,9 @@ func (p *pass) consider(cl *class) []Holding {
 	}
 	s := &search{request: cl.request(), picksDevices: true}
 	allocation, hasRoom := p.try(job, s)
+	if allocation == nil && cl.spec.MinRunTime != nil {
+		allocation = p.tryShorter(job, s)
+	}
 	if allocation != nil {
 		starts := s.starts(p.cluster.Now, allocation)
 		for i := range starts {
@@ -139,8 +142,8 @@ func (p *pass) consider(cl *class) []Holding {
 
 // fitNow is search.fitNow from the class's bookmark.
 func (p *pass) fitNow(s *search, cl *class) *pb.Allocation {
-	// Packing moves a host forward with each start, and each environment has hosts of its own.
-	if s.request.packs() || len(s.request.environments) > 1 {
+	// Packing moves a host forward with each start, and each environment and each set has hosts of its own.
+	if s.request.packs() || len(s.request.environments) > 1 || len(s.hostSets()) > 1 {
 		return s.fitNow(p.cluster, nil)
 	}
 	mark := p.bookmarks[cl]

@@ -17,6 +17,8 @@ type ranking struct {
 	// shares sums the functional shares of all that is active, by category.
 	shares [4]float64
 	leaves map[shareholder]*branch
+	// use is nil without an FSPOLICY.
+	use credentialUse
 
 	leastUrgency, mostUrgency, mostTickets float64
 }
@@ -32,14 +34,18 @@ const (
 // factors are the parts of a job's score before they are made relative.
 type factors struct {
 	resources, waiting, deadline float64
+	credentials, fairShare       float64
 	override, functional, tree   float64
 }
 
-func (f factors) urgency() float64 { return f.resources + f.waiting + f.deadline }
+func (f factors) urgency() float64 {
+	return f.resources + f.waiting + f.deadline + f.credentials + f.fairShare
+}
+
 func (f factors) tickets() float64 { return f.override + f.functional + f.tree }
 
 func newRanking(c *Cluster, groups map[groupKey]*group) *ranking {
-	k := &ranking{cluster: c, policy: &c.Config.Scheduler, at: c.Now, leastUrgency: math.Inf(1), mostUrgency: math.Inf(-1)}
+	k := &ranking{cluster: c, policy: &c.Config.Scheduler, at: c.Now, use: c.credentialUse(), leastUrgency: math.Inf(1), mostUrgency: math.Inf(-1)}
 	if k.countsTickets() {
 		k.countActive(groups)
 	}
@@ -67,7 +73,7 @@ func (k *ranking) countsTickets() bool {
 // unmovedBy reports whether the scores of all other groups are the same with this group as without.
 func (k *ranking) unmovedBy(g *group) bool {
 	f := k.factors(g.sample, k.at)
-	return f.tickets() == 0 && k.policy.WaitingWeight == 0 && k.leastUrgency == f.urgency() && k.mostUrgency == f.urgency()
+	return f.tickets() == 0 && k.policy.WaitingWeight+g.waitingUrgency == 0 && k.leastUrgency == f.urgency() && k.mostUrgency == f.urgency()
 }
 
 func (k *ranking) countActive(groups map[groupKey]*group) {
@@ -121,7 +127,8 @@ func (k *ranking) functional(category int, shares float64) float64 {
 // factors are those of a request's next start. A shareholder's tickets are divided
 // among its slots, so whoever has fewest for their share comes first.
 func (k *ranking) factors(r *Request, since time.Time) factors {
-	f := factors{resources: r.urgency, waiting: k.policy.WaitingWeight * k.at.Sub(since).Seconds(), override: float64(r.spec.OverrideTickets)}
+	f := factors{resources: r.urgency, waiting: (k.policy.WaitingWeight + r.waitingUrgency) * k.at.Sub(since).Seconds(), override: float64(r.spec.OverrideTickets)}
+	f.credentials, f.fairShare = k.weighCredentials(r)
 	if r.spec.Deadline != nil {
 		f.deadline = k.policy.DeadlineWeight / max(1, r.spec.Deadline.AsTime().Sub(k.at).Seconds())
 	}
@@ -165,19 +172,27 @@ func (k *ranking) weigh(r *Request, f factors) (priority, urgency, tickets float
 	return relative(float64(r.spec.Priority), -1024, 1024), relative(f.urgency(), k.leastUrgency, k.mostUrgency), relative(f.tickets(), 0, k.mostTickets)
 }
 
+// lastPrecedence is for a job at a soft limit. Those exist only with a maui.cfg, and every other job then has 0.
+const lastPrecedence = -1
+
 // score gives the whole, and the part of it that is not a matter of tickets.
 func (k *ranking) score(r *Request, f factors) (whole, own float64) {
 	const places = 1e9 // sums over maps differ in their last digits
 	priority, urgency, tickets := k.weigh(r, f)
 	own = k.policy.PriorityWeight*priority + k.policy.UrgencyWeight*urgency
-	own += float64(r.precedence) * (1 + k.policy.PriorityWeight + k.policy.UrgencyWeight + k.policy.TicketWeight)
+	precedence := r.precedence
+	if k.cluster.atSoftCap(r) {
+		precedence = lastPrecedence
+	}
+	own += float64(precedence) * (1 + k.policy.PriorityWeight + k.policy.UrgencyWeight + k.policy.TicketWeight)
 	return math.Round((own+k.policy.TicketWeight*tickets)*places) / places, own
 }
 
 func (k *ranking) describe(r *Request, since time.Time) *pb.JobPriority {
 	f := k.factors(r, since)
 	described := &pb.JobPriority{
-		ResourceUrgency: f.resources, WaitingUrgency: f.waiting, DeadlineUrgency: f.deadline,
+		ResourceUrgency: f.resources + f.credentials + f.fairShare, WaitingUrgency: f.waiting, DeadlineUrgency: f.deadline,
+		CredentialUrgency: f.credentials, FairShareUrgency: f.fairShare,
 		OverrideTickets: f.override, FunctionalTickets: f.functional, ShareTreeTickets: f.tree,
 	}
 	described.Score, _ = k.score(r, f)

@@ -63,8 +63,10 @@ func (q *Query) Suits(instance *config.Instance) bool {
 
 func (q *Query) passesFilters(sc *scenario, instance *config.Instance) bool {
 	return slices.ContainsFunc(q.request.choices(), func(environment *config.ParallelEnvironment) bool {
-		q.scenario, q.environment = sc, environment
-		return !q.filter(location{q.cluster.Config.Hosts[instance.Host], instance}).stands()
+		return slices.ContainsFunc(q.hostSets(), func(set hostSet) bool {
+			q.begin(sc, environment, set)
+			return !q.filter(location{q.cluster.Config.Hosts[instance.Host], instance}).stands()
+		})
 	})
 }
 

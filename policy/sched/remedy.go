@@ -23,7 +23,7 @@ func (q *Query) Remedies() (remedies []string) {
 		q.remedy("let its tasks start one by one", func(spec *pb.JobSpec) { spec.TasksStartTogether = false }),
 		q.remedy("leave out the properties and hosts that it names", func(spec *pb.JobSpec) {
 			for _, chunk := range spec.Parallelism.GetChunks() {
-				chunk.Properties, spec.Parallelism.Properties = nil, nil
+				chunk.Properties, spec.Parallelism.Properties, spec.Parallelism.NodeSets, spec.Parallelism.Partitions = nil, nil, nil, nil
 			}
 		}),
 	}) {

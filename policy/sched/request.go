@@ -48,7 +48,11 @@ type Request struct {
 	urgency float64
 	// precedence is the priority of the job's queue, which outranks all else.
 	precedence int
-	holders    [4]shareholder
+	// waitingUrgency is what the job gains in each second, beyond weight_waiting_time.
+	waitingUrgency float64
+	// shortened is set in a copy whose run-time limit is less than the job asks for.
+	shortened bool
+	holders   [4]shareholder
 	// reserving marks the request of an advance reservation itself.
 	reserving bool
 }
@@ -105,7 +109,7 @@ func NewRequest(cfg *config.Cluster, user *pb.User, spec *pb.JobSpec) (*Request,
 	if name := spec.Checkpointing.GetEnvironment(); spec.Checkpointing != nil && cfg.Checkpoints[name] == nil {
 		return nil, fmt.Errorf("the requested checkpointing environment %q does not exist", name)
 	}
-	if queue := cfg.Queues[spec.Queue]; queue != nil && spec.SingleQueue {
+	if queue := cfg.Queues[spec.Queue]; queue != nil && spec.SingleQueue && cfg.Parameters == nil {
 		r.precedence = queue.Priority
 	}
 	r.holders = shareholders(cfg, user, spec.Project)
@@ -125,6 +129,7 @@ func NewRequest(cfg *config.Cluster, user *pb.User, spec *pb.JobSpec) (*Request,
 	for _, request := range r.masterOnly() {
 		r.addUrgency(request)
 	}
+	r.applyWeights()
 	return r, nil
 }
 
@@ -220,11 +225,12 @@ func readChunk(cfg *config.Cluster, chunk *pb.Chunk) (asked chunkRequest, err er
 	}
 	list := reslist.List(chunk.Resources)
 	for _, entry := range list.NotPlain() {
-		amount, err := strconv.ParseUint(entry.Value, 10, 32)
-		if err != nil || amount > maxChunk || entry.Scope != pb.Resource_SCOPE_CHUNK {
-			return asked, fmt.Errorf("a chunk uses up a whole number of %.100q, up to %d, with the scope of a chunk", entry.Name, maxChunk)
-		}
+		amount, err := strconv.ParseFloat(entry.Value, 64)
 		definition, name := cfg.Resource(entry.Name), entry.Name
+		counted := definition == nil || definition.HasIDs || definition.Type == resource.Int || name == reslist.GPU
+		if err != nil || !(amount >= 0 && amount < math.MaxInt64) || counted && (amount > maxChunk || amount != math.Trunc(amount)) || entry.Scope != pb.Resource_SCOPE_CHUNK {
+			return asked, fmt.Errorf("a chunk uses up a size or a whole number of %.100q, up to %d, with the scope of a chunk", entry.Name, maxChunk)
+		}
 		usable := definition != nil && definition.Name == entry.Name && definition.Consumption != resource.NotConsumed && definition.Requestable != resource.Unrequestable
 		if entry.Name != reslist.GPU && (!usable || entry.Name == config.Slots) {
 			return asked, fmt.Errorf("a chunk cannot use up %.100q, which is not the full name of a consumable that jobs may ask for", entry.Name)
@@ -232,7 +238,7 @@ func readChunk(cfg *config.Cluster, chunk *pb.Chunk) (asked chunkRequest, err er
 		if definition != nil && definition.IsGPU {
 			name = definition.Name
 		}
-		asked.demands = addDemands(asked.demands, &pb.Demand{Resource: name, Amount: float64(amount)})
+		asked.demands = addDemands(asked.demands, &pb.Demand{Resource: name, Amount: amount})
 	}
 	asked.required, err = readResources(cfg, list.Plain())
 	if i := slices.IndexFunc(asked.required, isConsumed); i >= 0 {
@@ -277,7 +283,8 @@ func (r *Request) addImplicit() {
 			r.guards = append(r.guards, definition)
 		}
 	}
-	if slices.ContainsFunc(reslist.Of(r.spec), func(entry *pb.Resource) bool { return entry.Name == exclusiveUse.Name }) {
+	everybody := r.config.Server.ExclusiveHosts || r.config.Parameters != nil && r.config.Parameters.SingleJob
+	if everybody || slices.ContainsFunc(reslist.Of(r.spec), func(entry *pb.Resource) bool { return entry.Name == exclusiveUse.Name }) {
 		r.consumed = append(r.consumed, resource.Request{Definition: exclusiveUse, Value: resource.Count(1)})
 	} else {
 		r.guards = append(r.guards, exclusiveUse)
@@ -349,13 +356,21 @@ func (r *Request) holding(allocation *pb.Allocation) Holding {
 	if r.reserving {
 		return Holding{Allocation: allocation}
 	}
-	return Holding{User: r.user, Project: r.spec.Project, Reservation: r.reservation(), Allocation: allocation}
+	return Holding{User: r.user, Project: r.spec.Project, Reservation: r.reservation(), Group: r.spec.Group, Account: r.spec.Account, QOS: r.spec.Qos, Allocation: allocation}
+}
+
+// credentials are those that the job would have in a queue.
+func (r *Request) credentials(queue string) config.Credentials {
+	return config.CredentialsOf(r.user, r.spec.Group, r.spec.Account, r.spec.Qos, queue)
 }
 
 // holdingFrom is what a run holds that starts at a time.
 func (r *Request) holdingFrom(start time.Time, allocation *pb.Allocation) Holding {
 	h := r.holding(allocation)
 	h.Since = start
+	if r.shortened {
+		h.RunTime = r.TimeLimit()
+	}
 	if duration := cmp.Or(r.script().expectedRunTime(allocation), r.config.Scheduler.DefaultDuration); duration > 0 {
 		h.Until = start.Add(duration)
 	}
@@ -402,6 +417,7 @@ func (r *Request) duration() time.Duration {
 
 // charge adds what the job uses up, besides its slots, to an allocation.
 func (r *Request) charge(allocation *pb.Allocation) *pb.Allocation {
+	allocation.SingleUser = r.singleUser()
 	for _, request := range r.consumed {
 		switch {
 		case request.Name == config.Slots || request.Number == 0:

@@ -87,7 +87,7 @@ func reservedViews(c *Cluster, r *Request) (v views) {
 
 // onlyQuotasBlock reports whether a job would fit now if no run counted towards a quota or a cap.
 func onlyQuotasBlock(c *Cluster, r *Request) bool {
-	if len(c.Config.Quotas) == 0 && !c.Config.Restricted && c.Config.Server.MaxRuns+c.Config.Server.MaxUserRuns == 0 {
+	if len(c.Config.Quotas) == 0 && !c.Config.Capped {
 		return false
 	}
 	return (&scenario{cluster: c, views: append(reservedViews(c, r), view{base: c.Runs.used, scope: butQuotas}), busy: true}).fit(r) != nil

@@ -22,11 +22,19 @@ type Holding struct {
 	User        *pb.User
 	Project     string
 	Reservation id.Reservation
-	Allocation  *pb.Allocation
+	// Group is empty for the user's own.
+	Group, Account, QOS string
+	Allocation          *pb.Allocation
+	// RunTime, unless it is 0, is the run's limit in place of the longer one that its job asks for.
+	RunTime time.Duration
 	// Until is when the run should have ended; zero if nobody knows.
 	Since, Until time.Time
 	// More marks a start that another task of the job must follow at once.
 	More bool
+}
+
+func (h Holding) credentials() config.Credentials {
+	return config.CredentialsOf(h.User, h.Group, h.Account, h.QOS, h.Allocation.Shares[0].Queue)
 }
 
 // Runs has what each run holds, and the sums of that.
@@ -36,6 +44,8 @@ type Runs struct {
 	byEnd    *btree.BTreeG[runEnd]
 	used     usage
 	held     map[shareholder]held
+	// byCredential is empty without an FSPOLICY.
+	byCredential map[config.Credential]held
 }
 
 // runEnd orders runs by when their limit is up. Runs without a limit are taken to end last, the oldest first.
@@ -77,7 +87,7 @@ func (h held) slotSeconds(at time.Time) float64 {
 
 // recount works the sums out afresh, since quotas and departments may have changed under the runs.
 func (r *Runs) recount(cfg *config.Cluster) {
-	r.config, r.used, r.held = cfg, usage{}, map[shareholder]held{}
+	r.config, r.used, r.held, r.byCredential = cfg, usage{}, map[shareholder]held{}, map[config.Credential]held{}
 	for _, h := range r.holdings {
 		r.count(h, +1)
 	}
@@ -87,17 +97,28 @@ func (r *Runs) count(h Holding, sign int) {
 	r.used.add(r.config, h, float64(sign))
 	slots := sign * Slots(h.Allocation)
 	weight := int64(math.Round(100 * float64(slots) * usageScaling(r.config, h.Allocation).CPU))
+	change := held{sign, slots, weight, weight * h.Since.UnixMilli()}
 	for _, holder := range shareholders(r.config, h.User, h.Project) {
-		if before := r.held[holder]; before.runs+sign == 0 {
-			delete(r.held, holder)
-		} else {
-			r.held[holder] = held{before.runs + sign, before.slots + slots, before.weight + weight, before.since + weight*h.Since.UnixMilli()}
+		addHeld(r.held, holder, change)
+	}
+	if hasFairShare(r.config) {
+		job := h.credentials()
+		for credential := range job.All {
+			addHeld(r.byCredential, credential, change)
 		}
 	}
 }
 
+func addHeld[Holder comparable](sums map[Holder]held, holder Holder, change held) {
+	if before := sums[holder]; before.runs+change.runs == 0 {
+		delete(sums, holder)
+	} else {
+		sums[holder] = held{before.runs + change.runs, before.slots + change.slots, before.weight + change.weight, before.since + change.since}
+	}
+}
+
 func (r *Runs) clone() Runs {
-	return Runs{r.config, maps.Clone(r.holdings), r.byEnd.Copy(), maps.Clone(r.used), maps.Clone(r.held)}
+	return Runs{r.config, maps.Clone(r.holdings), r.byEnd.Copy(), maps.Clone(r.used), maps.Clone(r.held), maps.Clone(r.byCredential)}
 }
 
 // atUserLimit reports whether a user has as many runs as maxujobs allows.

@@ -22,6 +22,8 @@ type scenario struct {
 	bookmark *bookmark
 	// from is when the job would start; zero is now.
 	from time.Time
+	// lasts, unless it is 0, is how long the job would run, in place of its own duration.
+	lasts time.Duration
 	// longest, unless it is 0, admits only queues that end a job within so long.
 	longest time.Duration
 	// ideal takes every host and queue to be up, open and idle.
@@ -46,6 +48,7 @@ func (c *Cluster) present() *scenario {
 // presentFor adds every advance reservation that a job would run into, if it ran so long.
 func (c *Cluster) presentFor(r *Request, duration time.Duration) *scenario {
 	sc := c.present()
+	sc.lasts = duration
 	for _, p := range c.Reservations.peaksFor(r, c.Now, duration) {
 		sc.views = append(sc.views, view{base: c.Reservations.usageAt(p, &c.Runs)})
 	}
@@ -70,9 +73,11 @@ type search struct {
 	// The rest belongs to the present attempt. The environment is nil for a job that needs none.
 	*scenario
 	environment *config.ParallelEnvironment
+	set         hostSet
 	// limit is the most slots that the cluster and the environment leave the job.
-	limit  int
-	quotas quotaCheck
+	limit      int
+	quotas     quotaCheck
+	lastCapped capVerdict
 }
 
 func (s *search) fit(sc *scenario) *pb.Allocation {
@@ -83,10 +88,16 @@ func (s *search) fit(sc *scenario) *pb.Allocation {
 }
 
 func (s *search) fitTask(sc *scenario) (best *pb.Allocation) {
-	for _, environment := range s.request.choices() {
-		s.scenario, s.environment, s.limit, s.quotas = sc, environment, unlimited, quotaCheck{search: s}
-		if found := s.attempt(); Slots(found) > Slots(best) {
-			best = found
+	widest, _ := s.request.widest()
+	for _, set := range s.hostSets() {
+		for _, environment := range s.request.choices() {
+			s.begin(sc, environment, set)
+			if found := s.attempt(); Slots(found) > Slots(best) {
+				best = found
+			}
+		}
+		if Slots(best) >= widest {
+			break
 		}
 	}
 	// Where only some ids or cores will do, a reservation must hold those, and not just their number.
@@ -94,6 +105,10 @@ func (s *search) fitTask(sc *scenario) (best *pb.Allocation) {
 		s.assignDevices(best)
 	}
 	return best
+}
+
+func (s *search) begin(sc *scenario, environment *config.ParallelEnvironment, set hostSet) {
+	s.scenario, s.environment, s.set, s.limit, s.quotas, s.lastCapped = sc, environment, set, unlimited, quotaCheck{search: s}, capVerdict{}
 }
 
 func (s *search) attempt() *pb.Allocation {

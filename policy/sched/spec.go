@@ -24,11 +24,12 @@ func extract(from *pb.JobSpec, part specPart) *pb.JobSpec {
 	to := &pb.JobSpec{
 		Project: from.Project, Priority: from.Priority, Preference: from.Preference,
 		Share: from.Share, OverrideTickets: from.OverrideTickets, Deadline: from.Deadline,
+		Group: from.Group, Account: from.Account, Qos: from.Qos, Queue: from.Queue,
 	}
 	if part >= shapePart {
 		to.Hard, to.Soft, to.MasterQueues, to.Parallelism = from.Hard, from.Soft, from.MasterQueues, from.Parallelism
 		to.Session, to.Reservation, to.Checkpointing, to.CoreBinding = from.Session, from.Reservation, from.Checkpointing, from.CoreBinding
-		to.SubmitHost, to.SingleQueue, to.Queue, to.Group = from.SubmitHost, from.SingleQueue, from.Queue, from.Group
+		to.SubmitHost, to.SingleQueue, to.HostReservation, to.MinRunTime = from.SubmitHost, from.SingleQueue, from.HostReservation, from.MinRunTime
 		to.Rerunnable, to.Tasks, to.NumberedSlots = from.Rerunnable, from.Tasks, from.NumberedSlots
 		to.MasterResources, to.SlaveResources, to.SlaveQueues = from.MasterResources, from.SlaveResources, from.SlaveQueues
 		to.AllocationRule, to.MasterSlots, to.TasksStartTogether = from.AllocationRule, from.MasterSlots, from.TasksStartTogether
@@ -50,7 +51,7 @@ func shapeOf(spec *pb.JobSpec) *pb.JobSpec {
 	shape := extract(spec, shapePart)
 	if spec.SingleQueue {
 		// The rest of these fields mattered only at the job's admission.
-		shape.Hard, shape.Group, shape.Rerunnable, shape.Tasks = placed(spec), "", nil, nil
+		shape.Hard, shape.Rerunnable, shape.Tasks = placed(spec), nil, nil
 	} else if len(spec.Tasks) > 0 && !spec.TasksStartTogether {
 		shape.Tasks = oneSlot // only that the job is an array counts
 	}

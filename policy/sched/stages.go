@@ -19,7 +19,8 @@ import "gridiron/proto/pb"
 // clusterFilters are asked once for each search. The first that objects ends the search.
 var clusterFilters = []func(*search) objection{
 	endsWithinOwnReservation,
-	belowClusterRunCaps,
+	hasPartition,
+	withinClusterCaps,
 	clusterHasRoom,
 	environmentAdmitsOwner,
 	environmentHasRoom,
@@ -35,6 +36,7 @@ var queueFilters = []func(*search, location) objection{
 	queueTakesJobClass,
 	queueAdmitsJob,
 	hostHasProperties,
+	hostIsInSet,
 	hostIsAllowed,
 	accessListsAdmit,
 	suitsARole,
@@ -43,7 +45,9 @@ var queueFilters = []func(*search, location) objection{
 	whenLive(hostWorksForOwner),
 	whenLive(queueIsStarted),
 	whenLive(calendarStaysOpen),
-	belowQueueRunCaps,
+	whenLive(hostIsNotReserved),
+	hostIsNotAnothersAlone,
+	withinQueueCaps,
 }
 
 // try takes the job that the order has picked through the other stages.

@@ -48,7 +48,8 @@ func (u usage) add(cfg *config.Cluster, h Holding, sign float64) {
 			}
 		}
 	}
-	u.countRun(cfg, h, sign)
+	u.countCaps(cfg, h, sign)
+	u.countSingleUser(h, sign)
 	for _, devices := range allocation.Devices {
 		for _, granted := range devices.Maps {
 			for _, id := range granted.Ids {

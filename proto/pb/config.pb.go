@@ -60,6 +60,13 @@ const (
 	// A name without settings, "global". It marks a configuration that came from another system, whose GPUs have no default resource.
 	Kind_KIND_IMPORTED  Kind = 22
 	Kind_KIND_JOB_CLASS Kind = 23
+	// The rest come from maui.cfg. These are its lines of KEY VALUE; there is at most one such object, named "global".
+	Kind_KIND_PARAMETERS Kind = 24
+	// Named as in the file: USERCFG[alice], CLASSCFG[DEFAULT], SYSCFG[DEFAULT].
+	Kind_KIND_CREDENTIAL Kind = 25
+	// SRCFG[NAME] and NODECFG[NAME].
+	Kind_KIND_STANDING_RESERVATION Kind = 26
+	Kind_KIND_NODE_POLICY          Kind = 27
 )
 
 // Enum value maps for Kind.
@@ -89,6 +96,10 @@ var (
 		21: "KIND_SERVER",
 		22: "KIND_IMPORTED",
 		23: "KIND_JOB_CLASS",
+		24: "KIND_PARAMETERS",
+		25: "KIND_CREDENTIAL",
+		26: "KIND_STANDING_RESERVATION",
+		27: "KIND_NODE_POLICY",
 	}
 	Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED":          0,
@@ -115,6 +126,10 @@ var (
 		"KIND_SERVER":               21,
 		"KIND_IMPORTED":             22,
 		"KIND_JOB_CLASS":            23,
+		"KIND_PARAMETERS":           24,
+		"KIND_CREDENTIAL":           25,
+		"KIND_STANDING_RESERVATION": 26,
+		"KIND_NODE_POLICY":          27,
 	}
 )
 
@@ -400,7 +415,7 @@ const file_gridiron_v1_config_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value\"V\n" +
 	"\x06Change\x12%\n" +
 	"\x03old\x18\x01 \x01(\v2\x13.gridiron.v1.ObjectR\x03old\x12%\n" +
-	"\x03new\x18\x02 \x01(\v2\x13.gridiron.v1.ObjectR\x03new*\xde\x03\n" +
+	"\x03new\x18\x02 \x01(\v2\x13.gridiron.v1.ObjectR\x03new*\xbd\x04\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -427,7 +442,11 @@ const file_gridiron_v1_config_proto_rawDesc = "" +
 	"\tKIND_NODE\x10\x14\x12\x0f\n" +
 	"\vKIND_SERVER\x10\x15\x12\x11\n" +
 	"\rKIND_IMPORTED\x10\x16\x12\x12\n" +
-	"\x0eKIND_JOB_CLASS\x10\x17B\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\x0eKIND_JOB_CLASS\x10\x17\x12\x13\n" +
+	"\x0fKIND_PARAMETERS\x10\x18\x12\x13\n" +
+	"\x0fKIND_CREDENTIAL\x10\x19\x12\x1d\n" +
+	"\x19KIND_STANDING_RESERVATION\x10\x1a\x12\x14\n" +
+	"\x10KIND_NODE_POLICY\x10\x1bB\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_config_proto_rawDescOnce sync.Once

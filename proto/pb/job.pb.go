@@ -1123,6 +1123,8 @@ type JobSpec struct {
 	// Set by the server: the request, as the accounting spells it.
 	Category string `protobuf:"bytes,15,opt,name=category,proto3" json:"category,omitempty"`
 	Project  string `protobuf:"bytes,16,opt,name=project,proto3" json:"project,omitempty"`
+	// Set by the server: the quality of service that the job has asked for, or has by default.
+	Qos string `protobuf:"bytes,70,opt,name=qos,proto3" json:"qos,omitempty"`
 	// Notes that the owner keeps on the job.
 	Context []*Variable `protobuf:"bytes,17,rep,name=context,proto3" json:"context,omitempty"`
 	Mail    *Mail       `protobuf:"bytes,18,opt,name=mail,proto3" json:"mail,omitempty"`
@@ -1141,10 +1143,14 @@ type JobSpec struct {
 	// The owner asked for a backfill reservation. Any job gets one when it is next in line.
 	Reserve bool `protobuf:"varint,24,opt,name=reserve,proto3" json:"reserve,omitempty"`
 	// The advance reservation that the job runs in; 0 for none.
-	Reservation   uint64         `protobuf:"varint,25,opt,name=reservation,proto3" json:"reservation,omitempty"`
-	Checkpointing *Checkpointing `protobuf:"bytes,26,opt,name=checkpointing,proto3" json:"checkpointing,omitempty"`
-	CoreBinding   *CoreBinding   `protobuf:"bytes,27,opt,name=core_binding,json=coreBinding,proto3" json:"core_binding,omitempty"`
-	MemoryBinding MemoryBinding  `protobuf:"varint,69,opt,name=memory_binding,json=memoryBinding,proto3,enum=gridiron.v1.MemoryBinding" json:"memory_binding,omitempty"`
+	Reservation uint64 `protobuf:"varint,25,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// Set by the server: the job runs only on hosts that are reserved for it, under this name unless it is empty.
+	HostReservation *string `protobuf:"bytes,71,opt,name=host_reservation,json=hostReservation,proto3,oneof" json:"host_reservation,omitempty"`
+	// Set by the server: the job would rather start with a shorter run-time limit, down to this one, than wait.
+	MinRunTime    *durationpb.Duration `protobuf:"bytes,72,opt,name=min_run_time,json=minRunTime,proto3" json:"min_run_time,omitempty"`
+	Checkpointing *Checkpointing       `protobuf:"bytes,26,opt,name=checkpointing,proto3" json:"checkpointing,omitempty"`
+	CoreBinding   *CoreBinding         `protobuf:"bytes,27,opt,name=core_binding,json=coreBinding,proto3" json:"core_binding,omitempty"`
+	MemoryBinding MemoryBinding        `protobuf:"varint,69,opt,name=memory_binding,json=memoryBinding,proto3,enum=gridiron.v1.MemoryBinding" json:"memory_binding,omitempty"`
 	// The job's own shares in the functional policy.
 	Share uint32 `protobuf:"varint,28,opt,name=share,proto3" json:"share,omitempty"`
 	// Only operators may give override tickets.
@@ -1387,6 +1393,13 @@ func (x *JobSpec) GetProject() string {
 	return ""
 }
 
+func (x *JobSpec) GetQos() string {
+	if x != nil {
+		return x.Qos
+	}
+	return ""
+}
+
 func (x *JobSpec) GetContext() []*Variable {
 	if x != nil {
 		return x.Context
@@ -1455,6 +1468,20 @@ func (x *JobSpec) GetReservation() uint64 {
 		return x.Reservation
 	}
 	return 0
+}
+
+func (x *JobSpec) GetHostReservation() string {
+	if x != nil && x.HostReservation != nil {
+		return *x.HostReservation
+	}
+	return ""
+}
+
+func (x *JobSpec) GetMinRunTime() *durationpb.Duration {
+	if x != nil {
+		return x.MinRunTime
+	}
+	return nil
 }
 
 func (x *JobSpec) GetCheckpointing() *Checkpointing {
@@ -2689,8 +2716,14 @@ type Parallelism struct {
 	Chunks []*Chunk `protobuf:"bytes,3,rep,name=chunks,proto3" json:"chunks,omitempty"`
 	// Chunks may share hosts if there are not enough distinct ones.
 	MayShare bool `protobuf:"varint,4,opt,name=may_share,json=mayShare,proto3" json:"may_share,omitempty"`
-	// What every host must have. A host's name is one of its properties.
-	Properties    []string `protobuf:"bytes,6,rep,name=properties,proto3" json:"properties,omitempty"`
+	// What every host must have. A host's name is one of its properties. An entry may be A|B for either, and !A for its absence.
+	Properties []string `protobuf:"bytes,6,rep,name=properties,proto3" json:"properties,omitempty"`
+	// All hosts must also have one and the same of these properties: the first that has room. An empty entry stands for any hosts.
+	NodeSets []string `protobuf:"bytes,7,rep,name=node_sets,json=nodeSets,proto3" json:"node_sets,omitempty"`
+	// The job runs within one of these partitions. If there are none, any will do that it has access to.
+	Partitions []string `protobuf:"bytes,8,rep,name=partitions,proto3" json:"partitions,omitempty"`
+	// No other user's job shares a host with this one.
+	SingleUser    bool `protobuf:"varint,9,opt,name=single_user,json=singleUser,proto3" json:"single_user,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2758,6 +2791,27 @@ func (x *Parallelism) GetProperties() []string {
 		return x.Properties
 	}
 	return nil
+}
+
+func (x *Parallelism) GetNodeSets() []string {
+	if x != nil {
+		return x.NodeSets
+	}
+	return nil
+}
+
+func (x *Parallelism) GetPartitions() []string {
+	if x != nil {
+		return x.Partitions
+	}
+	return nil
+}
+
+func (x *Parallelism) GetSingleUser() bool {
+	if x != nil {
+		return x.SingleUser
+	}
+	return false
 }
 
 // A number of hosts, each of which gives the job the same number of slots.
@@ -3486,7 +3540,7 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x03gid\x18\x04 \x01(\rR\x03gid\x12\x16\n" +
 	"\x06groups\x18\x05 \x03(\tR\x06groups\x12\x12\n" +
 	"\x04gids\x18\x06 \x03(\rR\x04gids\"\x11\n" +
-	"\x0fNameServiceAway\"\x8b\x13\n" +
+	"\x0fNameServiceAway\"\x9f\x14\n" +
 	"\aJobSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12.\n" +
 	"\acommand\x18\x02 \x01(\v2\x14.gridiron.v1.CommandR\acommand\x12(\n" +
@@ -3511,7 +3565,8 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\bpriority\x18\r \x01(\x05R\bpriority\x12\x18\n" +
 	"\aaccount\x18\x0e \x01(\tR\aaccount\x12\x1a\n" +
 	"\bcategory\x18\x0f \x01(\tR\bcategory\x12\x18\n" +
-	"\aproject\x18\x10 \x01(\tR\aproject\x12/\n" +
+	"\aproject\x18\x10 \x01(\tR\aproject\x12\x10\n" +
+	"\x03qos\x18F \x01(\tR\x03qos\x12/\n" +
 	"\acontext\x18\x11 \x03(\v2\x15.gridiron.v1.VariableR\acontext\x12%\n" +
 	"\x04mail\x18\x12 \x01(\v2\x11.gridiron.v1.MailR\x04mail\x12#\n" +
 	"\n" +
@@ -3523,7 +3578,10 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x06origin\x18\x17 \x01(\fR\x06origin\x12'\n" +
 	"\x0fresolved_origin\x18) \x01(\fR\x0eresolvedOrigin\x12\x18\n" +
 	"\areserve\x18\x18 \x01(\bR\areserve\x12 \n" +
-	"\vreservation\x18\x19 \x01(\x04R\vreservation\x12@\n" +
+	"\vreservation\x18\x19 \x01(\x04R\vreservation\x12.\n" +
+	"\x10host_reservation\x18G \x01(\tH\x01R\x0fhostReservation\x88\x01\x01\x12;\n" +
+	"\fmin_run_time\x18H \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"minRunTime\x12@\n" +
 	"\rcheckpointing\x18\x1a \x01(\v2\x1a.gridiron.v1.CheckpointingR\rcheckpointing\x12;\n" +
 	"\fcore_binding\x18\x1b \x01(\v2\x18.gridiron.v1.CoreBindingR\vcoreBinding\x12A\n" +
 	"\x0ememory_binding\x18E \x01(\x0e2\x1a.gridiron.v1.MemoryBindingR\rmemoryBinding\x12\x14\n" +
@@ -3555,7 +3613,8 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x10listed_after_end\x18: \x01(\bR\x0elistedAfterEnd\x12.\n" +
 	"\x13run_follows_changes\x18; \x01(\bR\x11runFollowsChanges\x129\n" +
 	"\x19clock_stops_in_suspension\x18P \x01(\bR\x16clockStopsInSuspensionB\r\n" +
-	"\v_rerunnableJ\x04\b\n" +
+	"\v_rerunnableB\x13\n" +
+	"\x11_host_reservationJ\x04\b\n" +
 	"\x10\vJ\x04\b\v\x10\fJ\x04\b\x1f\x10 J\x04\b \x10!\":\n" +
 	"\bOmission\x12\x1c\n" +
 	"\tparameter\x18\x01 \x01(\tR\tparameter\x12\x10\n" +
@@ -3706,7 +3765,7 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eORIGIN_DEFAULT\x10\x01\x12\x13\n" +
 	"\x0fORIGIN_VERIFIER\x10\x02\x12\x12\n" +
-	"\x0eORIGIN_DERIVED\x10\x03\"\xc8\x01\n" +
+	"\x0eORIGIN_DERIVED\x10\x03\"\xa6\x02\n" +
 	"\vParallelism\x12 \n" +
 	"\venvironment\x18\x01 \x01(\tR\venvironment\x12(\n" +
 	"\x05slots\x18\x02 \x03(\v2\x12.gridiron.v1.RangeR\x05slots\x12*\n" +
@@ -3714,7 +3773,13 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\tmay_share\x18\x04 \x01(\bR\bmayShare\x12\x1e\n" +
 	"\n" +
 	"properties\x18\x06 \x03(\tR\n" +
-	"propertiesJ\x04\b\x05\x10\x06\"\xde\x01\n" +
+	"properties\x12\x1b\n" +
+	"\tnode_sets\x18\a \x03(\tR\bnodeSets\x12\x1e\n" +
+	"\n" +
+	"partitions\x18\b \x03(\tR\n" +
+	"partitions\x12\x1f\n" +
+	"\vsingle_user\x18\t \x01(\bR\n" +
+	"singleUserJ\x04\b\x05\x10\x06\"\xde\x01\n" +
 	"\x05Chunk\x12\x14\n" +
 	"\x05hosts\x18\x01 \x01(\rR\x05hosts\x12$\n" +
 	"\x0eslots_per_host\x18\x02 \x01(\rR\fslotsPerHost\x123\n" +
@@ -3923,58 +3988,59 @@ var file_gridiron_v1_job_proto_depIdxs = []int32{
 	36, // 10: gridiron.v1.JobSpec.context:type_name -> gridiron.v1.Variable
 	32, // 11: gridiron.v1.JobSpec.mail:type_name -> gridiron.v1.Mail
 	33, // 12: gridiron.v1.JobSpec.session:type_name -> gridiron.v1.Session
-	20, // 13: gridiron.v1.JobSpec.checkpointing:type_name -> gridiron.v1.Checkpointing
-	21, // 14: gridiron.v1.JobSpec.core_binding:type_name -> gridiron.v1.CoreBinding
-	0,  // 15: gridiron.v1.JobSpec.memory_binding:type_name -> gridiron.v1.MemoryBinding
-	40, // 16: gridiron.v1.JobSpec.deadline:type_name -> google.protobuf.Timestamp
-	18, // 17: gridiron.v1.JobSpec.dependencies:type_name -> gridiron.v1.Dependency
-	18, // 18: gridiron.v1.JobSpec.dependants:type_name -> gridiron.v1.Dependency
-	4,  // 19: gridiron.v1.Dependency.event:type_name -> gridiron.v1.Dependency.Event
-	5,  // 20: gridiron.v1.Limit.kind:type_name -> gridiron.v1.Limit.Kind
-	41, // 21: gridiron.v1.Checkpointing.interval:type_name -> google.protobuf.Duration
-	6,  // 22: gridiron.v1.CoreBinding.effect:type_name -> gridiron.v1.CoreBinding.Effect
-	22, // 23: gridiron.v1.CoreBinding.start:type_name -> gridiron.v1.Core
-	22, // 24: gridiron.v1.CoreBinding.cores:type_name -> gridiron.v1.Core
-	7,  // 25: gridiron.v1.CoreBinding.unit:type_name -> gridiron.v1.CoreBinding.Unit
-	8,  // 26: gridiron.v1.CoreBinding.layout:type_name -> gridiron.v1.CoreBinding.Layout
-	9,  // 27: gridiron.v1.CoreBinding.sort:type_name -> gridiron.v1.CoreBinding.Socket
-	9,  // 28: gridiron.v1.CoreBinding.begin:type_name -> gridiron.v1.CoreBinding.Socket
-	9,  // 29: gridiron.v1.CoreBinding.end:type_name -> gridiron.v1.CoreBinding.Socket
-	10, // 30: gridiron.v1.Command.kind:type_name -> gridiron.v1.Command.Kind
-	25, // 31: gridiron.v1.Command.shell:type_name -> gridiron.v1.HostPath
-	25, // 32: gridiron.v1.Files.input:type_name -> gridiron.v1.HostPath
-	25, // 33: gridiron.v1.Files.output:type_name -> gridiron.v1.HostPath
-	25, // 34: gridiron.v1.Files.error:type_name -> gridiron.v1.HostPath
-	25, // 35: gridiron.v1.Files.deliver_output:type_name -> gridiron.v1.HostPath
-	25, // 36: gridiron.v1.Files.deliver_error:type_name -> gridiron.v1.HostPath
-	27, // 37: gridiron.v1.Files.stage_in:type_name -> gridiron.v1.Transfer
-	27, // 38: gridiron.v1.Files.stage_out:type_name -> gridiron.v1.Transfer
-	25, // 39: gridiron.v1.Transfer.remote:type_name -> gridiron.v1.HostPath
-	29, // 40: gridiron.v1.ResourceRequest.resources:type_name -> gridiron.v1.Resource
-	11, // 41: gridiron.v1.Resource.scope:type_name -> gridiron.v1.Resource.Scope
-	12, // 42: gridiron.v1.Resource.origin:type_name -> gridiron.v1.Resource.Origin
-	29, // 43: gridiron.v1.Resource.spelling:type_name -> gridiron.v1.Resource
-	23, // 44: gridiron.v1.Parallelism.slots:type_name -> gridiron.v1.Range
-	31, // 45: gridiron.v1.Parallelism.chunks:type_name -> gridiron.v1.Chunk
-	29, // 46: gridiron.v1.Chunk.resources:type_name -> gridiron.v1.Resource
-	13, // 47: gridiron.v1.Mail.layout:type_name -> gridiron.v1.Mail.Layout
-	34, // 48: gridiron.v1.Session.terminal:type_name -> gridiron.v1.Terminal
-	37, // 49: gridiron.v1.Environment.defaults:type_name -> gridiron.v1.Binding
-	36, // 50: gridiron.v1.Environment.exported:type_name -> gridiron.v1.Variable
-	37, // 51: gridiron.v1.Environment.identity:type_name -> gridiron.v1.Binding
-	37, // 52: gridiron.v1.Environment.placeholders:type_name -> gridiron.v1.Binding
-	39, // 53: gridiron.v1.Environment.path_aliases:type_name -> gridiron.v1.PathAlias
-	1,  // 54: gridiron.v1.Binding.fact:type_name -> gridiron.v1.Fact
-	37, // 55: gridiron.v1.Binding.parts:type_name -> gridiron.v1.Binding
-	16, // 56: gridiron.v1.SubmitRequest.spec:type_name -> gridiron.v1.JobSpec
-	35, // 57: gridiron.v1.SubmitRequest.environment:type_name -> gridiron.v1.Environment
-	3,  // 58: gridiron.v1.SubmitRequest.holds:type_name -> gridiron.v1.Hold
-	2,  // 59: gridiron.v1.SubmitRequest.check:type_name -> gridiron.v1.Check
-	60, // [60:60] is the sub-list for method output_type
-	60, // [60:60] is the sub-list for method input_type
-	60, // [60:60] is the sub-list for extension type_name
-	60, // [60:60] is the sub-list for extension extendee
-	0,  // [0:60] is the sub-list for field type_name
+	41, // 13: gridiron.v1.JobSpec.min_run_time:type_name -> google.protobuf.Duration
+	20, // 14: gridiron.v1.JobSpec.checkpointing:type_name -> gridiron.v1.Checkpointing
+	21, // 15: gridiron.v1.JobSpec.core_binding:type_name -> gridiron.v1.CoreBinding
+	0,  // 16: gridiron.v1.JobSpec.memory_binding:type_name -> gridiron.v1.MemoryBinding
+	40, // 17: gridiron.v1.JobSpec.deadline:type_name -> google.protobuf.Timestamp
+	18, // 18: gridiron.v1.JobSpec.dependencies:type_name -> gridiron.v1.Dependency
+	18, // 19: gridiron.v1.JobSpec.dependants:type_name -> gridiron.v1.Dependency
+	4,  // 20: gridiron.v1.Dependency.event:type_name -> gridiron.v1.Dependency.Event
+	5,  // 21: gridiron.v1.Limit.kind:type_name -> gridiron.v1.Limit.Kind
+	41, // 22: gridiron.v1.Checkpointing.interval:type_name -> google.protobuf.Duration
+	6,  // 23: gridiron.v1.CoreBinding.effect:type_name -> gridiron.v1.CoreBinding.Effect
+	22, // 24: gridiron.v1.CoreBinding.start:type_name -> gridiron.v1.Core
+	22, // 25: gridiron.v1.CoreBinding.cores:type_name -> gridiron.v1.Core
+	7,  // 26: gridiron.v1.CoreBinding.unit:type_name -> gridiron.v1.CoreBinding.Unit
+	8,  // 27: gridiron.v1.CoreBinding.layout:type_name -> gridiron.v1.CoreBinding.Layout
+	9,  // 28: gridiron.v1.CoreBinding.sort:type_name -> gridiron.v1.CoreBinding.Socket
+	9,  // 29: gridiron.v1.CoreBinding.begin:type_name -> gridiron.v1.CoreBinding.Socket
+	9,  // 30: gridiron.v1.CoreBinding.end:type_name -> gridiron.v1.CoreBinding.Socket
+	10, // 31: gridiron.v1.Command.kind:type_name -> gridiron.v1.Command.Kind
+	25, // 32: gridiron.v1.Command.shell:type_name -> gridiron.v1.HostPath
+	25, // 33: gridiron.v1.Files.input:type_name -> gridiron.v1.HostPath
+	25, // 34: gridiron.v1.Files.output:type_name -> gridiron.v1.HostPath
+	25, // 35: gridiron.v1.Files.error:type_name -> gridiron.v1.HostPath
+	25, // 36: gridiron.v1.Files.deliver_output:type_name -> gridiron.v1.HostPath
+	25, // 37: gridiron.v1.Files.deliver_error:type_name -> gridiron.v1.HostPath
+	27, // 38: gridiron.v1.Files.stage_in:type_name -> gridiron.v1.Transfer
+	27, // 39: gridiron.v1.Files.stage_out:type_name -> gridiron.v1.Transfer
+	25, // 40: gridiron.v1.Transfer.remote:type_name -> gridiron.v1.HostPath
+	29, // 41: gridiron.v1.ResourceRequest.resources:type_name -> gridiron.v1.Resource
+	11, // 42: gridiron.v1.Resource.scope:type_name -> gridiron.v1.Resource.Scope
+	12, // 43: gridiron.v1.Resource.origin:type_name -> gridiron.v1.Resource.Origin
+	29, // 44: gridiron.v1.Resource.spelling:type_name -> gridiron.v1.Resource
+	23, // 45: gridiron.v1.Parallelism.slots:type_name -> gridiron.v1.Range
+	31, // 46: gridiron.v1.Parallelism.chunks:type_name -> gridiron.v1.Chunk
+	29, // 47: gridiron.v1.Chunk.resources:type_name -> gridiron.v1.Resource
+	13, // 48: gridiron.v1.Mail.layout:type_name -> gridiron.v1.Mail.Layout
+	34, // 49: gridiron.v1.Session.terminal:type_name -> gridiron.v1.Terminal
+	37, // 50: gridiron.v1.Environment.defaults:type_name -> gridiron.v1.Binding
+	36, // 51: gridiron.v1.Environment.exported:type_name -> gridiron.v1.Variable
+	37, // 52: gridiron.v1.Environment.identity:type_name -> gridiron.v1.Binding
+	37, // 53: gridiron.v1.Environment.placeholders:type_name -> gridiron.v1.Binding
+	39, // 54: gridiron.v1.Environment.path_aliases:type_name -> gridiron.v1.PathAlias
+	1,  // 55: gridiron.v1.Binding.fact:type_name -> gridiron.v1.Fact
+	37, // 56: gridiron.v1.Binding.parts:type_name -> gridiron.v1.Binding
+	16, // 57: gridiron.v1.SubmitRequest.spec:type_name -> gridiron.v1.JobSpec
+	35, // 58: gridiron.v1.SubmitRequest.environment:type_name -> gridiron.v1.Environment
+	3,  // 59: gridiron.v1.SubmitRequest.holds:type_name -> gridiron.v1.Hold
+	2,  // 60: gridiron.v1.SubmitRequest.check:type_name -> gridiron.v1.Check
+	61, // [61:61] is the sub-list for method output_type
+	61, // [61:61] is the sub-list for method input_type
+	61, // [61:61] is the sub-list for extension type_name
+	61, // [61:61] is the sub-list for extension extendee
+	0,  // [0:61] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_job_proto_init() }

@@ -179,6 +179,36 @@ func (m *JobSpec) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x80
 	}
+	if m.MinRunTime != nil {
+		size, err := (*durationpb.Duration)(m.MinRunTime).MarshalToSizedBufferVT(dAtA[:i])
+		if err != nil {
+			return 0, err
+		}
+		i -= size
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		i--
+		dAtA[i] = 0x4
+		i--
+		dAtA[i] = 0xc2
+	}
+	if m.HostReservation != nil {
+		i -= len(*m.HostReservation)
+		copy(dAtA[i:], *m.HostReservation)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.HostReservation)))
+		i--
+		dAtA[i] = 0x4
+		i--
+		dAtA[i] = 0xba
+	}
+	if len(m.Qos) > 0 {
+		i -= len(m.Qos)
+		copy(dAtA[i:], m.Qos)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Qos)))
+		i--
+		dAtA[i] = 0x4
+		i--
+		dAtA[i] = 0xb2
+	}
 	if m.MemoryBinding != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.MemoryBinding))
 		i--
@@ -1730,6 +1760,34 @@ func (m *Parallelism) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.SingleUser {
+		i--
+		if m.SingleUser {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x48
+	}
+	if len(m.Partitions) > 0 {
+		for iNdEx := len(m.Partitions) - 1; iNdEx >= 0; iNdEx-- {
+			i -= len(m.Partitions[iNdEx])
+			copy(dAtA[i:], m.Partitions[iNdEx])
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Partitions[iNdEx])))
+			i--
+			dAtA[i] = 0x42
+		}
+	}
+	if len(m.NodeSets) > 0 {
+		for iNdEx := len(m.NodeSets) - 1; iNdEx >= 0; iNdEx-- {
+			i -= len(m.NodeSets[iNdEx])
+			copy(dAtA[i:], m.NodeSets[iNdEx])
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.NodeSets[iNdEx])))
+			i--
+			dAtA[i] = 0x3a
+		}
+	}
 	if len(m.Properties) > 0 {
 		for iNdEx := len(m.Properties) - 1; iNdEx >= 0; iNdEx-- {
 			i -= len(m.Properties[iNdEx])
@@ -2741,6 +2799,18 @@ func (m *JobSpec) SizeVT() (n int) {
 	if m.MemoryBinding != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.MemoryBinding))
 	}
+	l = len(m.Qos)
+	if l > 0 {
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.HostReservation != nil {
+		l = len(*m.HostReservation)
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.MinRunTime != nil {
+		l = (*durationpb.Duration)(m.MinRunTime).SizeVT()
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	if m.ClockStopsInSuspension {
 		n += 3
 	}
@@ -3159,6 +3229,21 @@ func (m *Parallelism) SizeVT() (n int) {
 			l = len(s)
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if len(m.NodeSets) > 0 {
+		for _, s := range m.NodeSets {
+			l = len(s)
+			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
+	}
+	if len(m.Partitions) > 0 {
+		for _, s := range m.Partitions {
+			l = len(s)
+			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
+	}
+	if m.SingleUser {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n

@@ -2526,8 +2526,10 @@ type Consumption struct {
 	CpuSeconds            float64                `protobuf:"fixed64,5,opt,name=cpu_seconds,json=cpuSeconds,proto3" json:"cpu_seconds,omitempty"`
 	MemoryGigabyteSeconds float64                `protobuf:"fixed64,6,opt,name=memory_gigabyte_seconds,json=memoryGigabyteSeconds,proto3" json:"memory_gigabyte_seconds,omitempty"`
 	IoGigabytes           float64                `protobuf:"fixed64,7,opt,name=io_gigabytes,json=ioGigabytes,proto3" json:"io_gigabytes,omitempty"`
-	unknownFields         protoimpl.UnknownFields
-	sizeCache             protoimpl.SizeCache
+	// While there is an FSPOLICY: the part of slot_seconds that went to each credential, such as GROUPCFG[staff].
+	ByCredential  map[string]float64 `protobuf:"bytes,8,rep,name=by_credential,json=byCredential,proto3" json:"by_credential,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Consumption) Reset() {
@@ -2607,6 +2609,13 @@ func (x *Consumption) GetIoGigabytes() float64 {
 		return x.IoGigabytes
 	}
 	return 0
+}
+
+func (x *Consumption) GetByCredential() map[string]float64 {
+	if x != nil {
+		return x.ByCredential
+	}
+	return nil
 }
 
 // The answer to a submit, kept so that a repeat of the request gets the same answer.
@@ -2903,6 +2912,10 @@ type StoredRun struct {
 	// The job's project and advance reservation when the run was dispatched.
 	Project     string `protobuf:"bytes,14,opt,name=project,proto3" json:"project,omitempty"`
 	Reservation uint64 `protobuf:"varint,15,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// Likewise, from its spec.
+	Group   string `protobuf:"bytes,22,opt,name=group,proto3" json:"group,omitempty"`
+	Account string `protobuf:"bytes,23,opt,name=account,proto3" json:"account,omitempty"`
+	Qos     string `protobuf:"bytes,24,opt,name=qos,proto3" json:"qos,omitempty"`
 	// Present once the hard limit on the run time has been changed.
 	RunTime *durationpb.Duration `protobuf:"bytes,16,opt,name=run_time,json=runTime,proto3" json:"run_time,omitempty"`
 	// The output files and the command's process id, as the first host saw them.
@@ -2910,7 +2923,7 @@ type StoredRun struct {
 	Pid         uint32    `protobuf:"varint,18,opt,name=pid,proto3" json:"pid,omitempty"`
 	Crashes     []*Crash  `protobuf:"bytes,19,rep,name=crashes,proto3" json:"crashes,omitempty"`
 	UnusedHosts []string  `protobuf:"bytes,20,rep,name=unused_hosts,json=unusedHosts,proto3" json:"unused_hosts,omitempty"`
-	// Present once the job has been altered: the limits that the job asked for when this run was dispatched.
+	// Present once the job has been altered, or if the run has less time than its job asks for: the limits that the run was dispatched with.
 	Limits        *ResourceRequest `protobuf:"bytes,21,opt,name=limits,proto3" json:"limits,omitempty"`
 	Suspensions   *Suspensions     `protobuf:"bytes,30,opt,name=suspensions,proto3" json:"suspensions,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -3050,6 +3063,27 @@ func (x *StoredRun) GetReservation() uint64 {
 		return x.Reservation
 	}
 	return 0
+}
+
+func (x *StoredRun) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *StoredRun) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *StoredRun) GetQos() string {
+	if x != nil {
+		return x.Qos
+	}
+	return ""
 }
 
 func (x *StoredRun) GetRunTime() *durationpb.Duration {
@@ -3290,7 +3324,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x11StoredReservation\x12:\n" +
 	"\vreservation\x18\x01 \x01(\v2\x18.gridiron.v1.ReservationR\vreservation\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x02 \x01(\fR\trequestId\"\x8a\x02\n" +
+	"request_id\x18\x02 \x01(\fR\trequestId\"\x9c\x03\n" +
 	"\vConsumption\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12.\n" +
@@ -3299,7 +3333,11 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\vcpu_seconds\x18\x05 \x01(\x01R\n" +
 	"cpuSeconds\x126\n" +
 	"\x17memory_gigabyte_seconds\x18\x06 \x01(\x01R\x15memoryGigabyteSeconds\x12!\n" +
-	"\fio_gigabytes\x18\a \x01(\x01R\vioGigabytes\"\x84\x01\n" +
+	"\fio_gigabytes\x18\a \x01(\x01R\vioGigabytes\x12O\n" +
+	"\rby_credential\x18\b \x03(\v2*.gridiron.v1.Consumption.ByCredentialEntryR\fbyCredential\x1a?\n" +
+	"\x11ByCredentialEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\x84\x01\n" +
 	"\aReceipt\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x1d\n" +
 	"\n" +
@@ -3334,7 +3372,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x06logged\x18( \x01(\bR\x06logged\x1a9\n" +
 	"\vRerunsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\xd9\a\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\x9b\b\n" +
 	"\tStoredRun\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
@@ -3355,7 +3393,10 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x05ended\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\x12(\n" +
 	"\x05usage\x18\r \x01(\v2\x12.gridiron.v1.UsageR\x05usage\x12\x18\n" +
 	"\aproject\x18\x0e \x01(\tR\aproject\x12 \n" +
-	"\vreservation\x18\x0f \x01(\x04R\vreservation\x124\n" +
+	"\vreservation\x18\x0f \x01(\x04R\vreservation\x12\x14\n" +
+	"\x05group\x18\x16 \x01(\tR\x05group\x12\x18\n" +
+	"\aaccount\x18\x17 \x01(\tR\aaccount\x12\x10\n" +
+	"\x03qos\x18\x18 \x01(\tR\x03qos\x124\n" +
 	"\brun_time\x18\x10 \x01(\v2\x19.google.protobuf.DurationR\arunTime\x12-\n" +
 	"\aoutputs\x18\x11 \x03(\v2\x13.gridiron.v1.OutputR\aoutputs\x12\x10\n" +
 	"\x03pid\x18\x12 \x01(\rR\x03pid\x12,\n" +
@@ -3380,7 +3421,7 @@ func file_gridiron_v1_record_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_record_proto_rawDescData
 }
 
-var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_gridiron_v1_record_proto_goTypes = []any{
 	(*Records)(nil),               // 0: gridiron.v1.Records
 	(*AccountingRecords)(nil),     // 1: gridiron.v1.AccountingRecords
@@ -3414,137 +3455,139 @@ var file_gridiron_v1_record_proto_goTypes = []any{
 	(*Receipt)(nil),               // 29: gridiron.v1.Receipt
 	(*StoredJob)(nil),             // 30: gridiron.v1.StoredJob
 	(*StoredRun)(nil),             // 31: gridiron.v1.StoredRun
-	nil,                           // 32: gridiron.v1.StoredJob.RerunsEntry
-	nil,                           // 33: gridiron.v1.StoredRun.PartsEntry
-	(*AccountingRecord)(nil),      // 34: gridiron.v1.AccountingRecord
-	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
-	(*Delivery)(nil),              // 36: gridiron.v1.Delivery
-	(*User)(nil),                  // 37: gridiron.v1.User
-	(Hold)(0),                     // 38: gridiron.v1.Hold
-	(*Range)(nil),                 // 39: gridiron.v1.Range
-	(*TaskError)(nil),             // 40: gridiron.v1.TaskError
-	(*JobSpec)(nil),               // 41: gridiron.v1.JobSpec
-	(*Dependency)(nil),            // 42: gridiron.v1.Dependency
-	(*durationpb.Duration)(nil),   // 43: google.protobuf.Duration
-	(*Verdict)(nil),               // 44: gridiron.v1.Verdict
-	(*Result)(nil),                // 45: gridiron.v1.Result
-	(Disposition)(0),              // 46: gridiron.v1.Disposition
-	(*Change)(nil),                // 47: gridiron.v1.Change
-	(*Object)(nil),                // 48: gridiron.v1.Object
-	(*Reservation)(nil),           // 49: gridiron.v1.Reservation
-	(*TaskCounts)(nil),            // 50: gridiron.v1.TaskCounts
-	(*Allocation)(nil),            // 51: gridiron.v1.Allocation
-	(*Usage)(nil),                 // 52: gridiron.v1.Usage
-	(*Output)(nil),                // 53: gridiron.v1.Output
-	(*Crash)(nil),                 // 54: gridiron.v1.Crash
-	(*ResourceRequest)(nil),       // 55: gridiron.v1.ResourceRequest
-	(*Suspensions)(nil),           // 56: gridiron.v1.Suspensions
+	nil,                           // 32: gridiron.v1.Consumption.ByCredentialEntry
+	nil,                           // 33: gridiron.v1.StoredJob.RerunsEntry
+	nil,                           // 34: gridiron.v1.StoredRun.PartsEntry
+	(*AccountingRecord)(nil),      // 35: gridiron.v1.AccountingRecord
+	(*timestamppb.Timestamp)(nil), // 36: google.protobuf.Timestamp
+	(*Delivery)(nil),              // 37: gridiron.v1.Delivery
+	(*User)(nil),                  // 38: gridiron.v1.User
+	(Hold)(0),                     // 39: gridiron.v1.Hold
+	(*Range)(nil),                 // 40: gridiron.v1.Range
+	(*TaskError)(nil),             // 41: gridiron.v1.TaskError
+	(*JobSpec)(nil),               // 42: gridiron.v1.JobSpec
+	(*Dependency)(nil),            // 43: gridiron.v1.Dependency
+	(*durationpb.Duration)(nil),   // 44: google.protobuf.Duration
+	(*Verdict)(nil),               // 45: gridiron.v1.Verdict
+	(*Result)(nil),                // 46: gridiron.v1.Result
+	(Disposition)(0),              // 47: gridiron.v1.Disposition
+	(*Change)(nil),                // 48: gridiron.v1.Change
+	(*Object)(nil),                // 49: gridiron.v1.Object
+	(*Reservation)(nil),           // 50: gridiron.v1.Reservation
+	(*TaskCounts)(nil),            // 51: gridiron.v1.TaskCounts
+	(*Allocation)(nil),            // 52: gridiron.v1.Allocation
+	(*Usage)(nil),                 // 53: gridiron.v1.Usage
+	(*Output)(nil),                // 54: gridiron.v1.Output
+	(*Crash)(nil),                 // 55: gridiron.v1.Crash
+	(*ResourceRequest)(nil),       // 56: gridiron.v1.ResourceRequest
+	(*Suspensions)(nil),           // 57: gridiron.v1.Suspensions
 }
 var file_gridiron_v1_record_proto_depIdxs = []int32{
-	2,  // 0: gridiron.v1.Records.records:type_name -> gridiron.v1.Record
-	34, // 1: gridiron.v1.AccountingRecords.records:type_name -> gridiron.v1.AccountingRecord
-	35, // 2: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
-	3,  // 3: gridiron.v1.Record.submitted:type_name -> gridiron.v1.Submitted
-	8,  // 4: gridiron.v1.Record.altered:type_name -> gridiron.v1.Altered
-	13, // 5: gridiron.v1.Record.holds_changed:type_name -> gridiron.v1.HoldsChanged
-	14, // 6: gridiron.v1.Record.errors_cleared:type_name -> gridiron.v1.ErrorsCleared
-	15, // 7: gridiron.v1.Record.tasks_deleted:type_name -> gridiron.v1.TasksDeleted
-	31, // 8: gridiron.v1.Record.started:type_name -> gridiron.v1.StoredRun
-	16, // 9: gridiron.v1.Record.suspension_changed:type_name -> gridiron.v1.SuspensionChanged
-	17, // 10: gridiron.v1.Record.stopping:type_name -> gridiron.v1.Stopping
-	18, // 11: gridiron.v1.Record.part_ended:type_name -> gridiron.v1.PartEnded
-	19, // 12: gridiron.v1.Record.run_ended:type_name -> gridiron.v1.RunEnded
-	20, // 13: gridiron.v1.Record.configured:type_name -> gridiron.v1.Configured
-	21, // 14: gridiron.v1.Record.queue_changed:type_name -> gridiron.v1.QueueState
-	23, // 15: gridiron.v1.Record.enrolment_changed:type_name -> gridiron.v1.Enrolment
-	24, // 16: gridiron.v1.Record.token_issued:type_name -> gridiron.v1.Token
-	27, // 17: gridiron.v1.Record.reserved:type_name -> gridiron.v1.StoredReservation
-	26, // 18: gridiron.v1.Record.imported:type_name -> gridiron.v1.Counters
-	9,  // 19: gridiron.v1.Record.dependency_changed:type_name -> gridiron.v1.DependencyChanged
-	11, // 20: gridiron.v1.Record.run_time_changed:type_name -> gridiron.v1.RunTimeChanged
-	36, // 21: gridiron.v1.Record.delivery_changed:type_name -> gridiron.v1.Delivery
-	10, // 22: gridiron.v1.Record.retried:type_name -> gridiron.v1.Retried
-	26, // 23: gridiron.v1.Record.restored:type_name -> gridiron.v1.Counters
-	28, // 24: gridiron.v1.Record.usage_imported:type_name -> gridiron.v1.Consumption
-	5,  // 25: gridiron.v1.Record.adoption_changed:type_name -> gridiron.v1.Adoption
-	12, // 26: gridiron.v1.Record.clock_changed:type_name -> gridiron.v1.ClockChanged
-	37, // 27: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
-	7,  // 28: gridiron.v1.Submitted.definition:type_name -> gridiron.v1.JobDefinition
-	38, // 29: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
-	4,  // 30: gridiron.v1.Submitted.inheritance:type_name -> gridiron.v1.Inheritance
-	35, // 31: gridiron.v1.Inheritance.submitted:type_name -> google.protobuf.Timestamp
-	39, // 32: gridiron.v1.Inheritance.waiting:type_name -> gridiron.v1.Range
-	39, // 33: gridiron.v1.Inheritance.failed:type_name -> gridiron.v1.Range
-	40, // 34: gridiron.v1.Inheritance.errors:type_name -> gridiron.v1.TaskError
-	39, // 35: gridiron.v1.Inheritance.restarted:type_name -> gridiron.v1.Range
-	39, // 36: gridiron.v1.Inheritance.blocked:type_name -> gridiron.v1.Range
-	39, // 37: gridiron.v1.Adoption.blocked:type_name -> gridiron.v1.Range
-	41, // 38: gridiron.v1.JobDefinition.spec:type_name -> gridiron.v1.JobSpec
-	42, // 39: gridiron.v1.JobDefinition.pending:type_name -> gridiron.v1.Dependency
-	7,  // 40: gridiron.v1.Altered.definition:type_name -> gridiron.v1.JobDefinition
-	42, // 41: gridiron.v1.DependencyChanged.dependency:type_name -> gridiron.v1.Dependency
-	39, // 42: gridiron.v1.Retried.tasks:type_name -> gridiron.v1.Range
-	7,  // 43: gridiron.v1.Retried.definition:type_name -> gridiron.v1.JobDefinition
-	43, // 44: gridiron.v1.RunTimeChanged.run_time:type_name -> google.protobuf.Duration
-	39, // 45: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
-	38, // 46: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
-	39, // 47: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
-	39, // 48: gridiron.v1.TasksDeleted.tasks:type_name -> gridiron.v1.Range
-	44, // 49: gridiron.v1.TasksDeleted.verdict:type_name -> gridiron.v1.Verdict
-	44, // 50: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
-	45, // 51: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
-	46, // 52: gridiron.v1.RunEnded.disposition:type_name -> gridiron.v1.Disposition
-	47, // 53: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
-	22, // 54: gridiron.v1.QueueState.suspect:type_name -> gridiron.v1.Suspect
-	35, // 55: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	26, // 56: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
-	48, // 57: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
-	21, // 58: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
-	23, // 59: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
-	24, // 60: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
-	30, // 61: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
-	29, // 62: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
-	27, // 63: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
-	28, // 64: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
-	36, // 65: gridiron.v1.Row.delivery:type_name -> gridiron.v1.Delivery
-	5,  // 66: gridiron.v1.Row.adoption:type_name -> gridiron.v1.Adoption
-	6,  // 67: gridiron.v1.Row.skipped_numbers:type_name -> gridiron.v1.SkippedNumbers
-	49, // 68: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
-	35, // 69: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
-	35, // 70: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
-	37, // 71: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
-	35, // 72: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
-	7,  // 73: gridiron.v1.StoredJob.definition:type_name -> gridiron.v1.JobDefinition
-	39, // 74: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
-	39, // 75: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
-	39, // 76: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
-	39, // 77: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
-	39, // 78: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
-	39, // 79: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
-	40, // 80: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
-	31, // 81: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
-	50, // 82: gridiron.v1.StoredJob.counts:type_name -> gridiron.v1.TaskCounts
-	34, // 83: gridiron.v1.StoredJob.last_record:type_name -> gridiron.v1.AccountingRecord
-	32, // 84: gridiron.v1.StoredJob.reruns:type_name -> gridiron.v1.StoredJob.RerunsEntry
-	39, // 85: gridiron.v1.StoredJob.checkpointed:type_name -> gridiron.v1.Range
-	51, // 86: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
-	35, // 87: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
-	35, // 88: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
-	33, // 89: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
-	44, // 90: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
-	35, // 91: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
-	35, // 92: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
-	52, // 93: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
-	43, // 94: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
-	53, // 95: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
-	54, // 96: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
-	55, // 97: gridiron.v1.StoredRun.limits:type_name -> gridiron.v1.ResourceRequest
-	56, // 98: gridiron.v1.StoredRun.suspensions:type_name -> gridiron.v1.Suspensions
-	99, // [99:99] is the sub-list for method output_type
-	99, // [99:99] is the sub-list for method input_type
-	99, // [99:99] is the sub-list for extension type_name
-	99, // [99:99] is the sub-list for extension extendee
-	0,  // [0:99] is the sub-list for field type_name
+	2,   // 0: gridiron.v1.Records.records:type_name -> gridiron.v1.Record
+	35,  // 1: gridiron.v1.AccountingRecords.records:type_name -> gridiron.v1.AccountingRecord
+	36,  // 2: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
+	3,   // 3: gridiron.v1.Record.submitted:type_name -> gridiron.v1.Submitted
+	8,   // 4: gridiron.v1.Record.altered:type_name -> gridiron.v1.Altered
+	13,  // 5: gridiron.v1.Record.holds_changed:type_name -> gridiron.v1.HoldsChanged
+	14,  // 6: gridiron.v1.Record.errors_cleared:type_name -> gridiron.v1.ErrorsCleared
+	15,  // 7: gridiron.v1.Record.tasks_deleted:type_name -> gridiron.v1.TasksDeleted
+	31,  // 8: gridiron.v1.Record.started:type_name -> gridiron.v1.StoredRun
+	16,  // 9: gridiron.v1.Record.suspension_changed:type_name -> gridiron.v1.SuspensionChanged
+	17,  // 10: gridiron.v1.Record.stopping:type_name -> gridiron.v1.Stopping
+	18,  // 11: gridiron.v1.Record.part_ended:type_name -> gridiron.v1.PartEnded
+	19,  // 12: gridiron.v1.Record.run_ended:type_name -> gridiron.v1.RunEnded
+	20,  // 13: gridiron.v1.Record.configured:type_name -> gridiron.v1.Configured
+	21,  // 14: gridiron.v1.Record.queue_changed:type_name -> gridiron.v1.QueueState
+	23,  // 15: gridiron.v1.Record.enrolment_changed:type_name -> gridiron.v1.Enrolment
+	24,  // 16: gridiron.v1.Record.token_issued:type_name -> gridiron.v1.Token
+	27,  // 17: gridiron.v1.Record.reserved:type_name -> gridiron.v1.StoredReservation
+	26,  // 18: gridiron.v1.Record.imported:type_name -> gridiron.v1.Counters
+	9,   // 19: gridiron.v1.Record.dependency_changed:type_name -> gridiron.v1.DependencyChanged
+	11,  // 20: gridiron.v1.Record.run_time_changed:type_name -> gridiron.v1.RunTimeChanged
+	37,  // 21: gridiron.v1.Record.delivery_changed:type_name -> gridiron.v1.Delivery
+	10,  // 22: gridiron.v1.Record.retried:type_name -> gridiron.v1.Retried
+	26,  // 23: gridiron.v1.Record.restored:type_name -> gridiron.v1.Counters
+	28,  // 24: gridiron.v1.Record.usage_imported:type_name -> gridiron.v1.Consumption
+	5,   // 25: gridiron.v1.Record.adoption_changed:type_name -> gridiron.v1.Adoption
+	12,  // 26: gridiron.v1.Record.clock_changed:type_name -> gridiron.v1.ClockChanged
+	38,  // 27: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
+	7,   // 28: gridiron.v1.Submitted.definition:type_name -> gridiron.v1.JobDefinition
+	39,  // 29: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
+	4,   // 30: gridiron.v1.Submitted.inheritance:type_name -> gridiron.v1.Inheritance
+	36,  // 31: gridiron.v1.Inheritance.submitted:type_name -> google.protobuf.Timestamp
+	40,  // 32: gridiron.v1.Inheritance.waiting:type_name -> gridiron.v1.Range
+	40,  // 33: gridiron.v1.Inheritance.failed:type_name -> gridiron.v1.Range
+	41,  // 34: gridiron.v1.Inheritance.errors:type_name -> gridiron.v1.TaskError
+	40,  // 35: gridiron.v1.Inheritance.restarted:type_name -> gridiron.v1.Range
+	40,  // 36: gridiron.v1.Inheritance.blocked:type_name -> gridiron.v1.Range
+	40,  // 37: gridiron.v1.Adoption.blocked:type_name -> gridiron.v1.Range
+	42,  // 38: gridiron.v1.JobDefinition.spec:type_name -> gridiron.v1.JobSpec
+	43,  // 39: gridiron.v1.JobDefinition.pending:type_name -> gridiron.v1.Dependency
+	7,   // 40: gridiron.v1.Altered.definition:type_name -> gridiron.v1.JobDefinition
+	43,  // 41: gridiron.v1.DependencyChanged.dependency:type_name -> gridiron.v1.Dependency
+	40,  // 42: gridiron.v1.Retried.tasks:type_name -> gridiron.v1.Range
+	7,   // 43: gridiron.v1.Retried.definition:type_name -> gridiron.v1.JobDefinition
+	44,  // 44: gridiron.v1.RunTimeChanged.run_time:type_name -> google.protobuf.Duration
+	40,  // 45: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
+	39,  // 46: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
+	40,  // 47: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
+	40,  // 48: gridiron.v1.TasksDeleted.tasks:type_name -> gridiron.v1.Range
+	45,  // 49: gridiron.v1.TasksDeleted.verdict:type_name -> gridiron.v1.Verdict
+	45,  // 50: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
+	46,  // 51: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
+	47,  // 52: gridiron.v1.RunEnded.disposition:type_name -> gridiron.v1.Disposition
+	48,  // 53: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
+	22,  // 54: gridiron.v1.QueueState.suspect:type_name -> gridiron.v1.Suspect
+	36,  // 55: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	26,  // 56: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
+	49,  // 57: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
+	21,  // 58: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
+	23,  // 59: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
+	24,  // 60: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
+	30,  // 61: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
+	29,  // 62: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
+	27,  // 63: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
+	28,  // 64: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
+	37,  // 65: gridiron.v1.Row.delivery:type_name -> gridiron.v1.Delivery
+	5,   // 66: gridiron.v1.Row.adoption:type_name -> gridiron.v1.Adoption
+	6,   // 67: gridiron.v1.Row.skipped_numbers:type_name -> gridiron.v1.SkippedNumbers
+	50,  // 68: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
+	36,  // 69: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
+	32,  // 70: gridiron.v1.Consumption.by_credential:type_name -> gridiron.v1.Consumption.ByCredentialEntry
+	36,  // 71: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
+	38,  // 72: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
+	36,  // 73: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
+	7,   // 74: gridiron.v1.StoredJob.definition:type_name -> gridiron.v1.JobDefinition
+	40,  // 75: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
+	40,  // 76: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
+	40,  // 77: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
+	40,  // 78: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
+	40,  // 79: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
+	40,  // 80: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
+	41,  // 81: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
+	31,  // 82: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
+	51,  // 83: gridiron.v1.StoredJob.counts:type_name -> gridiron.v1.TaskCounts
+	35,  // 84: gridiron.v1.StoredJob.last_record:type_name -> gridiron.v1.AccountingRecord
+	33,  // 85: gridiron.v1.StoredJob.reruns:type_name -> gridiron.v1.StoredJob.RerunsEntry
+	40,  // 86: gridiron.v1.StoredJob.checkpointed:type_name -> gridiron.v1.Range
+	52,  // 87: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
+	36,  // 88: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
+	36,  // 89: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
+	34,  // 90: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
+	45,  // 91: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
+	36,  // 92: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
+	36,  // 93: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
+	53,  // 94: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
+	44,  // 95: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
+	54,  // 96: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
+	55,  // 97: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
+	56,  // 98: gridiron.v1.StoredRun.limits:type_name -> gridiron.v1.ResourceRequest
+	57,  // 99: gridiron.v1.StoredRun.suspensions:type_name -> gridiron.v1.Suspensions
+	100, // [100:100] is the sub-list for method output_type
+	100, // [100:100] is the sub-list for method input_type
+	100, // [100:100] is the sub-list for extension type_name
+	100, // [100:100] is the sub-list for extension extendee
+	0,   // [0:100] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_record_proto_init() }
@@ -3609,7 +3652,7 @@ func file_gridiron_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_record_proto_rawDesc), len(file_gridiron_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   34,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

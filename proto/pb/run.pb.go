@@ -408,7 +408,9 @@ type Allocation struct {
 	// The consumables that the run uses, besides slots.
 	Demands []*Demand `protobuf:"bytes,3,rep,name=demands,proto3" json:"demands,omitempty"`
 	// One entry for each host on which the run has ids, cores or numbered slots of its own. The entry without a host has the cluster's ids.
-	Devices       []*Devices `protobuf:"bytes,4,rep,name=devices,proto3" json:"devices,omitempty"`
+	Devices []*Devices `protobuf:"bytes,4,rep,name=devices,proto3" json:"devices,omitempty"`
+	// No other user's run may share a host with this one.
+	SingleUser    bool `protobuf:"varint,6,opt,name=single_user,json=singleUser,proto3" json:"single_user,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -469,6 +471,13 @@ func (x *Allocation) GetDevices() []*Devices {
 		return x.Devices
 	}
 	return nil
+}
+
+func (x *Allocation) GetSingleUser() bool {
+	if x != nil {
+		return x.SingleUser
+	}
+	return false
 }
 
 type Devices struct {
@@ -2405,13 +2414,15 @@ var File_gridiron_v1_run_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x15gridiron/v1/run.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\"\xd0\x01\n" +
+	"\x15gridiron/v1/run.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\"\xf1\x01\n" +
 	"\n" +
 	"Allocation\x121\n" +
 	"\x14parallel_environment\x18\x01 \x01(\tR\x13parallelEnvironment\x12*\n" +
 	"\x06shares\x18\x02 \x03(\v2\x12.gridiron.v1.ShareR\x06shares\x12-\n" +
 	"\ademands\x18\x03 \x03(\v2\x13.gridiron.v1.DemandR\ademands\x12.\n" +
-	"\adevices\x18\x04 \x03(\v2\x14.gridiron.v1.DevicesR\adevicesJ\x04\b\x05\x10\x06\"\xad\x01\n" +
+	"\adevices\x18\x04 \x03(\v2\x14.gridiron.v1.DevicesR\adevices\x12\x1f\n" +
+	"\vsingle_user\x18\x06 \x01(\bR\n" +
+	"singleUserJ\x04\b\x05\x10\x06\"\xad\x01\n" +
 	"\aDevices\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12$\n" +
 	"\x04maps\x18\x06 \x03(\v2\x10.gridiron.v1.IdsR\x04maps\x12\x12\n" +

@@ -135,6 +135,64 @@ func (StatusRequest_Ended) EnumDescriptor() ([]byte, []int) {
 	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{0, 1}
 }
 
+type FairShare_Kind int32
+
+const (
+	FairShare_KIND_UNSPECIFIED FairShare_Kind = 0
+	FairShare_KIND_USER        FairShare_Kind = 1
+	FairShare_KIND_GROUP       FairShare_Kind = 2
+	FairShare_KIND_ACCOUNT     FairShare_Kind = 3
+	FairShare_KIND_QOS         FairShare_Kind = 4
+	FairShare_KIND_CLASS       FairShare_Kind = 5
+)
+
+// Enum value maps for FairShare_Kind.
+var (
+	FairShare_Kind_name = map[int32]string{
+		0: "KIND_UNSPECIFIED",
+		1: "KIND_USER",
+		2: "KIND_GROUP",
+		3: "KIND_ACCOUNT",
+		4: "KIND_QOS",
+		5: "KIND_CLASS",
+	}
+	FairShare_Kind_value = map[string]int32{
+		"KIND_UNSPECIFIED": 0,
+		"KIND_USER":        1,
+		"KIND_GROUP":       2,
+		"KIND_ACCOUNT":     3,
+		"KIND_QOS":         4,
+		"KIND_CLASS":       5,
+	}
+)
+
+func (x FairShare_Kind) Enum() *FairShare_Kind {
+	p := new(FairShare_Kind)
+	*p = x
+	return p
+}
+
+func (x FairShare_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (FairShare_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_status_proto_enumTypes[2].Descriptor()
+}
+
+func (FairShare_Kind) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_status_proto_enumTypes[2]
+}
+
+func (x FairShare_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use FairShare_Kind.Descriptor instead.
+func (FairShare_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{9, 0}
+}
+
 type Obstacle_Kind int32
 
 const (
@@ -191,11 +249,11 @@ func (x Obstacle_Kind) String() string {
 }
 
 func (Obstacle_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[2].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[3].Descriptor()
 }
 
 func (Obstacle_Kind) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[2]
+	return &file_gridiron_v1_status_proto_enumTypes[3]
 }
 
 func (x Obstacle_Kind) Number() protoreflect.EnumNumber {
@@ -204,7 +262,7 @@ func (x Obstacle_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Obstacle_Kind.Descriptor instead.
 func (Obstacle_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{15, 0}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{17, 0}
 }
 
 type Offer_Level int32
@@ -243,11 +301,11 @@ func (x Offer_Level) String() string {
 }
 
 func (Offer_Level) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[3].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[4].Descriptor()
 }
 
 func (Offer_Level) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[3]
+	return &file_gridiron_v1_status_proto_enumTypes[4]
 }
 
 func (x Offer_Level) Number() protoreflect.EnumNumber {
@@ -256,7 +314,7 @@ func (x Offer_Level) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Offer_Level.Descriptor instead.
 func (Offer_Level) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{18, 0}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{20, 0}
 }
 
 type Offer_Source int32
@@ -296,11 +354,11 @@ func (x Offer_Source) String() string {
 }
 
 func (Offer_Source) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[4].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[5].Descriptor()
 }
 
 func (Offer_Source) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[4]
+	return &file_gridiron_v1_status_proto_enumTypes[5]
 }
 
 func (x Offer_Source) Number() protoreflect.EnumNumber {
@@ -309,7 +367,7 @@ func (x Offer_Source) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Offer_Source.Descriptor instead.
 func (Offer_Source) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{18, 1}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{20, 1}
 }
 
 type StatusRequest struct {
@@ -329,6 +387,7 @@ type StatusRequest struct {
 	// List the quotas that are in use, by these users and in this place.
 	Quotas       bool                `protobuf:"varint,9,opt,name=quotas,proto3" json:"quotas,omitempty"`
 	Reservations bool                `protobuf:"varint,10,opt,name=reservations,proto3" json:"reservations,omitempty"`
+	FairShares   bool                `protobuf:"varint,50,opt,name=fair_shares,json=fairShares,proto3" json:"fair_shares,omitempty"`
 	Ended        StatusRequest_Ended `protobuf:"varint,11,opt,name=ended,proto3,enum=gridiron.v1.StatusRequest_Ended" json:"ended,omitempty"`
 	// List the files of these jobs that are still to be delivered, whether or not the jobs are remembered.
 	Deliveries bool `protobuf:"varint,12,opt,name=deliveries,proto3" json:"deliveries,omitempty"`
@@ -440,6 +499,13 @@ func (x *StatusRequest) GetQuotas() bool {
 func (x *StatusRequest) GetReservations() bool {
 	if x != nil {
 		return x.Reservations
+	}
+	return false
+}
+
+func (x *StatusRequest) GetFairShares() bool {
+	if x != nil {
+		return x.FairShares
 	}
 	return false
 }
@@ -789,6 +855,8 @@ type StatusResponse struct {
 	FinishedJobs uint32               `protobuf:"varint,7,opt,name=finished_jobs,json=finishedJobs,proto3" json:"finished_jobs,omitempty"`
 	Quotas       []*QuotaStatus       `protobuf:"bytes,8,rep,name=quotas,proto3" json:"quotas,omitempty"`
 	Reservations []*ReservationStatus `protobuf:"bytes,9,rep,name=reservations,proto3" json:"reservations,omitempty"`
+	// By kind, then by name. There are none without an FSPOLICY.
+	FairShares []*FairShare `protobuf:"bytes,50,rep,name=fair_shares,json=fairShares,proto3" json:"fair_shares,omitempty"`
 	// The host that the server runs on.
 	Head string `protobuf:"bytes,10,opt,name=head,proto3" json:"head,omitempty"`
 	// The numbers in StatusRequest.jobs that the caller may not see (query_other_jobs).
@@ -898,6 +966,13 @@ func (x *StatusResponse) GetQuotas() []*QuotaStatus {
 func (x *StatusResponse) GetReservations() []*ReservationStatus {
 	if x != nil {
 		return x.Reservations
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetFairShares() []*FairShare {
+	if x != nil {
+		return x.FairShares
 	}
 	return nil
 }
@@ -1428,6 +1503,9 @@ type JobPriority struct {
 	ResourceUrgency float64 `protobuf:"fixed64,6,opt,name=resource_urgency,json=resourceUrgency,proto3" json:"resource_urgency,omitempty"`
 	WaitingUrgency  float64 `protobuf:"fixed64,7,opt,name=waiting_urgency,json=waitingUrgency,proto3" json:"waiting_urgency,omitempty"`
 	DeadlineUrgency float64 `protobuf:"fixed64,8,opt,name=deadline_urgency,json=deadlineUrgency,proto3" json:"deadline_urgency,omitempty"`
+	// What maui.cfg's credential priorities and fair-share targets have added to resource_urgency.
+	CredentialUrgency float64 `protobuf:"fixed64,12,opt,name=credential_urgency,json=credentialUrgency,proto3" json:"credential_urgency,omitempty"`
+	FairShareUrgency  float64 `protobuf:"fixed64,13,opt,name=fair_share_urgency,json=fairShareUrgency,proto3" json:"fair_share_urgency,omitempty"`
 	// The parts of the job's tickets.
 	OverrideTickets   float64 `protobuf:"fixed64,9,opt,name=override_tickets,json=overrideTickets,proto3" json:"override_tickets,omitempty"`
 	FunctionalTickets float64 `protobuf:"fixed64,10,opt,name=functional_tickets,json=functionalTickets,proto3" json:"functional_tickets,omitempty"`
@@ -1522,6 +1600,20 @@ func (x *JobPriority) GetDeadlineUrgency() float64 {
 	return 0
 }
 
+func (x *JobPriority) GetCredentialUrgency() float64 {
+	if x != nil {
+		return x.CredentialUrgency
+	}
+	return 0
+}
+
+func (x *JobPriority) GetFairShareUrgency() float64 {
+	if x != nil {
+		return x.FairShareUrgency
+	}
+	return 0
+}
+
 func (x *JobPriority) GetOverrideTickets() float64 {
 	if x != nil {
 		return x.OverrideTickets
@@ -1539,6 +1631,85 @@ func (x *JobPriority) GetFunctionalTickets() float64 {
 func (x *JobPriority) GetShareTreeTickets() float64 {
 	if x != nil {
 		return x.ShareTreeTickets
+	}
+	return 0
+}
+
+// A credential's recent use of the cluster, beside its FSTARGET.
+type FairShare struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  FairShare_Kind         `protobuf:"varint,1,opt,name=kind,proto3,enum=gridiron.v1.FairShare_Kind" json:"kind,omitempty"`
+	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Both are in per cent of all recent use. The target is 0 if there is none.
+	Used   float64 `protobuf:"fixed64,3,opt,name=used,proto3" json:"used,omitempty"`
+	Target float64 `protobuf:"fixed64,4,opt,name=target,proto3" json:"target,omitempty"`
+	// The use itself, as far as it has not decayed.
+	SlotSeconds   float64 `protobuf:"fixed64,5,opt,name=slot_seconds,json=slotSeconds,proto3" json:"slot_seconds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FairShare) Reset() {
+	*x = FairShare{}
+	mi := &file_gridiron_v1_status_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FairShare) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FairShare) ProtoMessage() {}
+
+func (x *FairShare) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_status_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FairShare.ProtoReflect.Descriptor instead.
+func (*FairShare) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *FairShare) GetKind() FairShare_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return FairShare_KIND_UNSPECIFIED
+}
+
+func (x *FairShare) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *FairShare) GetUsed() float64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+func (x *FairShare) GetTarget() float64 {
+	if x != nil {
+		return x.Target
+	}
+	return 0
+}
+
+func (x *FairShare) GetSlotSeconds() float64 {
+	if x != nil {
+		return x.SlotSeconds
 	}
 	return 0
 }
@@ -1564,7 +1735,7 @@ type QuotaStatus struct {
 
 func (x *QuotaStatus) Reset() {
 	*x = QuotaStatus{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[9]
+	mi := &file_gridiron_v1_status_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1576,7 +1747,7 @@ func (x *QuotaStatus) String() string {
 func (*QuotaStatus) ProtoMessage() {}
 
 func (x *QuotaStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[9]
+	mi := &file_gridiron_v1_status_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1589,7 +1760,7 @@ func (x *QuotaStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QuotaStatus.ProtoReflect.Descriptor instead.
 func (*QuotaStatus) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{9}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *QuotaStatus) GetRule() string {
@@ -1666,16 +1837,18 @@ type Reservation struct {
 	// The reservation's name and account, and what it asks for: hard, master_queues, parallelism.
 	Spec *JobSpec `protobuf:"bytes,6,opt,name=spec,proto3" json:"spec,omitempty"`
 	// The users and @sets that may, and may not, run jobs in the reservation. If users is empty, only the owner may.
-	Users         []string    `protobuf:"bytes,7,rep,name=users,proto3" json:"users,omitempty"`
-	BarredUsers   []string    `protobuf:"bytes,8,rep,name=barred_users,json=barredUsers,proto3" json:"barred_users,omitempty"`
-	Allocation    *Allocation `protobuf:"bytes,9,opt,name=allocation,proto3" json:"allocation,omitempty"`
+	Users       []string    `protobuf:"bytes,7,rep,name=users,proto3" json:"users,omitempty"`
+	BarredUsers []string    `protobuf:"bytes,8,rep,name=barred_users,json=barredUsers,proto3" json:"barred_users,omitempty"`
+	Allocation  *Allocation `protobuf:"bytes,9,opt,name=allocation,proto3" json:"allocation,omitempty"`
+	// Present if whole hosts are reserved. The allocation is then empty, and the spec has only a name.
+	WholeHosts    *WholeHosts `protobuf:"bytes,10,opt,name=whole_hosts,json=wholeHosts,proto3" json:"whole_hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Reservation) Reset() {
 	*x = Reservation{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[10]
+	mi := &file_gridiron_v1_status_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1687,7 +1860,7 @@ func (x *Reservation) String() string {
 func (*Reservation) ProtoMessage() {}
 
 func (x *Reservation) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[10]
+	mi := &file_gridiron_v1_status_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1700,7 +1873,7 @@ func (x *Reservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
 func (*Reservation) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{10}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Reservation) GetId() uint64 {
@@ -1766,6 +1939,109 @@ func (x *Reservation) GetAllocation() *Allocation {
 	return nil
 }
 
+func (x *Reservation) GetWholeHosts() *WholeHosts {
+	if x != nil {
+		return x.WholeHosts
+	}
+	return nil
+}
+
+// Hosts that are set aside, as by setres. A job that matches any one list, or the reservation's users, runs there without asking.
+// Any other starts there only if it ends before the reservation begins. The reservation's owner has no access as such, and no job ends with it.
+type WholeHosts struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Hosts    []string               `protobuf:"bytes,1,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Groups   []string               `protobuf:"bytes,2,rep,name=groups,proto3" json:"groups,omitempty"`
+	Accounts []string               `protobuf:"bytes,3,rep,name=accounts,proto3" json:"accounts,omitempty"`
+	Queues   []string               `protobuf:"bytes,4,rep,name=queues,proto3" json:"queues,omitempty"`
+	Qos      []string               `protobuf:"bytes,5,rep,name=qos,proto3" json:"qos,omitempty"`
+	// In a request, unless it is 0: the server picks so many of the hosts, among those that will be free.
+	Count uint32 `protobuf:"varint,6,opt,name=count,proto3" json:"count,omitempty"`
+	// In a listing: this is the present or next span of a standing reservation, which is part of the configuration. Its id is 0.
+	Standing      bool `protobuf:"varint,7,opt,name=standing,proto3" json:"standing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WholeHosts) Reset() {
+	*x = WholeHosts{}
+	mi := &file_gridiron_v1_status_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WholeHosts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WholeHosts) ProtoMessage() {}
+
+func (x *WholeHosts) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_status_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WholeHosts.ProtoReflect.Descriptor instead.
+func (*WholeHosts) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *WholeHosts) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *WholeHosts) GetGroups() []string {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *WholeHosts) GetAccounts() []string {
+	if x != nil {
+		return x.Accounts
+	}
+	return nil
+}
+
+func (x *WholeHosts) GetQueues() []string {
+	if x != nil {
+		return x.Queues
+	}
+	return nil
+}
+
+func (x *WholeHosts) GetQos() []string {
+	if x != nil {
+		return x.Qos
+	}
+	return nil
+}
+
+func (x *WholeHosts) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *WholeHosts) GetStanding() bool {
+	if x != nil {
+		return x.Standing
+	}
+	return false
+}
+
 type ReservationStatus struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Reservation *Reservation           `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
@@ -1778,7 +2054,7 @@ type ReservationStatus struct {
 
 func (x *ReservationStatus) Reset() {
 	*x = ReservationStatus{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[11]
+	mi := &file_gridiron_v1_status_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1790,7 +2066,7 @@ func (x *ReservationStatus) String() string {
 func (*ReservationStatus) ProtoMessage() {}
 
 func (x *ReservationStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[11]
+	mi := &file_gridiron_v1_status_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1803,7 +2079,7 @@ func (x *ReservationStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationStatus.ProtoReflect.Descriptor instead.
 func (*ReservationStatus) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{11}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReservationStatus) GetReservation() *Reservation {
@@ -1862,7 +2138,7 @@ type RunStatus struct {
 
 func (x *RunStatus) Reset() {
 	*x = RunStatus{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[12]
+	mi := &file_gridiron_v1_status_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1874,7 +2150,7 @@ func (x *RunStatus) String() string {
 func (*RunStatus) ProtoMessage() {}
 
 func (x *RunStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[12]
+	mi := &file_gridiron_v1_status_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1887,7 +2163,7 @@ func (x *RunStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunStatus.ProtoReflect.Descriptor instead.
 func (*RunStatus) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{12}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RunStatus) GetTask() uint32 {
@@ -2032,7 +2308,7 @@ type WaitingTasks struct {
 
 func (x *WaitingTasks) Reset() {
 	*x = WaitingTasks{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[13]
+	mi := &file_gridiron_v1_status_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2044,7 +2320,7 @@ func (x *WaitingTasks) String() string {
 func (*WaitingTasks) ProtoMessage() {}
 
 func (x *WaitingTasks) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[13]
+	mi := &file_gridiron_v1_status_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2057,7 +2333,7 @@ func (x *WaitingTasks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitingTasks.ProtoReflect.Descriptor instead.
 func (*WaitingTasks) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{13}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *WaitingTasks) GetTasks() []*Range {
@@ -2121,7 +2397,7 @@ type TaskError struct {
 
 func (x *TaskError) Reset() {
 	*x = TaskError{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[14]
+	mi := &file_gridiron_v1_status_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2133,7 +2409,7 @@ func (x *TaskError) String() string {
 func (*TaskError) ProtoMessage() {}
 
 func (x *TaskError) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[14]
+	mi := &file_gridiron_v1_status_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2146,7 +2422,7 @@ func (x *TaskError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskError.ProtoReflect.Descriptor instead.
 func (*TaskError) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{14}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *TaskError) GetTask() uint32 {
@@ -2189,7 +2465,7 @@ type Obstacle struct {
 
 func (x *Obstacle) Reset() {
 	*x = Obstacle{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[15]
+	mi := &file_gridiron_v1_status_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2201,7 +2477,7 @@ func (x *Obstacle) String() string {
 func (*Obstacle) ProtoMessage() {}
 
 func (x *Obstacle) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[15]
+	mi := &file_gridiron_v1_status_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2214,7 +2490,7 @@ func (x *Obstacle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Obstacle.ProtoReflect.Descriptor instead.
 func (*Obstacle) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{15}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Obstacle) GetKind() Obstacle_Kind {
@@ -2297,7 +2573,7 @@ type QueueStatus struct {
 
 func (x *QueueStatus) Reset() {
 	*x = QueueStatus{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[16]
+	mi := &file_gridiron_v1_status_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2309,7 +2585,7 @@ func (x *QueueStatus) String() string {
 func (*QueueStatus) ProtoMessage() {}
 
 func (x *QueueStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[16]
+	mi := &file_gridiron_v1_status_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2322,7 +2598,7 @@ func (x *QueueStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStatus.ProtoReflect.Descriptor instead.
 func (*QueueStatus) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{16}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *QueueStatus) GetQueue() string {
@@ -2500,7 +2776,7 @@ type HostStatus struct {
 
 func (x *HostStatus) Reset() {
 	*x = HostStatus{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[17]
+	mi := &file_gridiron_v1_status_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2512,7 +2788,7 @@ func (x *HostStatus) String() string {
 func (*HostStatus) ProtoMessage() {}
 
 func (x *HostStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[17]
+	mi := &file_gridiron_v1_status_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2525,7 +2801,7 @@ func (x *HostStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostStatus.ProtoReflect.Descriptor instead.
 func (*HostStatus) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{17}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *HostStatus) GetName() string {
@@ -2606,7 +2882,7 @@ type Offer struct {
 
 func (x *Offer) Reset() {
 	*x = Offer{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[18]
+	mi := &file_gridiron_v1_status_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2618,7 +2894,7 @@ func (x *Offer) String() string {
 func (*Offer) ProtoMessage() {}
 
 func (x *Offer) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[18]
+	mi := &file_gridiron_v1_status_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2631,7 +2907,7 @@ func (x *Offer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offer.ProtoReflect.Descriptor instead.
 func (*Offer) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{18}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Offer) GetName() string {
@@ -2768,7 +3044,7 @@ var File_gridiron_v1_status_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x18gridiron/v1/status.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x15gridiron/v1/run.proto\"\xc3\x05\n" +
+	"\x18gridiron/v1/status.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x15gridiron/v1/run.proto\"\xe4\x05\n" +
 	"\rStatusRequest\x129\n" +
 	"\x06detail\x18\x01 \x01(\x0e2!.gridiron.v1.StatusRequest.DetailR\x06detail\x12\x12\n" +
 	"\x04jobs\x18\x02 \x03(\fR\x04jobs\x12\x14\n" +
@@ -2780,7 +3056,9 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x06offers\x18\b \x01(\bR\x06offers\x12\x16\n" +
 	"\x06quotas\x18\t \x01(\bR\x06quotas\x12\"\n" +
 	"\freservations\x18\n" +
-	" \x01(\bR\freservations\x126\n" +
+	" \x01(\bR\freservations\x12\x1f\n" +
+	"\vfair_shares\x182 \x01(\bR\n" +
+	"fairShares\x126\n" +
 	"\x05ended\x18\v \x01(\x0e2 .gridiron.v1.StatusRequest.EndedR\x05ended\x12\x1e\n" +
 	"\n" +
 	"deliveries\x18\f \x01(\bR\n" +
@@ -2820,7 +3098,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\tresources\x18\x02 \x03(\v2\x15.gridiron.v1.ResourceR\tresources\x123\n" +
 	"\x15parallel_environments\x18\x03 \x03(\tR\x14parallelEnvironments\x12\x14\n" +
 	"\x05users\x18\x04 \x03(\tR\x05users\x12\x14\n" +
-	"\x05hosts\x18\x05 \x03(\tR\x05hosts\"\xf3\x06\n" +
+	"\x05hosts\x18\x05 \x03(\tR\x05hosts\"\xac\a\n" +
 	"\x0eStatusResponse\x12*\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x16.gridiron.v1.JobStatusR\x04jobs\x120\n" +
 	"\x06queues\x18\x02 \x03(\v2\x18.gridiron.v1.QueueStatusR\x06queues\x12-\n" +
@@ -2830,7 +3108,9 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x04host\x18\x06 \x01(\tR\x04host\x12#\n" +
 	"\rfinished_jobs\x18\a \x01(\rR\ffinishedJobs\x120\n" +
 	"\x06quotas\x18\b \x03(\v2\x18.gridiron.v1.QuotaStatusR\x06quotas\x12B\n" +
-	"\freservations\x18\t \x03(\v2\x1e.gridiron.v1.ReservationStatusR\freservations\x12\x12\n" +
+	"\freservations\x18\t \x03(\v2\x1e.gridiron.v1.ReservationStatusR\freservations\x127\n" +
+	"\vfair_shares\x182 \x03(\v2\x16.gridiron.v1.FairShareR\n" +
+	"fairShares\x12\x12\n" +
 	"\x04head\x18\n" +
 	" \x01(\tR\x04head\x12\x1f\n" +
 	"\vhidden_jobs\x18\v \x03(\x04R\n" +
@@ -2902,7 +3182,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"aheadCount\x12\x18\n" +
 	"\arunning\x18\x04 \x03(\x04R\arunning\x12#\n" +
 	"\rrunning_count\x18\x05 \x01(\rR\frunningCount\x12\x1c\n" +
-	"\tunlimited\x18\x06 \x01(\rR\tunlimited\"\xc3\x03\n" +
+	"\tunlimited\x18\x06 \x01(\rR\tunlimited\"\xa0\x04\n" +
 	"\vJobPriority\x12\x14\n" +
 	"\x05place\x18\x01 \x01(\rR\x05place\x12\x14\n" +
 	"\x05score\x18\x02 \x01(\x01R\x05score\x12+\n" +
@@ -2911,11 +3191,28 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x10relative_tickets\x18\x05 \x01(\x01R\x0frelativeTickets\x12)\n" +
 	"\x10resource_urgency\x18\x06 \x01(\x01R\x0fresourceUrgency\x12'\n" +
 	"\x0fwaiting_urgency\x18\a \x01(\x01R\x0ewaitingUrgency\x12)\n" +
-	"\x10deadline_urgency\x18\b \x01(\x01R\x0fdeadlineUrgency\x12)\n" +
+	"\x10deadline_urgency\x18\b \x01(\x01R\x0fdeadlineUrgency\x12-\n" +
+	"\x12credential_urgency\x18\f \x01(\x01R\x11credentialUrgency\x12,\n" +
+	"\x12fair_share_urgency\x18\r \x01(\x01R\x10fairShareUrgency\x12)\n" +
 	"\x10override_tickets\x18\t \x01(\x01R\x0foverrideTickets\x12-\n" +
 	"\x12functional_tickets\x18\n" +
 	" \x01(\x01R\x11functionalTickets\x12,\n" +
-	"\x12share_tree_tickets\x18\v \x01(\x01R\x10shareTreeTickets\"\xfc\x01\n" +
+	"\x12share_tree_tickets\x18\v \x01(\x01R\x10shareTreeTickets\"\x8c\x02\n" +
+	"\tFairShare\x12/\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x1b.gridiron.v1.FairShare.KindR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04used\x18\x03 \x01(\x01R\x04used\x12\x16\n" +
+	"\x06target\x18\x04 \x01(\x01R\x06target\x12!\n" +
+	"\fslot_seconds\x18\x05 \x01(\x01R\vslotSeconds\"k\n" +
+	"\x04Kind\x12\x14\n" +
+	"\x10KIND_UNSPECIFIED\x10\x00\x12\r\n" +
+	"\tKIND_USER\x10\x01\x12\x0e\n" +
+	"\n" +
+	"KIND_GROUP\x10\x02\x12\x10\n" +
+	"\fKIND_ACCOUNT\x10\x03\x12\f\n" +
+	"\bKIND_QOS\x10\x04\x12\x0e\n" +
+	"\n" +
+	"KIND_CLASS\x10\x05\"\xfc\x01\n" +
 	"\vQuotaStatus\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x1a\n" +
 	"\bresource\x18\x02 \x01(\tR\bresource\x12\x12\n" +
@@ -2925,7 +3222,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\bprojects\x18\x06 \x01(\tR\bprojects\x123\n" +
 	"\x15parallel_environments\x18\a \x01(\tR\x14parallelEnvironments\x12\x16\n" +
 	"\x06queues\x18\b \x01(\tR\x06queues\x12\x14\n" +
-	"\x05hosts\x18\t \x01(\tR\x05hosts\"\xfc\x02\n" +
+	"\x05hosts\x18\t \x01(\tR\x05hosts\"\xb6\x03\n" +
 	"\vReservation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12'\n" +
 	"\x05owner\x18\x02 \x01(\v2\x11.gridiron.v1.UserR\x05owner\x128\n" +
@@ -2937,7 +3234,19 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\fbarred_users\x18\b \x03(\tR\vbarredUsers\x127\n" +
 	"\n" +
 	"allocation\x18\t \x01(\v2\x17.gridiron.v1.AllocationR\n" +
-	"allocation\"\x85\x01\n" +
+	"allocation\x128\n" +
+	"\vwhole_hosts\x18\n" +
+	" \x01(\v2\x17.gridiron.v1.WholeHostsR\n" +
+	"wholeHosts\"\xb2\x01\n" +
+	"\n" +
+	"WholeHosts\x12\x14\n" +
+	"\x05hosts\x18\x01 \x03(\tR\x05hosts\x12\x16\n" +
+	"\x06groups\x18\x02 \x03(\tR\x06groups\x12\x1a\n" +
+	"\baccounts\x18\x03 \x03(\tR\baccounts\x12\x16\n" +
+	"\x06queues\x18\x04 \x03(\tR\x06queues\x12\x10\n" +
+	"\x03qos\x18\x05 \x03(\tR\x03qos\x12\x14\n" +
+	"\x05count\x18\x06 \x01(\rR\x05count\x12\x1a\n" +
+	"\bstanding\x18\a \x01(\bR\bstanding\"\x85\x01\n" +
 	"\x11ReservationStatus\x12:\n" +
 	"\vreservation\x18\x01 \x01(\v2\x18.gridiron.v1.ReservationR\vreservation\x12\x18\n" +
 	"\arunning\x18\x02 \x01(\bR\arunning\x12\x1a\n" +
@@ -3070,126 +3379,132 @@ func file_gridiron_v1_status_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_status_proto_rawDescData
 }
 
-var file_gridiron_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_gridiron_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_gridiron_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
+var file_gridiron_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_gridiron_v1_status_proto_goTypes = []any{
 	(StatusRequest_Detail)(0),     // 0: gridiron.v1.StatusRequest.Detail
 	(StatusRequest_Ended)(0),      // 1: gridiron.v1.StatusRequest.Ended
-	(Obstacle_Kind)(0),            // 2: gridiron.v1.Obstacle.Kind
-	(Offer_Level)(0),              // 3: gridiron.v1.Offer.Level
-	(Offer_Source)(0),             // 4: gridiron.v1.Offer.Source
-	(*StatusRequest)(nil),         // 5: gridiron.v1.StatusRequest
-	(*TrialJob)(nil),              // 6: gridiron.v1.TrialJob
-	(*BackfillWindow)(nil),        // 7: gridiron.v1.BackfillWindow
-	(*BackfillReservation)(nil),   // 8: gridiron.v1.BackfillReservation
-	(*Place)(nil),                 // 9: gridiron.v1.Place
-	(*StatusResponse)(nil),        // 10: gridiron.v1.StatusResponse
-	(*JobStatus)(nil),             // 11: gridiron.v1.JobStatus
-	(*StartEstimate)(nil),         // 12: gridiron.v1.StartEstimate
-	(*JobPriority)(nil),           // 13: gridiron.v1.JobPriority
-	(*QuotaStatus)(nil),           // 14: gridiron.v1.QuotaStatus
-	(*Reservation)(nil),           // 15: gridiron.v1.Reservation
-	(*ReservationStatus)(nil),     // 16: gridiron.v1.ReservationStatus
-	(*RunStatus)(nil),             // 17: gridiron.v1.RunStatus
-	(*WaitingTasks)(nil),          // 18: gridiron.v1.WaitingTasks
-	(*TaskError)(nil),             // 19: gridiron.v1.TaskError
-	(*Obstacle)(nil),              // 20: gridiron.v1.Obstacle
-	(*QueueStatus)(nil),           // 21: gridiron.v1.QueueStatus
-	(*HostStatus)(nil),            // 22: gridiron.v1.HostStatus
-	(*Offer)(nil),                 // 23: gridiron.v1.Offer
-	(*User)(nil),                  // 24: gridiron.v1.User
-	(*durationpb.Duration)(nil),   // 25: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
-	(*Share)(nil),                 // 27: gridiron.v1.Share
-	(*Resource)(nil),              // 28: gridiron.v1.Resource
-	(*Delivery)(nil),              // 29: gridiron.v1.Delivery
-	(*JobSpec)(nil),               // 30: gridiron.v1.JobSpec
-	(*Environment)(nil),           // 31: gridiron.v1.Environment
-	(*TaskCounts)(nil),            // 32: gridiron.v1.TaskCounts
-	(*AccountingRecord)(nil),      // 33: gridiron.v1.AccountingRecord
-	(*Dependency)(nil),            // 34: gridiron.v1.Dependency
-	(*Range)(nil),                 // 35: gridiron.v1.Range
-	(*Allocation)(nil),            // 36: gridiron.v1.Allocation
-	(Hold)(0),                     // 37: gridiron.v1.Hold
-	(*Usage)(nil),                 // 38: gridiron.v1.Usage
-	(*RunHealth)(nil),             // 39: gridiron.v1.RunHealth
-	(*Suspensions)(nil),           // 40: gridiron.v1.Suspensions
-	(*Verdict)(nil),               // 41: gridiron.v1.Verdict
-	(*Gpu)(nil),                   // 42: gridiron.v1.Gpu
+	(FairShare_Kind)(0),           // 2: gridiron.v1.FairShare.Kind
+	(Obstacle_Kind)(0),            // 3: gridiron.v1.Obstacle.Kind
+	(Offer_Level)(0),              // 4: gridiron.v1.Offer.Level
+	(Offer_Source)(0),             // 5: gridiron.v1.Offer.Source
+	(*StatusRequest)(nil),         // 6: gridiron.v1.StatusRequest
+	(*TrialJob)(nil),              // 7: gridiron.v1.TrialJob
+	(*BackfillWindow)(nil),        // 8: gridiron.v1.BackfillWindow
+	(*BackfillReservation)(nil),   // 9: gridiron.v1.BackfillReservation
+	(*Place)(nil),                 // 10: gridiron.v1.Place
+	(*StatusResponse)(nil),        // 11: gridiron.v1.StatusResponse
+	(*JobStatus)(nil),             // 12: gridiron.v1.JobStatus
+	(*StartEstimate)(nil),         // 13: gridiron.v1.StartEstimate
+	(*JobPriority)(nil),           // 14: gridiron.v1.JobPriority
+	(*FairShare)(nil),             // 15: gridiron.v1.FairShare
+	(*QuotaStatus)(nil),           // 16: gridiron.v1.QuotaStatus
+	(*Reservation)(nil),           // 17: gridiron.v1.Reservation
+	(*WholeHosts)(nil),            // 18: gridiron.v1.WholeHosts
+	(*ReservationStatus)(nil),     // 19: gridiron.v1.ReservationStatus
+	(*RunStatus)(nil),             // 20: gridiron.v1.RunStatus
+	(*WaitingTasks)(nil),          // 21: gridiron.v1.WaitingTasks
+	(*TaskError)(nil),             // 22: gridiron.v1.TaskError
+	(*Obstacle)(nil),              // 23: gridiron.v1.Obstacle
+	(*QueueStatus)(nil),           // 24: gridiron.v1.QueueStatus
+	(*HostStatus)(nil),            // 25: gridiron.v1.HostStatus
+	(*Offer)(nil),                 // 26: gridiron.v1.Offer
+	(*User)(nil),                  // 27: gridiron.v1.User
+	(*durationpb.Duration)(nil),   // 28: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
+	(*Share)(nil),                 // 30: gridiron.v1.Share
+	(*Resource)(nil),              // 31: gridiron.v1.Resource
+	(*Delivery)(nil),              // 32: gridiron.v1.Delivery
+	(*JobSpec)(nil),               // 33: gridiron.v1.JobSpec
+	(*Environment)(nil),           // 34: gridiron.v1.Environment
+	(*TaskCounts)(nil),            // 35: gridiron.v1.TaskCounts
+	(*AccountingRecord)(nil),      // 36: gridiron.v1.AccountingRecord
+	(*Dependency)(nil),            // 37: gridiron.v1.Dependency
+	(*Range)(nil),                 // 38: gridiron.v1.Range
+	(*Allocation)(nil),            // 39: gridiron.v1.Allocation
+	(Hold)(0),                     // 40: gridiron.v1.Hold
+	(*Usage)(nil),                 // 41: gridiron.v1.Usage
+	(*RunHealth)(nil),             // 42: gridiron.v1.RunHealth
+	(*Suspensions)(nil),           // 43: gridiron.v1.Suspensions
+	(*Verdict)(nil),               // 44: gridiron.v1.Verdict
+	(*Gpu)(nil),                   // 45: gridiron.v1.Gpu
 }
 var file_gridiron_v1_status_proto_depIdxs = []int32{
 	0,  // 0: gridiron.v1.StatusRequest.detail:type_name -> gridiron.v1.StatusRequest.Detail
-	9,  // 1: gridiron.v1.StatusRequest.place:type_name -> gridiron.v1.Place
+	10, // 1: gridiron.v1.StatusRequest.place:type_name -> gridiron.v1.Place
 	1,  // 2: gridiron.v1.StatusRequest.ended:type_name -> gridiron.v1.StatusRequest.Ended
-	6,  // 3: gridiron.v1.StatusRequest.trial:type_name -> gridiron.v1.TrialJob
-	24, // 4: gridiron.v1.TrialJob.user:type_name -> gridiron.v1.User
-	25, // 5: gridiron.v1.TrialJob.duration:type_name -> google.protobuf.Duration
-	26, // 6: gridiron.v1.BackfillWindow.until:type_name -> google.protobuf.Timestamp
-	27, // 7: gridiron.v1.BackfillWindow.shares:type_name -> gridiron.v1.Share
-	26, // 8: gridiron.v1.BackfillReservation.start:type_name -> google.protobuf.Timestamp
-	27, // 9: gridiron.v1.BackfillReservation.shares:type_name -> gridiron.v1.Share
-	28, // 10: gridiron.v1.Place.resources:type_name -> gridiron.v1.Resource
-	11, // 11: gridiron.v1.StatusResponse.jobs:type_name -> gridiron.v1.JobStatus
-	21, // 12: gridiron.v1.StatusResponse.queues:type_name -> gridiron.v1.QueueStatus
-	22, // 13: gridiron.v1.StatusResponse.hosts:type_name -> gridiron.v1.HostStatus
-	14, // 14: gridiron.v1.StatusResponse.quotas:type_name -> gridiron.v1.QuotaStatus
-	16, // 15: gridiron.v1.StatusResponse.reservations:type_name -> gridiron.v1.ReservationStatus
-	29, // 16: gridiron.v1.StatusResponse.deliveries:type_name -> gridiron.v1.Delivery
-	26, // 17: gridiron.v1.StatusResponse.now:type_name -> google.protobuf.Timestamp
-	26, // 18: gridiron.v1.StatusResponse.certified_until:type_name -> google.protobuf.Timestamp
-	26, // 19: gridiron.v1.StatusResponse.finished_since:type_name -> google.protobuf.Timestamp
-	8,  // 20: gridiron.v1.StatusResponse.backfill:type_name -> gridiron.v1.BackfillReservation
-	7,  // 21: gridiron.v1.StatusResponse.windows:type_name -> gridiron.v1.BackfillWindow
-	26, // 22: gridiron.v1.StatusResponse.trial_start:type_name -> google.protobuf.Timestamp
-	26, // 23: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
-	17, // 24: gridiron.v1.JobStatus.runs:type_name -> gridiron.v1.RunStatus
-	18, // 25: gridiron.v1.JobStatus.waiting:type_name -> gridiron.v1.WaitingTasks
-	30, // 26: gridiron.v1.JobStatus.spec:type_name -> gridiron.v1.JobSpec
-	24, // 27: gridiron.v1.JobStatus.user:type_name -> gridiron.v1.User
-	20, // 28: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
-	19, // 29: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
-	31, // 30: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
-	13, // 31: gridiron.v1.JobStatus.priorities:type_name -> gridiron.v1.JobPriority
-	32, // 32: gridiron.v1.JobStatus.counts:type_name -> gridiron.v1.TaskCounts
-	26, // 33: gridiron.v1.JobStatus.left:type_name -> google.protobuf.Timestamp
-	33, // 34: gridiron.v1.JobStatus.last_record:type_name -> gridiron.v1.AccountingRecord
-	34, // 35: gridiron.v1.JobStatus.pending:type_name -> gridiron.v1.Dependency
-	34, // 36: gridiron.v1.JobStatus.dependants:type_name -> gridiron.v1.Dependency
-	12, // 37: gridiron.v1.JobStatus.start_estimate:type_name -> gridiron.v1.StartEstimate
-	35, // 38: gridiron.v1.JobStatus.blocked:type_name -> gridiron.v1.Range
-	26, // 39: gridiron.v1.StartEstimate.start:type_name -> google.protobuf.Timestamp
-	24, // 40: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
-	26, // 41: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
-	26, // 42: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
-	26, // 43: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
-	30, // 44: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
-	36, // 45: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
-	15, // 46: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
-	26, // 47: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
-	36, // 48: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
-	37, // 49: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
-	38, // 50: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
-	39, // 51: gridiron.v1.RunStatus.health:type_name -> gridiron.v1.RunHealth
-	26, // 52: gridiron.v1.RunStatus.deadline:type_name -> google.protobuf.Timestamp
-	40, // 53: gridiron.v1.RunStatus.suspensions:type_name -> gridiron.v1.Suspensions
-	35, // 54: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
-	37, // 55: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
-	26, // 56: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
-	41, // 57: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
-	2,  // 58: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
-	23, // 59: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
-	14, // 60: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
-	23, // 61: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
-	23, // 62: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
-	26, // 63: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
-	42, // 64: gridiron.v1.HostStatus.lost_gpus:type_name -> gridiron.v1.Gpu
-	3,  // 65: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
-	4,  // 66: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
-	67, // [67:67] is the sub-list for method output_type
-	67, // [67:67] is the sub-list for method input_type
-	67, // [67:67] is the sub-list for extension type_name
-	67, // [67:67] is the sub-list for extension extendee
-	0,  // [0:67] is the sub-list for field type_name
+	7,  // 3: gridiron.v1.StatusRequest.trial:type_name -> gridiron.v1.TrialJob
+	27, // 4: gridiron.v1.TrialJob.user:type_name -> gridiron.v1.User
+	28, // 5: gridiron.v1.TrialJob.duration:type_name -> google.protobuf.Duration
+	29, // 6: gridiron.v1.BackfillWindow.until:type_name -> google.protobuf.Timestamp
+	30, // 7: gridiron.v1.BackfillWindow.shares:type_name -> gridiron.v1.Share
+	29, // 8: gridiron.v1.BackfillReservation.start:type_name -> google.protobuf.Timestamp
+	30, // 9: gridiron.v1.BackfillReservation.shares:type_name -> gridiron.v1.Share
+	31, // 10: gridiron.v1.Place.resources:type_name -> gridiron.v1.Resource
+	12, // 11: gridiron.v1.StatusResponse.jobs:type_name -> gridiron.v1.JobStatus
+	24, // 12: gridiron.v1.StatusResponse.queues:type_name -> gridiron.v1.QueueStatus
+	25, // 13: gridiron.v1.StatusResponse.hosts:type_name -> gridiron.v1.HostStatus
+	16, // 14: gridiron.v1.StatusResponse.quotas:type_name -> gridiron.v1.QuotaStatus
+	19, // 15: gridiron.v1.StatusResponse.reservations:type_name -> gridiron.v1.ReservationStatus
+	15, // 16: gridiron.v1.StatusResponse.fair_shares:type_name -> gridiron.v1.FairShare
+	32, // 17: gridiron.v1.StatusResponse.deliveries:type_name -> gridiron.v1.Delivery
+	29, // 18: gridiron.v1.StatusResponse.now:type_name -> google.protobuf.Timestamp
+	29, // 19: gridiron.v1.StatusResponse.certified_until:type_name -> google.protobuf.Timestamp
+	29, // 20: gridiron.v1.StatusResponse.finished_since:type_name -> google.protobuf.Timestamp
+	9,  // 21: gridiron.v1.StatusResponse.backfill:type_name -> gridiron.v1.BackfillReservation
+	8,  // 22: gridiron.v1.StatusResponse.windows:type_name -> gridiron.v1.BackfillWindow
+	29, // 23: gridiron.v1.StatusResponse.trial_start:type_name -> google.protobuf.Timestamp
+	29, // 24: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
+	20, // 25: gridiron.v1.JobStatus.runs:type_name -> gridiron.v1.RunStatus
+	21, // 26: gridiron.v1.JobStatus.waiting:type_name -> gridiron.v1.WaitingTasks
+	33, // 27: gridiron.v1.JobStatus.spec:type_name -> gridiron.v1.JobSpec
+	27, // 28: gridiron.v1.JobStatus.user:type_name -> gridiron.v1.User
+	23, // 29: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
+	22, // 30: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
+	34, // 31: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
+	14, // 32: gridiron.v1.JobStatus.priorities:type_name -> gridiron.v1.JobPriority
+	35, // 33: gridiron.v1.JobStatus.counts:type_name -> gridiron.v1.TaskCounts
+	29, // 34: gridiron.v1.JobStatus.left:type_name -> google.protobuf.Timestamp
+	36, // 35: gridiron.v1.JobStatus.last_record:type_name -> gridiron.v1.AccountingRecord
+	37, // 36: gridiron.v1.JobStatus.pending:type_name -> gridiron.v1.Dependency
+	37, // 37: gridiron.v1.JobStatus.dependants:type_name -> gridiron.v1.Dependency
+	13, // 38: gridiron.v1.JobStatus.start_estimate:type_name -> gridiron.v1.StartEstimate
+	38, // 39: gridiron.v1.JobStatus.blocked:type_name -> gridiron.v1.Range
+	29, // 40: gridiron.v1.StartEstimate.start:type_name -> google.protobuf.Timestamp
+	2,  // 41: gridiron.v1.FairShare.kind:type_name -> gridiron.v1.FairShare.Kind
+	27, // 42: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
+	29, // 43: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
+	29, // 44: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
+	29, // 45: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
+	33, // 46: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
+	39, // 47: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
+	18, // 48: gridiron.v1.Reservation.whole_hosts:type_name -> gridiron.v1.WholeHosts
+	17, // 49: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
+	29, // 50: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
+	39, // 51: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
+	40, // 52: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
+	41, // 53: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
+	42, // 54: gridiron.v1.RunStatus.health:type_name -> gridiron.v1.RunHealth
+	29, // 55: gridiron.v1.RunStatus.deadline:type_name -> google.protobuf.Timestamp
+	43, // 56: gridiron.v1.RunStatus.suspensions:type_name -> gridiron.v1.Suspensions
+	38, // 57: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
+	40, // 58: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
+	29, // 59: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
+	44, // 60: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
+	3,  // 61: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
+	26, // 62: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
+	16, // 63: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
+	26, // 64: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
+	26, // 65: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
+	29, // 66: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
+	45, // 67: gridiron.v1.HostStatus.lost_gpus:type_name -> gridiron.v1.Gpu
+	4,  // 68: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
+	5,  // 69: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
+	70, // [70:70] is the sub-list for method output_type
+	70, // [70:70] is the sub-list for method input_type
+	70, // [70:70] is the sub-list for extension type_name
+	70, // [70:70] is the sub-list for extension extendee
+	0,  // [0:70] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_status_proto_init() }
@@ -3200,8 +3515,8 @@ func file_gridiron_v1_status_proto_init() {
 	file_gridiron_v1_job_proto_init()
 	file_gridiron_v1_node_proto_init()
 	file_gridiron_v1_run_proto_init()
-	file_gridiron_v1_status_proto_msgTypes[16].OneofWrappers = []any{}
-	file_gridiron_v1_status_proto_msgTypes[18].OneofWrappers = []any{
+	file_gridiron_v1_status_proto_msgTypes[18].OneofWrappers = []any{}
+	file_gridiron_v1_status_proto_msgTypes[20].OneofWrappers = []any{
 		(*Offer_Integer)(nil),
 		(*Offer_Number)(nil),
 		(*Offer_Seconds)(nil),
@@ -3214,8 +3529,8 @@ func file_gridiron_v1_status_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_status_proto_rawDesc), len(file_gridiron_v1_status_proto_rawDesc)),
-			NumEnums:      5,
-			NumMessages:   19,
+			NumEnums:      6,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -13,6 +13,7 @@ import (
 
 	"gridiron/policy/config"
 	"gridiron/policy/id"
+	"gridiron/policy/reslist"
 	"gridiron/policy/sched"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -49,6 +50,8 @@ type Candidate struct {
 	// lookUp and lookUpTasks are AlterRequest's after_given and after_tasks_given.
 	lookUp, lookUpTasks bool
 
+	// laidOut is what the job's keywords come to, if it has any.
+	laidOut reslist.Layout
 	request *sched.Request
 	result  Admitted
 }
@@ -70,6 +73,9 @@ var steps = []func(*Candidate) error{
 	(*Candidate).checkSpec,
 	(*Candidate).respell,
 	(*Candidate).enterNamedQueue,
+	(*Candidate).resolveQOS,
+	(*Candidate).resolveHostReservation,
+	(*Candidate).resolveMinRunTime,
 	(*Candidate).resolveNames,
 	(*Candidate).checkResourceBounds,
 	(*Candidate).enterAnyQueue,
@@ -153,6 +159,8 @@ func (c *Candidate) checkReservation() error {
 	switch {
 	case r == nil:
 		return wire.Invalid("the advance reservation id %d is invalid", c.spec.Reservation)
+	case r.WholeHosts != nil:
+		return wire.Invalid("reservation %d is of whole hosts, and the jobs that have access to it run there without asking", r.Id)
 	case !auth.MayUse(c.state.Config(), r, c.job.Owner):
 		return wire.Denied("user %q has no access to advance reservation %d", c.job.Owner.Name, r.Id)
 	case c.request.TimeLimit() > r.End.AsTime().Sub(state.Later(r.Start.AsTime(), c.state.Now())):

@@ -23,6 +23,10 @@ func (c *Candidate) checkClusterRules() error {
 		return wire.Denied("user %q has no access to this cluster", owner.Name)
 	case !server.Users.Allows(c.job.Host, owner.Name):
 		return wire.Refuse(pb.Problem_KIND_DENIED, "the cluster's acl_users keeps %s@%s out", owner.Name, c.job.Host).Under(pb.Problem_RULE_USER_LIST, "")
+	case owner.Uid == 0 && !server.Roots.Allows(c.job.Host, owner.Name):
+		return wire.Refuse(pb.Problem_KIND_DENIED, "the cluster's acl_roots keeps %s@%s out", owner.Name, c.job.Host).Under(pb.Problem_RULE_USER_LIST, "")
+	case !server.Hosts.AllowsHost(c.job.Host) && cluster.Hosts[c.job.Host] == nil && c.job.Host != c.state.ClusterName() && c.job.Host != c.state.Head.Name:
+		return wire.Refuse(pb.Problem_KIND_DENIED, "the cluster's acl_hosts keeps host %s out", c.job.Host).Under(pb.Problem_RULE_HOST_LIST, "")
 	}
 	jobCounts := []count{
 		{most: server.MaxJobs, message: "job rejected: only %[2]d jobs are allowed per cluster (max_jobs)"},

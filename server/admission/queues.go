@@ -51,7 +51,7 @@ func (c *Candidate) enterNamedQueue() error {
 	if !spec.SingleQueue {
 		spec.Queue, spec.FirstQueue, spec.SubmitHost = c.before.GetQueue(), "", c.job.Host
 		if hasLayout(spec) {
-			return c.complete(nil, nil)
+			return c.complete(nil, new(config.Bounds))
 		}
 		return nil
 	}
@@ -72,7 +72,7 @@ func (c *Candidate) enterNamedQueue() error {
 		err = c.checkChanges(at)
 	}
 	if err == nil {
-		err = c.complete(at.defaults, at.queue.ResourcesMax)
+		err = c.complete(at.defaults, &at.queue.Bounds)
 	}
 	if err != nil {
 		return err

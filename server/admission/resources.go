@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"gridiron/policy/config"
@@ -24,11 +23,8 @@ func (c *Candidate) respell() error {
 		return err
 	}
 	c.spec.Hard.Resources = list
-	for _, entry := range list.Stated().Shown() {
-		meansGPUs := entry.Name == "gres" && c.gpuName() != "" && list.GenericGPUs(c.gpuName()) > 0
-		if keyword := reslist.Lookup(entry.Name); keyword != nil && keyword.Help == "" && !meansGPUs {
-			c.warn("the resource %s has no effect in Gridiron", entry.Name)
-		}
+	if list.Stated().Restartable() {
+		c.spec.Rerunnable = new(true)
 	}
 	return nil
 }
@@ -48,10 +44,8 @@ func respelled(cluster *config.Cluster, list reslist.List) (reslist.List, error)
 			return nil, wire.Invalid("%s is counted from nodes or procs, so ask for those", name).Under(pb.Problem_RULE_BAD_VALUE, name)
 		case name == reslist.NeedNodes:
 			return nil, wire.Invalid("%s is the queue's to set, so ask for feature", name).Under(pb.Problem_RULE_BAD_VALUE, name)
-		case asked.Spelling != nil && reslist.Lookup(name) == nil && cluster.Resource(name) == nil:
-			return nil, wire.Invalid("unknown resource %.200q", name).Under(pb.Problem_RULE_UNKNOWN_RESOURCE, name)
 		}
-		entry, err := reslist.Respell(asked)
+		entry, err := respellEntry(cluster, asked)
 		if err != nil {
 			return nil, err
 		}
@@ -60,29 +54,39 @@ func respelled(cluster *config.Cluster, list reslist.List) (reslist.List, error)
 	return append(list.Plain(), keywords...), nil
 }
 
+// respellEntry settles whether a name is a keyword or the site's own.
+func respellEntry(cluster *config.Cluster, asked *pb.Resource) (*pb.Resource, error) {
+	name := asked.Spelling.GetName()
+	switch keyword := reslist.Lookup(name); {
+	case asked.Spelling == nil, keyword != nil && keyword.Form != reslist.Extension:
+		return reslist.Respell(asked)
+	case cluster.Resource(name) != nil && name != reslist.Arch:
+		return reslist.SiteResource(name, asked.Spelling.Value), nil
+	case keyword != nil:
+		return reslist.Respell(asked)
+	case slices.Contains(cluster.Server.ExtraResources, name):
+		value, err := (&reslist.Keyword{Name: name, Form: reslist.Text}).Tidy(asked.Spelling.Value)
+		return &pb.Resource{Spelling: &pb.Resource{Name: name, Value: value}}, err
+	}
+	return nil, wire.Invalid("unknown resource %.200q", name).Under(pb.Problem_RULE_UNKNOWN_RESOURCE, name)
+}
+
 // hasLayout reports whether a job's parallelism follows from its keywords.
 func hasLayout(spec *pb.JobSpec) bool {
 	return spec.SingleQueue || slices.ContainsFunc(reslist.Of(spec), func(entry *pb.Resource) bool { return entry.Name == "" && entry.Spelling != nil })
 }
 
-// gpuName is the site's own word for its GPUs, or "" while none are counted.
-func (c *Candidate) gpuName() string {
-	if cluster := c.state.Config(); cluster.GPUs != nil {
-		return cluster.Scheduler.GPUResource
-	}
-	return ""
-}
-
 func (c *Candidate) layout(keywords reslist.List) (*reslist.Layout, error) {
-	layout, err := keywords.Layout()
-	if name := c.gpuName(); err == nil && name != "" {
-		layout.ImplyGPUs(keywords, name, c.state.Config().PropertyMeansGPU)
+	cluster := c.state.Config()
+	layout, err := keywords.Layout(cluster)
+	if err == nil && cluster.PropertyMeansGPU {
+		layout.ImplyGPUs(cluster.GPUName())
 	}
 	return layout, err
 }
 
 // complete adds a queue's defaults to the job's request, and then all that follows from the two and from the queue's maxima.
-func (c *Candidate) complete(defaults, most reslist.List) error {
+func (c *Candidate) complete(defaults reslist.List, queue *config.Bounds) error {
 	keywords := slices.Concat(reslist.Of(c.spec).Stated(), defaults)
 	layout, err := c.layout(keywords)
 	if err != nil {
@@ -92,9 +96,23 @@ func (c *Candidate) complete(defaults, most reslist.List) error {
 		layout.JoinNamedHosts(maps.Keys(c.state.Config().Hosts))
 	}
 	c.spec.Hard = cmp.Or(c.spec.Hard, &pb.ResourceRequest{})
-	c.spec.Hard.Resources = slices.Concat(c.spec.Hard.Resources, defaults, layout.Implied, keywords.Ceilings(most, layout))
-	c.spec.Parallelism, c.spec.Nice = layout.Parallelism, layout.Nice
+	c.spec.Hard.Resources = slices.Concat(c.spec.Hard.Resources, defaults, layout.Implied, keywords.Ceilings(queue.ResourcesMax, layout))
+	if site := c.state.Config().Parameters; layout.MayShare && (queue.SharesHosts || site != nil && !site.ExactNodes) {
+		layout.Parallelism.MayShare = true
+	}
+	c.spec.Parallelism, c.spec.Nice, c.laidOut = layout.Parallelism, layout.Nice, *layout
+	c.result.Warnings = append(c.result.Warnings, layout.Warnings...)
+	c.warnOfTinyMemory()
 	return nil
+}
+
+// warnOfTinyMemory is for mem=45, in which no program can run.
+func (c *Candidate) warnOfTinyMemory() {
+	for _, entry := range reslist.Of(c.spec).Stated().Scoped() {
+		if bytes := reslist.Bound(entry); entry.Name == reslist.UsedMemory && bytes > 0 && bytes < 1<<20 {
+			c.warn("%s=%s is less than a megabyte; a size without a unit is in bytes, so write mb or gb after the number", entry.Spelling.Name, entry.Spelling.Value)
+		}
+	}
 }
 
 // resolveNames makes sure that all that the spec names exists and is open to the user, and then reads its request.
@@ -218,9 +236,8 @@ func resolveResource(cluster *config.Cluster, asked *pb.Resource) (*pb.Resource,
 		return nil, wire.Invalid("can't resolve hostname %q: there is no such execution host", asked.Value)
 	}
 	entry := &pb.Resource{Name: definition.Name, Value: asked.Value, Origin: asked.Origin, Spelling: asked.Spelling}
-	// Among keywords, a size may be written as theirs are, such as 10gb.
-	if size, err := reslist.Size.Amount(asked.Value); err == nil && asked.Spelling != nil && definition.Type == resource.Memory && strings.HasSuffix(strings.ToLower(asked.Value), "b") {
-		entry.Value = strconv.FormatUint(size, 10)
+	if asked.Spelling != nil {
+		entry.Value = reslist.SiteValue(definition, asked.Value)
 	}
 	value, err := definition.Request(entry.Value)
 	if err != nil {

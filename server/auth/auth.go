@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -103,6 +104,10 @@ func MayUse(cluster *config.Cluster, r *pb.Reservation, user *pb.User) bool {
 	names := func(entry string) bool {
 		set, isSet := strings.CutPrefix(entry, "@")
 		return entry == user.Name || isSet && InSet(cluster, set, user)
+	}
+	if r.WholeHosts != nil {
+		access, job := config.HostAccessOf(r), config.CredentialsOf(user, "", "", "", "")
+		return access.Admits(job, time.Nanosecond)
 	}
 	return !slices.ContainsFunc(r.BarredUsers, names) && (slices.ContainsFunc(r.Users, names) || user.Name == r.Owner.Name)
 }

@@ -49,7 +49,7 @@ func New(s *state.State, head state.Head, now time.Time) *Core {
 	c.Control = &Control{j, c.Runs, c.Hosts, c.Dispatcher}
 	c.Jobs = &Jobs{j, c.Control, c.Dispatcher, c.Runs, c.Deliveries, c.dependencies, c.retention}
 	c.Configuration = &Configuration{Journal: j, runs: c.Runs, servers: c.Servers, router: c.router}
-	c.Reservations = &Reservations{j, c.Control, c.Dispatcher}
+	c.Reservations = &Reservations{Journal: j, control: c.Control, dispatcher: c.Dispatcher}
 
 	if len(s.Objects) == 0 {
 		j.configure(config.Initial(head.Name, head.User))

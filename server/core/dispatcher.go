@@ -72,7 +72,7 @@ func (d *Dispatcher) recorded(record *pb.Record, effects state.Effects) {
 		if decision.RunEnded.Disposition == pb.Disposition_DISPOSITION_REQUEUED {
 			d.pause(effects.Job.ID, effects.Tasks)
 		}
-	case *pb.Record_Retried, *pb.Record_QueueChanged, *pb.Record_Configured, *pb.Record_UsageCleared, *pb.Record_ReservationEnded,
+	case *pb.Record_Retried, *pb.Record_QueueChanged, *pb.Record_Configured, *pb.Record_UsageCleared, *pb.Record_Reserved, *pb.Record_ReservationEnded,
 		*pb.Record_RunTimeChanged, *pb.Record_ClockChanged:
 	default:
 		return

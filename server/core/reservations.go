@@ -27,13 +27,12 @@ type Reservations struct {
 	*Journal
 	control    *Control
 	dispatcher *Dispatcher
+	// lastTick is when expire was last called.
+	lastTick time.Time
 }
 
 // Each reservation is looked at for every job that starts.
 const maxReservations = 1000
-
-// latestTime keeps a reservation's times within what nanoseconds in an int64 hold.
-var latestTime = time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // Reserve grants an advance reservation. It takes over the request's reservation.
 func (m *Reservations) Reserve(caller auth.Caller, request *pb.ReserveRequest) (*pb.ReserveResponse, error) {
@@ -52,6 +51,24 @@ func (m *Reservations) Reserve(caller auth.Caller, request *pb.ReserveRequest) (
 	if err := m.checkStorage(caller.User, r); err != nil {
 		return nil, err
 	}
+	m.dispatcher.Schedule()
+	place := m.placeSlots
+	if r.WholeHosts != nil {
+		place = m.placeHosts
+	}
+	allocation, err := place(caller, r)
+	if err != nil {
+		return nil, err
+	}
+	if request.CheckOnly {
+		return &pb.ReserveResponse{}, nil
+	}
+	r.Id, r.Owner, r.Submitted, r.Allocation = uint64(m.State.LastReservation+1), caller.User, timestamppb.New(m.now()), allocation
+	m.record(&pb.Record{Decision: &pb.Record_Reserved{Reserved: &pb.StoredReservation{Reservation: r, RequestId: request.RequestId}}})
+	return &pb.ReserveResponse{Id: r.Id}, nil
+}
+
+func (m *Reservations) placeSlots(caller auth.Caller, r *pb.Reservation) (*pb.Allocation, error) {
 	start, end := r.Start.AsTime(), r.End.AsTime()
 	// Its queues must allow a job that long, and their calendars stay open.
 	asked := proto.CloneOf(r.Spec)
@@ -61,17 +78,34 @@ func (m *Reservations) Reserve(caller auth.Caller, request *pb.ReserveRequest) (
 	if err != nil {
 		return nil, wire.Invalid("%v", err)
 	}
-	m.dispatcher.Schedule()
 	allocation, obstacles := m.State.Cluster.Query(placed).PlaceReservation(start, end)
 	if allocation == nil {
 		return nil, admission.Unsuitable(obstacles)
 	}
-	if request.CheckOnly {
-		return &pb.ReserveResponse{}, nil
+	return allocation, nil
+}
+
+// placeHosts settles the hosts of a reservation of whole ones. Unless it is to pick among them, it takes them whatever runs there.
+func (m *Reservations) placeHosts(caller auth.Caller, r *pb.Reservation) (*pb.Allocation, error) {
+	whole := r.WholeHosts
+	unknown := slices.IndexFunc(whole.Hosts, func(host string) bool { return m.config().Hosts[host] == nil })
+	switch {
+	case !caller.Operator:
+		return nil, wire.Denied("%q must be operator to reserve whole hosts", caller.User.Name)
+	case len(whole.Hosts) == 0 || whole.Standing || len(r.BarredUsers) > 0 || !proto.Equal(r.Spec, &pb.JobSpec{Name: r.Spec.Name, Account: r.Spec.Account}):
+		return nil, wire.Invalid("a reservation of whole hosts names some hosts, and asks for nothing else")
+	case unknown >= 0:
+		return nil, wire.NotFound("there is no execution host %q", whole.Hosts[unknown])
 	}
-	r.Id, r.Owner, r.Submitted, r.Allocation = uint64(m.State.LastReservation+1), caller.User, timestamppb.New(m.now()), allocation
-	m.record(&pb.Record{Decision: &pb.Record_Reserved{Reserved: &pb.StoredReservation{Reservation: r, RequestId: request.RequestId}}})
-	return &pb.ReserveResponse{Id: r.Id}, nil
+	whole.Hosts = slices.Compact(slices.Sorted(slices.Values(whole.Hosts)))
+	if count := int(whole.Count); count > 0 {
+		free := m.State.Cluster.HostsFreeFor(whole.Hosts, r.Start.AsTime(), r.End.AsTime())
+		if len(free) < count {
+			return nil, wire.Refuse(pb.Problem_KIND_UNSUITABLE, "%d hosts are asked for, and only %d will be free", count, len(free))
+		}
+		whole.Hosts, whole.Count = free[:count], 0
+	}
+	return new(pb.Allocation), nil
 }
 
 // check also fills in the reservation's times.
@@ -83,7 +117,7 @@ func (m *Reservations) check(caller auth.Caller, request *pb.ReserveRequest) err
 		return wire.Invalid("a reservation needs a spec")
 	case !m.config().SubmitHosts[caller.Host] || !caller.Trusted:
 		return wire.Denied("%q may not submit from host %q", caller.User.Name, caller.Host)
-	case !caller.Manager && !auth.InSet(m.config(), config.ReservationUsers, caller.User):
+	case r.WholeHosts == nil && !caller.Manager && !auth.InSet(m.config(), config.ReservationUsers, caller.User):
 		return wire.Denied("%q must be manager or in userset %q for this operation", caller.User.Name, config.ReservationUsers)
 	case m.config().Settings.MaxReservations > 0 && len(m.State.Reservations) >= m.config().Settings.MaxReservations:
 		return wire.PastLimit("rejected: only %d advance reservations are allowed per cluster", m.config().Settings.MaxReservations)
@@ -100,8 +134,8 @@ func (m *Reservations) check(caller auth.Caller, request *pb.ReserveRequest) err
 	if r.End == nil {
 		r.End = timestamppb.New(r.Start.AsTime().Add(request.Duration.AsDuration()))
 	}
-	if !r.End.AsTime().After(r.Start.AsTime()) || r.End.AsTime().After(latestTime) {
-		return wire.Invalid("a reservation needs an end time or a duration, and must end after it starts and before the year %d", latestTime.Year())
+	if !r.End.AsTime().After(r.Start.AsTime()) || r.End.AsTime().After(config.EndOfTime) {
+		return wire.Invalid("a reservation needs an end time or a duration, and must end after it starts and before the year %d", config.EndOfTime.Year())
 	}
 	if set, missing := missingSet(m.config(), r); missing {
 		return wire.Invalid("user set %q does not exist", set)
@@ -154,7 +188,12 @@ func (m *Reservations) Cancel(caller auth.Caller, request *pb.CancelReservations
 	return response, nil
 }
 
+// expire also has a pass run when hosts have been set aside or given back.
 func (m *Reservations) expire() {
+	if !m.State.Cluster.NextHostReservationChange(m.lastTick.In(m.now().Location())).After(m.now()) {
+		m.dispatcher.wake()
+	}
+	m.lastTick = m.now()
 	for _, r := range m.State.SortedReservations() {
 		if !r.End.AsTime().After(m.now()) {
 			m.end(r, &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, Detail: "its advance reservation has ended"})

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/policy/id"
+	"gridiron/policy/reslist"
 	"gridiron/policy/sched"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -86,7 +87,11 @@ func (r *Runs) start(job *state.Job, task id.Task, start sched.Holding) {
 	run := &pb.StoredRun{
 		Id: uint64(r.State.LastRun + 1), Job: uint64(job.ID), Task: uint32(task),
 		Allocation: start.Allocation, Dispatched: timestamppb.New(r.now()), Environment: job.Environment, Parts: map[string]string{},
-		Project: start.Project, Reservation: uint64(start.Reservation),
+		Project: start.Project, Reservation: uint64(start.Reservation), Group: start.Group, Account: start.Account, Qos: start.QOS,
+	}
+	if start.RunTime > 0 {
+		walltime, _ := reslist.Translate(reslist.Walltime, reslist.Clock(uint64(start.RunTime.Seconds()))) // Clock has written it
+		run.Limits = &pb.ResourceRequest{Resources: reslist.Of(job.SchedSpec).Scoped().Set(walltime)}
 	}
 	if !start.Until.IsZero() {
 		run.Deadline = timestamppb.New(start.Until)

@@ -146,7 +146,13 @@ func exclusions(viewer auth.Viewer, host string, condition *sched.Condition) (li
 }
 
 func (l *listing) reservations() (list []*pb.ReservationStatus) {
-	for _, r := range l.caller.Reservations(l.State) {
+	reservations := l.caller.Reservations(l.State)
+	for _, r := range l.State.Cluster.StandingReservations() {
+		if l.caller.Viewer(l.State).SeesAll() || auth.MayUse(l.State.Config(), r, l.caller.User) {
+			reservations = append(reservations, r)
+		}
+	}
+	for _, r := range reservations {
 		status := &pb.ReservationStatus{Reservation: r, Running: !r.Start.AsTime().After(l.State.Now())}
 		for _, share := range r.Allocation.Shares {
 			instance := l.State.Config().Instance(sched.InstanceOf(share))
@@ -159,4 +165,12 @@ func (l *listing) reservations() (list []*pb.ReservationStatus) {
 		list = append(list, status)
 	}
 	return list
+}
+
+// fairShares shows a user of a private cluster only their own.
+func (l *listing) fairShares() []*pb.FairShare {
+	viewer := l.caller.Viewer(l.State)
+	return slices.DeleteFunc(l.State.Cluster.FairShares(), func(share *pb.FairShare) bool {
+		return !viewer.SeesAll() && (share.Kind != pb.FairShare_KIND_USER || !viewer.Sees(share.Name))
+	})
 }

@@ -88,6 +88,9 @@ func (l *listing) addCluster() {
 	if request.Reservations {
 		page.Reservations = l.reservations()
 	}
+	if request.FairShares {
+		page.FairShares = l.fairShares()
+	}
 	if request.Deliveries {
 		page.Deliveries = slices.DeleteFunc(l.Deliveries.Outstanding(), func(delivery *pb.Delivery) bool {
 			return !caller.Operator && !caller.Is(delivery.Owner) ||

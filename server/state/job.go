@@ -184,6 +184,7 @@ func (s *State) addRun(job *Job, stored *pb.StoredRun) {
 func holdingOf(run *Run) sched.Holding {
 	holding := sched.Holding{
 		Job: run.Job.ID, User: run.Job.Owner, Project: run.Project, Reservation: id.Reservation(run.Reservation), Allocation: run.Allocation, Since: run.Dispatched.AsTime(),
+		Group: run.Group, Account: run.Account, QOS: run.Qos,
 	}
 	if run.Deadline != nil && !run.ClockStopped() { // nobody knows when a suspension will end
 		holding.Until = run.Deadline.AsTime()

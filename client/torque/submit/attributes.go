@@ -12,6 +12,7 @@ import (
 	"gridiron/client/torque/pbs"
 	"gridiron/execd/host/passwd"
 	"gridiron/policy/pattern"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
 
@@ -107,13 +108,21 @@ func setUmask(r *request, value string) error {
 	return nil
 }
 
-// setExtension reads what was meant for Maui or Moab.
+// setExtension reads NAME:VALUE;NAME:VALUE, which is Maui's way to ask for what Moab also takes with -l.
 func setExtension(r *request, value string) error {
-	for extension := range strings.SplitSeq(value, ";") {
-		name, policy, _ := strings.Cut(strings.Replace(strings.ToLower(extension), "=", ":", 1), ":")
-		if name != "naccesspolicy" {
+	for extension := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == ';' }) {
+		name, asked := extension, ""
+		if i := strings.IndexAny(extension, ":="); i >= 0 {
+			name, asked = extension[:i], strings.Join(pattern.List(extension[i+1:]), "+")
+		}
+		name = strings.ToLower(strings.TrimSpace(name))
+		if name == reslist.AdvRes && asked == "" {
+			name, asked = "flags", reslist.AdvRes
+		}
+		keyword := reslist.Lookup(name)
+		if asked == "" || keyword == nil || keyword.Form != reslist.Extension && !slices.Contains([]string{"naccesspolicy", reslist.Signal}, name) {
 			r.warn(fmt.Sprintf("-W x=%.60s has no effect", extension))
-		} else if err := r.ask(name, policy); err != nil {
+		} else if err := r.ask(name, asked); err != nil {
 			return err
 		}
 	}

@@ -78,6 +78,7 @@ func (rs Reservations) fullText(out *bufio.Writer, status *pb.ReservationStatus)
 	if environment := r.Allocation.GetParallelEnvironment(); environment != "" {
 		s.field("granted_parallel_environment", environment+" slots "+options.FormatSlots(r.Spec.GetParallelism().GetSlots()))
 	}
+	s.field("granted_hosts", commas(r.WholeHosts.GetHosts()))
 	s.field("master hard queue_list", commas(r.Spec.GetMasterQueues()))
 	s.field("acl_list", commas(r.Users))
 	s.field("xacl_list", commas(r.BarredUsers))
