@@ -149,5 +149,6 @@ var topics = map[string]topic{
 	"showq":       {"list active, idle and blocked jobs", "reference/maui.md"},
 	"showres":     {"list reservations", "reference/maui.md"},
 	"showstart":   {"say when a job should start", "reference/maui.md"},
+	"showconfig":  {"show the policy that came from maui.cfg", "admin/maui-cfg.md"},
 	"showstate":   {"draw the nodes, and the jobs on them", "reference/maui.md"},
 }

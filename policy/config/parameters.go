@@ -11,6 +11,9 @@ import (
 	"gridiron/proto/pb"
 )
 
+// MauiKinds are those that maui.cfg makes.
+var MauiKinds = []pb.Kind{pb.Kind_KIND_PARAMETERS, pb.Kind_KIND_CREDENTIAL, pb.Kind_KIND_NODE_POLICY, pb.Kind_KIND_STANDING_RESERVATION}
+
 // Parameters are the lines of maui.cfg that hold for the whole cluster. The priority that they give a job is added to its urgency.
 type Parameters struct {
 	// Each component's weight multiplies those of its parts.

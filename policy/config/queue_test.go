@@ -72,7 +72,7 @@ func TestQmgrRefusals(t *testing.T) {
 		`unknown resource "colour"`:       c.set(allRules, "resources_max colour=1"),
 		`"slow" is not one of batch`:      c.set(allRules, "disallowed_types slow"),
 		`host "n9" does not exist`:        c.set(Key{pb.Kind_KIND_NODE, "n9"}),
-		`does not support "2"`:            c.set(server, "max_group_run 2"),
+		`does not support "True"`:         c.set(server, "cray_enabled True"),
 	} {
 		if _, _, _, err := Validate(c.Objects, []*pb.Change{change}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

@@ -209,8 +209,9 @@ func addDemand(chunk *pb.Chunk, name string, amount float64) {
 
 // SiteValue gives a value that was written among keywords in the terms of the site's own resource. There a size goes by powers of 1024.
 func SiteValue(of *resource.Definition, text string) string {
-	if size, err := Size.Amount(text); err == nil && of.Type == resource.Memory {
-		return strconv.FormatUint(size, 10)
+	size, err := Size.Amount(text)
+	if own, _ := of.Type.Parse(text); err != nil || of.Type != resource.Memory || own.Number == float64(size) && size > 0 {
+		return text
 	}
-	return text
+	return strconv.FormatUint(size, 10)
 }

@@ -101,7 +101,7 @@ func TestJobsThatShareASchedSpecKeepTheirOwnSpecsThroughACheckpointAndARestart(t
 	r := newCluster(t)
 	specs := map[id.Job]*pb.JobSpec{}
 	for _, user := range []*pb.User{alice, bob} {
-		spec := &pb.JobSpec{Account: user.Name, Origin: []byte("/home/" + user.Name), Hard: &pb.ResourceRequest{Resources: []*pb.Resource{{Name: "h_rt", Value: "60"}}}}
+		spec := &pb.JobSpec{Context: []*pb.Variable{{Name: []byte(user.Name)}}, Origin: []byte("/home/" + user.Name), Hard: &pb.ResourceRequest{Resources: []*pb.Resource{{Name: "h_rt", Value: "60"}}}}
 		job := id.Job(r.submit(user, spec, pb.Hold_HOLD_USER))
 		specs[job] = proto.CloneOf(r.State.Job(job).Spec())
 	}

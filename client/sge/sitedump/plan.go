@@ -91,6 +91,12 @@ func (p *Plan) keepQmgrObjects(current config.Objects) {
 			p.next[key], kept = object, append(kept, object)
 		}
 	}
+	for key, object := range current {
+		if slices.Contains(config.MauiKinds, key.Kind) {
+			p.next[key] = object
+			p.note("what came from maui.cfg stays")
+		}
+	}
 	if names := onlyInQmgr(kept); names != "" {
 		p.note("what was set with qmgr stays, for %s", names)
 	}

@@ -33,7 +33,7 @@ type Command interface {
 func all() []Command {
 	return []Command{
 		canceljob, checkjob, checknode, diagnose("diagnose"), diagnose("mdiag"), mjobctl, releasehold,
-		runjob, sethold, showbf, showq, showres, showstart, showstate,
+		runjob, sethold, showbf, showconfig, showq, showres, showstart, showstate,
 	}
 }
 

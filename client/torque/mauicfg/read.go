@@ -15,9 +15,6 @@ import (
 	"gridiron/proto/pb"
 )
 
-// Kinds are those that the file makes.
-var Kinds = []pb.Kind{pb.Kind_KIND_PARAMETERS, pb.Kind_KIND_CREDENTIAL, pb.Kind_KIND_NODE_POLICY, pb.Kind_KIND_STANDING_RESERVATION}
-
 // File is what a maui.cfg comes to.
 type File struct {
 	Objects config.Objects
@@ -67,7 +64,7 @@ func Read(path string, host func(name string) string) (*File, error) {
 
 // Replace puts the file's objects in place of those that an earlier one has made.
 func (f *File) Replace(in config.Objects) {
-	maps.DeleteFunc(in, func(key config.Key, _ *pb.Object) bool { return slices.Contains(Kinds, key.Kind) })
+	maps.DeleteFunc(in, func(key config.Key, _ *pb.Object) bool { return slices.Contains(config.MauiKinds, key.Kind) })
 	maps.Copy(in, f.Objects)
 }
 

@@ -22,7 +22,7 @@ func Write(out io.Writer, objects config.Objects, defaults bool) {
 			cli.Say(out, "%-22s %s", attribute.Name, cmp.Or(setting.GetValue(), attribute.Default))
 		}
 	}
-	for _, kind := range Kinds[1:] {
+	for _, kind := range config.MauiKinds[1:] {
 		form := map[pb.Kind]string{pb.Kind_KIND_NODE_POLICY: "NODECFG[%s]", pb.Kind_KIND_STANDING_RESERVATION: "SRCFG[%s]"}[kind]
 		for _, object := range objects.All(kind) {
 			var pairs []string

@@ -64,6 +64,9 @@ func Read(dir string, cluster *objects.Cluster) (*Plan, error) {
 	if err := p.noteSubmitHosts(dir); err != nil {
 		return nil, err
 	}
+	if err := p.readPolicy(dir); err != nil {
+		return nil, err
+	}
 	p.keepEssentials(submitHosts)
 	p.Notes = append(p.Notes, p.Config.MarkImported()...)
 	return p, p.Assign(objects.Server, "", set(config.Dialect, "torque"))

@@ -116,7 +116,9 @@ func setExtension(r *request, value string) error {
 			name, asked = extension[:i], strings.Join(pattern.List(extension[i+1:]), "+")
 		}
 		name = strings.ToLower(strings.TrimSpace(name))
-		if name == reslist.AdvRes && asked == "" {
+		if name == "naccesspolicy" {
+			asked = strings.ToLower(asked)
+		} else if name == reslist.AdvRes && asked == "" {
 			name, asked = "flags", reslist.AdvRes
 		}
 		keyword := reslist.Lookup(name)

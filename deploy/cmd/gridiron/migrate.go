@@ -44,16 +44,18 @@ func exportCommand() *cobra.Command {
 func importCommand() *cobra.Command {
 	var options migrate.Import
 	command := &cobra.Command{
-		Use:   "import (sge|torque DIR | accounting FILE)",
+		Use:   "import (sge|torque DIR | maui|accounting FILE)",
 		Short: "Take over the site in a dump, all or nothing (managers only)",
 		Long: "Replaces this cluster's configuration by that in a folder. For sge, that is from `gridiron export`, and its accounting is loaded.\n" +
 			"For torque, it holds print-server.txt (qmgr -c 'print server'), nodes (server_priv/nodes) and pbsnodes-l-n.txt (pbsnodes -l -n).\n" +
 			"With accounting, it only adds the records in an accounting file of any Grid Engine that the cluster does not have yet.",
-		Args: systemAndFolder("sge", "torque", "accounting"),
+		Args: systemAndFolder("sge", "torque", "maui", "accounting"),
 		RunE: withClient(func(command *cobra.Command, cluster *client.Client, args []string) error {
 			switch args[0] {
 			case "sge":
 				return options.GridEngine(command.Context(), cluster, os.Stdout, args[1])
+			case "maui":
+				return options.Maui(command.Context(), cluster, os.Stdout, args[1])
 			case "accounting":
 				return options.Accounting(command.Context(), cluster, os.Stdout, args[1])
 			}
