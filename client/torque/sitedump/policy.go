@@ -20,7 +20,7 @@ func (p *Plan) readPolicy(dir string) error {
 			return p.ReadPolicy(path)
 		}
 	}
-	p.Omitted = append(p.Omitted, "the settings of Maui or Moab: there is no "+filepath.Join(dir, PolicyFiles[0]))
+	p.note("the dump has no %s; if the site ran Maui or Moab, use `gridiron import maui FILE`", PolicyFiles[0])
 	return nil
 }
 
