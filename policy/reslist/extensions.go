@@ -68,8 +68,12 @@ func (d *Layout) readExtensions(l List) {
 		if value == "" {
 			continue
 		}
+		earlier := d.Warnings
 		if err := e.read(d, value, l); err != nil {
 			d.warn(e.name, value, err.Error())
+		}
+		if l.Defaults().Value(e.name) != "" {
+			d.Warnings = earlier // the user can do nothing about a queue's default
 		}
 	}
 	for _, entry := range l.Stated() {

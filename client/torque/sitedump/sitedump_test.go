@@ -78,7 +78,7 @@ func TestASiteIsPrintedBackHoweverItWasSaved(t *testing.T) {
 
 func TestWhatGridironLacksIsListedAndLeftOut(t *testing.T) {
 	for _, line := range []string{
-		"set queue batch max_group_run = 3", "set queue batch resources_max.matlab = 2", "set server newer_thing = 1",
+		"set queue batch required_login_property = big", "set queue batch resources_max.matlab = 2", "set server newer_thing = 1",
 		"set queue batch route_destinations = far@away", "set server operators += *@head",
 	} {
 		printed, plan, err := load(t, replacing("set server nppcu", line+"\nset server nppcu"))
