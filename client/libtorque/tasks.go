@@ -19,7 +19,6 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/torque/launch"
 	"gridiron/proto/pb"
-	"gridiron/proto/wire"
 )
 
 // TaskAgentName is the name under which the library starts the task manager.
@@ -39,7 +38,7 @@ func TaskAgent(args []string) int {
 // taskCalls have their arguments in the order of c/tasks.c. Those that an event answers end with its number.
 func taskCalls() map[string]agent.Call[*taskManager] {
 	return map[string]agent.Call[*taskManager]{
-		"init":     {Run: (*taskManager).init},
+		"init":     {Arguments: 1, Run: (*taskManager).init},
 		"atnode":   {Arguments: 1, Run: (*taskManager).nodeOfTask},
 		"spawn":    {Arguments: 3, Run: (*taskManager).spawn},
 		"obit":     {Arguments: 2, Run: (*taskManager).obit},
@@ -103,8 +102,8 @@ func (t *task) hasEnded() bool {
 
 func numberIn(variable string) int { return int(agent.Number(os.Getenv(variable))) }
 
-// init gives the caller's number, and the number of nodes.
-func (m *taskManager) init([]string) (_ []string, err error) {
+// init takes the caller's session, and gives the caller's number and the number of nodes.
+func (m *taskManager) init(args []string) (_ []string, err error) {
 	m.job, err = launch.EnclosingJob()
 	if err != nil {
 		return nil, errEnvironment
@@ -113,18 +112,24 @@ func (m *taskManager) init([]string) (_ []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	redirect(unix.Stdout, os.Getenv(wire.OutputVariable))
-	redirect(unix.Stderr, os.Getenv(wire.ErrorVariable))
+	for _, stream := range []int{unix.Stdout, unix.Stderr} {
+		redirect(stream, fmt.Sprintf("/proc/%s/fd/%d", args[0], stream))
+	}
 	self := &task{number: cmp.Or(numberIn("PBS_TASKNUM"), 1), node: numberIn("PBS_VNODENUM")}
 	m.tasks = []*task{self}
 	return numbers(self.number, m.job.Ranks()), nil
 }
 
-// redirect sends one of the tasks' streams to the job's own file, as in Torque. Where there is none, it stays the caller's.
+// redirect sends one of the tasks' streams to the job's output, as in Torque. That is a pipe or a terminal of the session's leader.
+// Otherwise the stream stays the caller's: a plain file that is opened twice has two positions, and one writer would overwrite the other.
 func redirect(stream int, path string) {
-	if file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0); err == nil {
-		_ = unix.Dup3(int(file.Fd()), stream, 0) // after a failure, too, the stream stays the caller's
-		_ = file.Close()
+	if info, err := os.Stat(path); err != nil || info.Mode().IsRegular() {
+		return
+	}
+	// Without O_NONBLOCK, a pipe that has lost its reader would never open.
+	opened, err := unix.Open(path, unix.O_WRONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if err == nil {
+		_, _, _ = unix.SetNonblock(opened, false), unix.Dup3(opened, stream, 0), unix.Close(opened)
 	}
 }
 

@@ -18,7 +18,6 @@ const (
 	originVariable, libraryVariable = "SGE_O_WORKDIR", "LD_LIBRARY_PATH"
 	// Package wire has these names as well, but would link gRPC into the shepherd.
 	taskVariable, machinesVariable, defaultsVariable = "GRIDIRON_TASK", "GRIDIRON_MACHINES", "GRIDIRON_DEFAULTS"
-	outputVariable, errorVariable                    = "GRIDIRON_STDOUT", "GRIDIRON_STDERR"
 )
 
 type variables map[string]string
@@ -106,28 +105,18 @@ func (e *environment) forOwner(known facts, exported []*pb.Variable, shell, dire
 		v[libraryVariable] = strings.TrimSuffix(libraries+":"+v[libraryVariable], ":")
 	}
 	v["PATH"] = e.search.surround(v["PATH"])
-	e.setForLaunches(v, known)
+	if e.search.hasStandIns() {
+		v[taskVariable], v[machinesVariable] = fmt.Sprintf("%d.%d", p.Job, p.Task), p.Spool.Path(machineFile)
+	} else {
+		// These would be the values of the job that this one was submitted from.
+		delete(v, taskVariable)
+		delete(v, machinesVariable)
+	}
 	e.setGranted(v, p.Account())
 	e.handed.apply(v, exported...)
 	v["SHELL"], v["PWD"] = shell, directory
 	e.insistOnDevices(v, p.Account())
 	return v
-}
-
-// setForLaunches tells the commands that start launches about their job.
-func (e *environment) setForLaunches(v variables, known facts) {
-	// These may have come from the job that this one was submitted from, or from another host.
-	for _, name := range []string{taskVariable, machinesVariable, outputVariable, errorVariable} {
-		delete(v, name)
-	}
-	if !e.search.hasStandIns() {
-		return
-	}
-	p := e.part
-	v[taskVariable], v[machinesVariable] = fmt.Sprintf("%d.%d", p.Job, p.Task), p.Spool.Path(machineFile)
-	if p.First() && p.Spec.Session == nil {
-		v[outputVariable], v[errorVariable] = known(pb.Fact_FACT_OUTPUT), known(pb.Fact_FACT_ERROR)
-	}
 }
 
 // setGranted must come late, since a launch brings along the variables of another host, and a job those of the job that submitted it.

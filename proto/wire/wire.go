@@ -56,9 +56,6 @@ const (
 const (
 	TaskVariable     = "GRIDIRON_TASK"     // JOB.TASK
 	MachinesVariable = "GRIDIRON_MACHINES" // the path of the machine file
-	// The files of a batch job's standard streams. These two are set only on its first host.
-	OutputVariable = "GRIDIRON_STDOUT"
-	ErrorVariable  = "GRIDIRON_STDERR"
 )
 
 // DefaultsVariable lists, as NAME=VALUE with spaces between, the defaults that a node has given a job for its ranks and threads.

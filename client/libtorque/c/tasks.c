@@ -1,6 +1,7 @@
 /* The task manager. ../tasks.go has the calls to its agent, which keeps the tasks and the events. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "../include/tm.h"
 #include "internal.h"
@@ -47,6 +48,7 @@ static int begin(struct tm_roots *roots) {
   if (manager.agent.founder) return TM_BADINIT;
   if (start_agent(&manager.agent, "gridiron-tm")) return TM_ESYSTEM;
   struct words words = REQUEST("init");
+  add_number(&words, getsid(0));
   int code = outcome(dial(&manager.agent), &words);
   tm_task_id me = take_number(&words);
   manager.nodes = take_number(&words);
