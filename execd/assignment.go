@@ -42,6 +42,16 @@ func accountsFor(ctx context.Context, grant *pb.Grant) (map[string]*pb.Account, 
 	return accounts, passwd.CheckUID(owner, grant.Owner)
 }
 
+// ownAccount is the daemon's. It can do without the name service, since a health check must run in an outage too.
+func ownAccount(ctx context.Context) *pb.Account {
+	ctx, cancel := context.WithTimeout(ctx, passwd.OwnerTimeout)
+	defer cancel()
+	if account, err := passwd.ForProgram(ctx, ""); err == nil {
+		return account
+	}
+	return &pb.Account{User: &pb.User{Name: "root"}, Home: []byte("/")}
+}
+
 // awaitAccounts is accountsFor, but waits out any outage of the name service.
 func awaitAccounts(ctx context.Context, grant *pb.Grant) (map[string]*pb.Account, error) {
 	for {

@@ -31,6 +31,7 @@ import (
 	"gridiron/execd/host/relay"
 	"gridiron/execd/host/web"
 	"gridiron/execd/hostinfo"
+	"gridiron/execd/mompriv"
 	"gridiron/execd/runtable"
 	"gridiron/execd/shm"
 	"gridiron/execd/spawn"
@@ -153,6 +154,7 @@ func Run(ctx context.Context, config Config) error {
 	group.Go(func() error { return d.link.run(ctx, d) })
 	group.Go(d.upkeep)
 	group.Go(d.health.reportLoad)
+	go d.health.momPriv.Run(ctx)
 	group.Go(func() error { return d.HTTP.Serve(ctx, d.Advertise, d.metrics(limiter), d.Log) })
 	err = group.Wait()
 	if d.EndJobs {
@@ -295,7 +297,19 @@ func (d *daemon) obey(order *pb.Order) {
 	d.status.SharedShm = settings.SharedShm
 	d.publishing.Unlock()
 	d.publishStatus()
+	d.health.momPriv.Configure(d.momPrivFolder(settings), settings.DownOnError)
 	d.health.configure(settings)
+}
+
+// momPrivFolder is "" for none. A private cluster may run beside a live Torque, whose scripts are not for it.
+func (d *daemon) momPrivFolder(settings *pb.HostSettings) string {
+	switch {
+	case filepath.IsAbs(settings.MomPriv):
+		return settings.MomPriv
+	case settings.MomPriv == "" && !d.EndJobs && os.Getuid() == 0:
+		return mompriv.Default
+	}
+	return ""
 }
 
 // upkeep does all that the daemon does by the clock, but for reporting the load.

@@ -12,6 +12,7 @@ import (
 	"gridiron/execd/contain"
 	"gridiron/execd/gpu"
 	"gridiron/execd/hostinfo"
+	"gridiron/execd/mompriv"
 	"gridiron/execd/plan"
 	"gridiron/execd/sensor"
 	"gridiron/execd/shepherd"
@@ -29,6 +30,7 @@ type health struct {
 	pool    *shepherdPool
 	gpus    *gpu.Monitor
 	sensors *sensor.Set
+	momPriv *mompriv.Monitor
 	scratch scratchSpace
 	// due ticks when the server should hear of the load.
 	due *time.Ticker
@@ -49,6 +51,7 @@ func newHealth(alive context.Context, runs *runRegistry, pool *shepherdPool, gpu
 		IsHere: func(name string) bool { return isHere(runs.node, name) }, Arrived: h.report, Log: log,
 		Variables: func(account *pb.Account) []string { return plan.CleanVariables(runs.node, account) },
 	}
+	h.momPriv = mompriv.NewMonitor(log, func() []string { return plan.CleanVariables(runs.node, ownAccount(alive)) }, h.report)
 	return h
 }
 
@@ -107,7 +110,7 @@ func (h *health) measure() *pb.Health {
 	sensed, global := h.sensors.Values()
 	maps.Copy(values, sensed)
 	health := &pb.Health{
-		Load: values, GlobalLoad: global, Faults: maps.Clone(h.faults), Unanswered: maps.Clone(h.unanswered), Gpus: h.gpus.Inventory().Report(), ScratchBytes: h.scratch.bytes(),
+		Load: values, GlobalLoad: global, Faults: h.allFaults(), Unanswered: maps.Clone(h.unanswered), Gpus: h.gpus.Inventory().Report(), ScratchBytes: h.scratch.bytes(),
 		Usage: map[uint64]*pb.Usage{}, Pids: map[uint64]uint32{}, Runs: map[uint64]*pb.RunHealth{},
 	}
 	h.runs.each(func(r *run) {
@@ -145,7 +148,7 @@ func (h *health) addFault(reason, scratchParent string) {
 		scratchParent = ""
 	}
 	h.update(func() bool {
-		if h.faults[scratchParent] == reason {
+		if h.allFaults()[scratchParent] == reason {
 			return false
 		}
 		h.log.Error("this host cannot start jobs", "reason", reason)
@@ -157,12 +160,24 @@ func (h *health) addFault(reason, scratchParent string) {
 func (h *health) currentFaults() map[string]string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return maps.Clone(h.faults)
+	return h.allFaults()
+}
+
+// allFaults is currentFaults, for a caller that holds the lock.
+func (h *health) allFaults() map[string]string {
+	faults := maps.Clone(h.faults)
+	if fault := h.momPriv.Fault(); fault != "" {
+		faults[""] = fault
+	}
+	return faults
 }
 
 // recheck clears each fault whose cause has gone. It probes without the lock, since a file system may hang.
 func (h *health) recheck() {
-	for scratchParent, reason := range h.currentFaults() {
+	h.mu.Lock()
+	faults := maps.Clone(h.faults)
+	h.mu.Unlock()
+	for scratchParent, reason := range faults {
 		if h.probe(scratchParent) == nil {
 			h.log.Info("this host can start jobs again", "was", reason)
 			h.update(func() bool { delete(h.faults, scratchParent); return true })

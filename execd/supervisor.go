@@ -90,6 +90,13 @@ func (s *supervisor) start(ctx context.Context, r *run) *pb.Result {
 
 // prepare gathers all that a shepherd needs for a run, or gives the result of a run that cannot start.
 func (s *supervisor) prepare(ctx context.Context, number id.Run, grant *pb.Grant) (*pb.Assignment, *pb.Result) {
+	folder, err := s.health.momPriv.BeforeJob(s.alive) // other jobs may share the check, so this job's end must not cut it short
+	if err != nil {
+		return nil, failed(number, pb.Step_STEP_HOST, err)
+	}
+	if len(folder.Scripts) > 0 {
+		grant = folder.AddHooks(grant, s.node.Host, ownAccount(ctx).User.Name)
+	}
 	accounts, err := s.lookUpAccounts(ctx, grant)
 	if err != nil {
 		result := failed(number, pb.Step_STEP_USER, err)
@@ -178,6 +185,7 @@ func (s *supervisor) follow(r *run, shepherd *shepherdConn) *pb.Result {
 			defer s.deliverer.beginStageIn(r, shepherd)()
 		case event.GetResult() != nil:
 			s.pool.release(shepherd)
+			s.health.momPriv.AfterJob(s.alive) // the server must hear of a failure before it hears of the freed slot
 			return event.GetResult()
 		}
 	}

@@ -138,12 +138,17 @@ func (i Import) Torque(ctx context.Context, cluster *client.Client, out io.Write
 	if err != nil {
 		return err
 	}
+	momOmitted, momNotes, err := aboutMomPriv(dir)
+	if err != nil {
+		return err
+	}
+	plan.Omitted, plan.Notes = append(plan.Omitted, momOmitted...), append(plan.Notes, momNotes...)
 	response, err := cluster.Import(ctx, &pb.ImportRequest{Changes: plan.Changes(), LastJob: plan.LastJob, DryRun: i.DryRun})
 	if err != nil {
 		return err
 	}
 	imported := []string{counted("queues", len(plan.Queues)), counted("nodes", len(plan.Nodes)), counted("next job number", plan.LastJob+1)}
-	omitted := []string{"jobs, accounting, mom_priv with its prologue and epilogue, and the settings of Maui or Moab: a dump has none"}
+	omitted := []string{"jobs, accounting, and the settings of Maui or Moab: a dump has none"}
 	notes := slices.Concat(plan.Notes, plan.Warnings, []string{"qsub, qstat and the other names that both systems use speak Torque's dialect"})
 	i.report(out, imported, slices.Concat(omitted, plan.Omitted, response.Warnings), notes)
 	return nil

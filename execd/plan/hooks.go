@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gridiron/policy/jobattr"
 	"gridiron/proto/pb"
 )
 
@@ -24,6 +25,8 @@ type HookArguments struct {
 
 // Outcome is how the command ended, and what the run had used on this host by then.
 type Outcome struct {
+	// Verdict is nil unless something other than the command has ended the run.
+	Verdict        *pb.Verdict
 	Status, Signal uint32
 	Elapsed, CPU   time.Duration
 	PeakMemory     uint64
@@ -81,9 +84,9 @@ func (h *HookArguments) positional(step pb.Step) []string {
 	who := []string{fullID(p), p.Owner.Name, p.Account().User.Group, string(p.Spec.Name)}
 	request, queue, script := p.ResourceList, p.fact(pb.Fact_FACT_QUEUE), p.fact(pb.Fact_FACT_SCRIPT)
 	switch step {
-	case pb.Step_STEP_PROLOG, pb.Step_STEP_OWN_PROLOGUE:
+	case pb.Step_STEP_PROLOG, pb.Step_STEP_NODE_PROLOGUE, pb.Step_STEP_OWN_PROLOGUE:
 		return append(who, request, queue, p.Spec.Account, script)
-	case pb.Step_STEP_EPILOG, pb.Step_STEP_OWN_EPILOGUE:
+	case pb.Step_STEP_EPILOG, pb.Step_STEP_NODE_EPILOGUE, pb.Step_STEP_PRECANCEL, pb.Step_STEP_OWN_EPILOGUE:
 		return append(who, strconv.Itoa(h.PID), request, h.Outcome.usage(), queue, p.Spec.Account, h.Outcome.status(), script)
 	}
 	return nil
@@ -101,10 +104,9 @@ func (o Outcome) usage() string {
 	return fmt.Sprintf("cput=%s,vmem=%dkb,walltime=%s,mem=%[2]dkb,energy_used=0", clock(o.CPU), o.PeakMemory>>10, clock(o.Elapsed))
 }
 
+// status is the job's exit_status, as far as this host knows it.
 func (o Outcome) status() string {
-	const signalled = 256
-	if o.Signal != 0 {
-		return fmt.Sprint(signalled + o.Signal)
-	}
-	return fmt.Sprint(o.Status)
+	verdict := &pb.Verdict{Cause: cmp.Or(o.Verdict.GetCause(), pb.Cause_CAUSE_EXITED), Step: o.Verdict.GetStep(), ExitStatus: o.Status, Signal: o.Signal}
+	status, _ := jobattr.ExitStatus(&pb.AccountingRecord{Verdict: verdict})
+	return strconv.Itoa(status)
 }

@@ -150,3 +150,17 @@ func TestARestartedJobIsSavedAgainAndCleanedAwayAtItsEnd(t *testing.T) {
 	d.expect("out", "restart /saved USR2\n")
 	d.expect("log", "cleaned\n")
 }
+
+func TestANodePrologueThatHangsHasTheJobTriedAgain(t *testing.T) {
+	d := newDaemon(t)
+	d.assign("echo script", func(g *pb.Grant) {
+		g.Hooks = []*pb.Hook{
+			{Step: pb.Step_STEP_NODE_PROLOGUE, User: "owner", Words: []string{"/bin/sh", "-c", "exec sleep 600"}, Timeout: durationpb.New(time.Millisecond)},
+			{Step: pb.Step_STEP_NODE_EPILOGUE, User: "owner", Words: []string{"/bin/echo"}, Timeout: durationpb.New(timeout)},
+		}
+	})
+	if verdict := d.expectEnd(pb.Cause_CAUSE_STEP_FAILED, 0).Verdict; !verdict.Unfit || !strings.Contains(verdict.Detail, "$prologalarm") {
+		t.Error("the verdict is", verdict)
+	}
+	d.expect("out", "")
+}

@@ -28,7 +28,7 @@ type queueMethods struct {
 func (m *queueMethods) enqueue(act func()) {
 	c := m.control
 	if !slices.ContainsFunc(c.plan.Hooks, func(hook *pb.Hook) bool {
-		return pb.Step_STEP_SUSPEND <= hook.Step && hook.Step <= pb.Step_STEP_TERMINATE
+		return pb.Step_STEP_SUSPEND <= hook.Step && hook.Step <= pb.Step_STEP_TERMINATE || hook.Step == pb.Step_STEP_PRECANCEL
 	}) {
 		act()
 		return

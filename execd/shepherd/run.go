@@ -75,6 +75,9 @@ func newRun(assignment *pb.Assignment, tree *processTree, spare *spareCgroup, sh
 	r.output = spooledOutput{plan: p, abort: func(verdict *pb.Verdict) { c.locked(func() { r.termination.terminate(verdict) }) }}
 	r.starter = starter{c}
 	r.hooks = hooks{p, r.starter, variableFile{p}, c.fail}
+	if p.HookFor(pb.Step_STEP_PRECANCEL) != nil {
+		r.termination.precancel = r.precancel
+	}
 	r.checkpoints = checkpoints{control: c, hooks: r.hooks, suspension: &r.suspension, saved: p.Checkpoint.GetSaved()}
 	r.consoles = consoleRunner{c, r.starter, &r.termination, &r.meter}
 	r.launches = launches{plan: p, consoles: r.consoles, hooks: r.hooks, prepared: make(chan struct{}), slots: make(chan struct{}, p.GetLaunches()), streams: map[uint64]*stream{}}
@@ -99,11 +102,10 @@ func (r *run) execute() *pb.Result {
 		status, signal = r.runWithHooks(result)
 		r.remarkOnLimit()
 		result.Outputs = r.plan.Outputs.Written()
+		r.closeLaunches()
 	} else {
-		r.emit(readyEvent)
-		<-c.work.Done()
+		r.serveLaunches()
 	}
-	r.closeLaunches()
 	c.end()
 	r.hooks.variables.remove()
 	r.launches.end()
@@ -169,10 +171,38 @@ func (r *run) prepare() *pb.Verdict {
 		r.emit(&pb.Event{Pid: uint32(r.plan.Arguments.PID), ScratchBytes: r.meter.scratch, Health: r.notableHealth(), Event: &pb.Event_Usage{Usage: usage}})
 	})
 	r.clock.start()
-	if !r.plan.First() {
-		c.cgroup.imposeLimit()
-	}
 	return c.verdict
+}
+
+// serveLaunches is the whole of a run on a host that does not have its command.
+func (r *run) serveLaunches() {
+	c := &r.control
+	if r.hooks.nodePrologues() {
+		c.locked(c.cgroup.imposeLimit)
+		r.emit(readyEvent)
+		<-c.work.Done()
+	}
+	if r.plan.HookFor(pb.Step_STEP_NODE_EPILOGUE) == nil {
+		r.closeLaunches()
+		return
+	}
+	r.endLaunches()
+	c.locked(func() { r.noteOutcome(0, 0) })
+	r.hooks.afterwards(pb.Step_STEP_NODE_EPILOGUE)
+}
+
+// precancel runs the node's script for a command that is about to be ended. The caller holds control.mu, which is released meanwhile.
+func (r *run) precancel() {
+	r.noteOutcome(0, 0)
+	r.control.mu.Unlock()
+	defer r.control.mu.Lock()
+	r.hooks.afterwards(pb.Step_STEP_PRECANCEL)
+}
+
+// noteOutcome keeps what the hooks after the command are told. The caller holds control.mu.
+func (r *run) noteOutcome(status, signal uint32) {
+	cpu, peak := r.meter.soFar()
+	r.plan.Arguments.Outcome = plan.Outcome{Verdict: r.control.verdict, Status: status, Signal: signal, Elapsed: r.clock.elapsed(), CPU: cpu, PeakMemory: peak}
 }
 
 // runWithHooks runs the command between its hooks. A closing hook runs only if its opening counterpart succeeded.
@@ -181,7 +211,8 @@ func (r *run) runWithHooks(result *pb.Result) (status, signal uint32) {
 		return 0, 0
 	}
 	entered := r.hooks.run(pb.Step_STEP_PARALLEL_START)
-	prepared := entered && r.hooks.ownPrologue()
+	nodeReady := entered && r.hooks.nodePrologues()
+	prepared := nodeReady && r.hooks.ownPrologue()
 	if prepared {
 		if command := r.runCommand(result); command != nil {
 			status, signal = command.exit()
@@ -192,15 +223,15 @@ func (r *run) runWithHooks(result *pb.Result) (status, signal uint32) {
 		r.control.tree.killAndWait("")
 		r.remarkOnLimit()
 	}
-	r.control.locked(func() {
-		cpu, peak := r.meter.soFar()
-		r.plan.Arguments.Outcome = plan.Outcome{Status: status, Signal: signal, Elapsed: r.clock.elapsed(), CPU: cpu, PeakMemory: peak}
-	})
+	r.control.locked(func() { r.noteOutcome(status, signal) })
 	if result.Started != nil {
 		r.checkpoints.clean()
 	}
 	if prepared {
 		r.hooks.ownEpilogue()
+	}
+	if nodeReady {
+		r.hooks.afterwards(pb.Step_STEP_NODE_EPILOGUE)
 	}
 	if entered {
 		r.hooks.run(pb.Step_STEP_PARALLEL_STOP)
@@ -211,10 +242,14 @@ func (r *run) runWithHooks(result *pb.Result) (status, signal uint32) {
 
 // closeLaunches ends the launches ahead of the run, if they have an epilog that must still be able to start.
 func (r *run) closeLaunches() {
-	c := &r.control
-	if r.plan.HookFor(pb.Step_STEP_LAUNCH_EPILOG) == nil || r.launches.started.Load() == 0 {
-		return
+	if r.plan.HookFor(pb.Step_STEP_LAUNCH_EPILOG) != nil && r.launches.started.Load() > 0 {
+		r.endLaunches()
 	}
+}
+
+// endLaunches kills every process, but leaves hooks able to start.
+func (r *run) endLaunches() {
+	c := &r.control
 	r.termination.endWork()
 	c.locked(c.limitClosingHooks)
 	c.tree.watcher.ExpectEnd()

@@ -23,6 +23,9 @@ type termination struct {
 	killDelay *durationpb.Duration
 	// byMethod is set once the terminate_method has been queued.
 	byMethod bool
+	// precancel is nil unless it has still to run before the first signal. precancelling is set while the signals wait for it.
+	precancel     func()
+	precancelling bool
 	// hungUp holds the process groups that have had SIGTERM for a hangup, until their delay is over.
 	hungUp map[int]bool
 }
@@ -68,6 +71,9 @@ func (t *termination) terminate(verdict *pb.Verdict) {
 	c := t.control
 	c.tree.watcher.ExpectEnd()
 	switch hasMethod := c.command != nil && c.plan.HookFor(pb.Step_STEP_TERMINATE) != nil; {
+	case c.phase == working && t.precancelling:
+	case c.phase == working && t.precancel != nil && c.command != nil:
+		t.terminateAfterPrecancel(verdict)
 	case c.phase == working && !hasMethod && t.killDelay != nil:
 		t.drain(verdict)
 	case c.phase != working || !hasMethod:
@@ -83,6 +89,17 @@ func (t *termination) terminate(verdict *pb.Verdict) {
 			}
 		})
 	}
+}
+
+func (t *termination) terminateAfterPrecancel(verdict *pb.Verdict) {
+	c, precancel := t.control, t.precancel
+	t.precancel, t.precancelling, c.verdict = nil, true, cmp.Or(c.verdict, verdict)
+	t.suspension.resume()
+	t.methods.enqueue(func() {
+		precancel()
+		t.precancelling = false
+		t.terminate(nil)
+	})
 }
 
 // drain sends SIGTERM to every process, and kills those that outlast the delay. A repeat can only shorten the delay.

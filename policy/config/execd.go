@@ -15,6 +15,8 @@ type ExecdParams struct {
 	LimitAddressSpace bool
 	// SharedShm leaves jobs the host's /dev/shm.
 	SharedShm bool
+	// MomPriv is the folder with a node's Torque scripts: a path, None, or "" for the usual one.
+	MomPriv string
 	// Limits are those of jobs that ask for nothing, by resource name: h_descriptors, s_memorylocked and the like.
 	Limits map[string]resource.Value
 	// KillWarning and SuspendWarning are the signals of -notify: nil for the usual one, and 0 for none.
@@ -47,6 +49,11 @@ func (p *ExecdParams) set(c *compiler, item string) (err error) {
 		err = boolean(&p.LimitAddressSpace).set(c, flag)
 	case "SHARED_SHM":
 		err = boolean(&p.SharedShm).set(c, flag)
+	case "MOM_PRIV":
+		p.MomPriv = value
+		if !IsNone(value) && !strings.HasPrefix(value, "/") || value == "" {
+			err = fmt.Errorf("%q is neither an absolute path nor none", value)
+		}
 	case "NOTIFY_KILL":
 		err = lenient(scalar(&p.KillWarning, parseWarning), value)
 	case "NOTIFY_SUSP":

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +26,7 @@ type Server struct {
 	ExclusiveHosts bool
 	// ExtraResources are names that a job may give a value, for the site's own scripts to read.
 	ExtraResources []string
+	Endings
 
 	// A job must pass both of each pair of twins below. Twins differ in what they count, or in how they refuse.
 	Bounds
@@ -39,6 +41,19 @@ type Server struct {
 	// MaxArrayRunning (max_aj_instances) caps the running tasks of every array. MaxSlotLimit (max_slot_limit)
 	// is a new array's own cap if it has none, and refuses one that asks for more.
 	MaxArrayRunning, MaxSlotLimit int
+}
+
+// Endings are the rules for what becomes of a run. A status or a time of 0 is none.
+type Endings struct {
+	// RequeueStatus is the exit status that has a job run again, and CanceledStatus the one that deleted jobs show.
+	RequeueStatus  int
+	CanceledStatus uint32
+	// ForceCancelSeconds is how long a deletion waits for the job's hosts.
+	ForceCancelSeconds int
+	// NoPrologueRetry ends a job whose node's prologue has failed, whatever its status.
+	NoPrologueRetry bool
+	// DownOnError closes a node whose health check fails.
+	DownOnError bool
 }
 
 // Bounds are the rules that a queue and the whole cluster can both have. A maximum of 0 is no limit.
@@ -158,7 +173,8 @@ func serverAttributes(s *Server) []Attribute {
 		[]Attribute{{"comment", "", freeText(nil), "A remark about the server, which qstat -Bf shows."}},
 		ignoredTexts("default_node"), ignoredFlags("node_pack", "True"), ignoredTexts("node_suffix"),
 		ignoredNumbers("job_stat_rate", "45"), ignoredFlags("poll_jobs", "True"), ignoredNumbers("log_level", "0"),
-		ignoredFlags("down_on_error", "True", "job_nanny", "False", "owner_purge", "False", "mom_job_sync", "True"),
+		[]Attribute{{"down_on_error", "True", torqueBool(&s.DownOnError), "Whether a node whose health check fails is down."}},
+		ignoredFlags("job_nanny", "False", "owner_purge", "False", "mom_job_sync", "True"),
 		[]Attribute{{"mail_domain", None, word(&s.MailDomain), "The domain to which owners' mail goes, in place of the submit host. With never, no mail is sent."}},
 		shared("kill_delay", "acl_logic_or", "acl_group_sloppy", "keep_completed"),
 		[]Attribute{{"submit_hosts", None, names(nil), "The hosts that may submit, besides the head and the nodes."}},
@@ -167,7 +183,8 @@ func serverAttributes(s *Server) []Attribute {
 		[]Attribute{{"extra_resc", None, names(&s.ExtraResources), "More names that jobs may give a value with -l. These are kept and shown."}}, ignoredNumbers("accounting_keep_days", "0"),
 		ignoredTexts("lock_file", "mail_subject_fmt", "mail_body_fmt", "job_suffix_alias", "checkpoint_dir"),
 		ignoredNumbers("lock_file_update_time", "3", "lock_file_check_time", "9", "credential_lifetime", "0", "np_default", "0",
-			"job_start_timeout", "0", "job_force_cancel_time", "0"),
+			"job_start_timeout", "0"),
+		[]Attribute{{"job_force_cancel_time", "0", count(&s.ForceCancelSeconds), "The seconds after which a deleted job is given up, though its nodes have not reported its end."}},
 		ignoredFlags("job_must_report", "False", "display_job_server_suffix", "True", "no_mail_force", "False"),
 		[]Attribute{
 			{"max_job_array_size", "0", count(&s.MaxArraySize), "How many members an array may have."},
@@ -179,12 +196,15 @@ func serverAttributes(s *Server) []Attribute {
 			"min_threads", "0", "max_threads", "0", "thread_idle_seconds", "300"),
 		ignoredFlags("moab_array_compatible", "True", "interactive_jobs_can_roam", "False"), refusedFlags("cray_enabled", "False"),
 		shared("max_queuable", "max_user_queuable"),
-		ignoredNumbers("automatic_requeue_exit_code", "0", "nppcu", "1", "job_sync_timeout", "60", "job_full_report_time", "300",
-			"timeout_for_job_delete", "120", "timeout_for_job_requeue", "120", "exit_code_canceled_job", "0",
-			"email_batch_seconds", "0", "tcp_incoming_timeout", "600", "idle_slot_limit", "300"),
+		[]Attribute{{"automatic_requeue_exit_code", "0", integer(&s.RequeueStatus, math.MinInt32, math.MaxInt32), "The exit status, other than 0, that puts a job back in the queue."}},
+		ignoredNumbers("nppcu", "1", "job_sync_timeout", "60", "job_full_report_time", "300",
+			"timeout_for_job_delete", "120", "timeout_for_job_requeue", "120"),
+		[]Attribute{{"exit_code_canceled_job", "0", integer(&s.CanceledStatus, 0, math.MaxInt32), "The exit_status, other than 0, of a job that somebody has deleted."}},
+		ignoredNumbers("email_batch_seconds", "0", "tcp_incoming_timeout", "600", "idle_slot_limit", "300"),
 		ignoredFlags("note_append_on_error", "True", "pass_cpuclock", "True", "copy_on_rerun", "False"),
 		[]Attribute{{"job_exclusive_on_use", "False", torqueBool(&s.ExclusiveHosts), "Whether every job has its nodes to itself."}},
-		ignoredFlags("disable_automatic_requeue", "False", "disable_server_id_check", "False", "dont_write_nodes_file", "False", "use_jobs_subdirs", "False",
+		[]Attribute{{"disable_automatic_requeue", "False", torqueBool(&s.NoPrologueRetry), "Whether a job ends, and is not tried again, when a node's prologue fails."}},
+		ignoredFlags("disable_server_id_check", "False", "dont_write_nodes_file", "False", "use_jobs_subdirs", "False",
 			"legacy_vmem", "False", "cgroup_per_task", "False", "ghost_array_recovery", "True", "user_kill_delay", "False"),
 		declare(names(nil).ignored(), "acl_users_hosts", None, "acl_groups_hosts", None, "node_submit_exceptions", None),
 		ignoredTexts("default_gpu_mode", "sendmail_path"),

@@ -41,6 +41,8 @@ func ExitStatus(record *pb.AccountingRecord) (status int, has bool) {
 	switch cause := verdict.GetCause(); {
 	case cause == pb.Cause_CAUSE_UNSPECIFIED:
 		return 0, false
+	case verdict.CanceledStatus != 0:
+		return int(verdict.CanceledStatus), true
 	case statusOfCause[cause] != 0:
 		return statusOfCause[cause], true
 	case explain.Verdict(verdict) == explain.Deleted:

@@ -1453,7 +1453,7 @@ type HostSettings struct {
 	ScratchParents []string `protobuf:"bytes,6,rep,name=scratch_parents,json=scratchParents,proto3" json:"scratch_parents,omitempty"`
 	// Runs use the host's /dev/shm, and not one of their own.
 	SharedShm bool `protobuf:"varint,7,opt,name=shared_shm,json=sharedShm,proto3" json:"shared_shm,omitempty"`
-	// The folder with Torque's scripts and config, or "none". If it is empty, a Torque cluster's nodes look where Torque has it.
+	// The folder with Torque's scripts and config, or "none". If it is empty, nodes look where Torque has it.
 	MomPriv string `protobuf:"bytes,8,opt,name=mom_priv,json=momPriv,proto3" json:"mom_priv,omitempty"`
 	// A failed health check closes the host, whatever the config in mom_priv says.
 	DownOnError bool `protobuf:"varint,9,opt,name=down_on_error,json=downOnError,proto3" json:"down_on_error,omitempty"`

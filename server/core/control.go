@@ -187,6 +187,7 @@ func byRequest(caller auth.Caller, cause pb.Cause, verb string) *pb.Verdict {
 func (c *Control) deleteSelection(caller auth.Caller, request *pb.ControlRequest, s selection) []*pb.Outcome {
 	verdict, waiting := byRequest(caller, pb.Cause_CAUSE_DELETED, "deleted"), s.tasks.Intersect(s.job.Waiting)
 	verdict.Detail, verdict.KillDelay = verdict.Detail+when(request.Remark != "", ": "+request.Remark), request.KillDelay
+	verdict.CanceledStatus = c.config().Server.CanceledStatus
 	outcomes := c.delete(s.job, s.tasks, verdict, c.forceOf(caller, request))
 	if !waiting.Empty() {
 		outcomes = append(outcomes, s.outcome(pb.Outcome_RESULT_DONE, waiting)...)

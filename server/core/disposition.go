@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"gridiron/policy/config"
+	"gridiron/policy/explain"
 	"gridiron/policy/jobattr"
 	"gridiron/policy/resource"
 	"gridiron/policy/sched"
@@ -48,6 +49,8 @@ func usualDisposition(cluster *config.Cluster, run *state.Run) pb.Disposition {
 	switch {
 	case spec.Session != nil:
 		return pb.Disposition_DISPOSITION_DONE
+	case hasRequeueStatus(&cluster.Server.Endings, verdict):
+		return pb.Disposition_DISPOSITION_REQUEUED
 	case verdict.Cause == pb.Cause_CAUSE_EXITED && spec.ExitStatusSteers && !forbidden(&cluster.Settings, verdict.ExitStatus):
 		return steered(verdict.ExitStatus, pb.Disposition_DISPOSITION_DONE)
 	case verdict.Cause == pb.Cause_CAUSE_RESCHEDULED, verdict.Cause == pb.Cause_CAUSE_HOST_LOST && (rerunnable(cluster, run) || run.NeverBegan()):
@@ -66,8 +69,26 @@ func usualDisposition(cluster *config.Cluster, run *state.Run) pb.Disposition {
 		return steered(verdict.HookStatus, pb.Disposition_DISPOSITION_DONE)
 	case pb.Step_STEP_OWN_EPILOGUE:
 		return pb.Disposition_DISPOSITION_DONE
+	case pb.Step_STEP_NODE_PROLOGUE:
+		if blamesHost(cluster, verdict) {
+			return pb.Disposition_DISPOSITION_REQUEUED
+		}
 	}
 	return pb.Disposition_DISPOSITION_PARKED
+}
+
+// hasRequeueStatus reports whether a run has ended with the site's automatic_requeue_exit_code. A deleted job never comes back.
+func hasRequeueStatus(rules *config.Endings, verdict *pb.Verdict) bool {
+	if rules.RequeueStatus == 0 || explain.Verdict(verdict) == explain.Deleted {
+		return false
+	}
+	status, _ := jobattr.ExitStatus(&pb.AccountingRecord{Verdict: verdict})
+	return status == rules.RequeueStatus
+}
+
+// blamesHost reports whether a job that failed to start should try other hosts.
+func blamesHost(cluster *config.Cluster, verdict *pb.Verdict) bool {
+	return verdict.Unfit && (verdict.Step != pb.Step_STEP_NODE_PROLOGUE || !cluster.Server.NoPrologueRetry)
 }
 
 func rerunnable(cluster *config.Cluster, run *state.Run) bool {

@@ -83,10 +83,10 @@ func newHookFailures(j *Journal, hasBegun func(*state.Job) bool) *hookFailures {
 	return h
 }
 
-// hookFailed reports whether an administrator's hook failed, and not with a status that steers the job.
+// hookFailed reports whether an administrator's hook failed, and not with a status that steers the job. A node's prologue closes no queue.
 func hookFailed(verdict *pb.Verdict) bool {
-	own := verdict.Step == pb.Step_STEP_OWN_PROLOGUE || verdict.Step == pb.Step_STEP_OWN_EPILOGUE
-	return !own && verdict.HookStatus != 0 && steered(verdict.HookStatus, pb.Disposition_DISPOSITION_UNSPECIFIED) == pb.Disposition_DISPOSITION_UNSPECIFIED
+	exempt := verdict.Step == pb.Step_STEP_OWN_PROLOGUE || verdict.Step == pb.Step_STEP_OWN_EPILOGUE || verdict.Step == pb.Step_STEP_NODE_PROLOGUE
+	return !exempt && verdict.HookStatus != 0 && steered(verdict.HookStatus, pb.Disposition_DISPOSITION_UNSPECIFIED) == pb.Disposition_DISPOSITION_UNSPECIFIED
 }
 
 func (h *hookFailures) culpritOf(run *state.Run) culprit {

@@ -45,6 +45,7 @@ func (h *Hosts) tick() {
 	}
 	h.loadChanged = false
 	h.silence.review()
+	h.runs.forceOverdueDeletions()
 	h.autoConfig.add()
 }
 

@@ -2,6 +2,8 @@ package core
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -39,6 +41,8 @@ type Live struct {
 	paused, Throttled bool
 	// calledLost is set once the audit log has said that the run is lost.
 	calledLost bool
+	// deleted is when this server first saw that somebody had deleted the run.
+	deleted time.Time
 }
 
 // Usage sums what the run's hosts last reported.
@@ -192,6 +196,32 @@ func (r *Runs) lose(run *state.Run, host, why string) {
 	}})
 }
 
+// forceOverdueDeletions is for each tick. It gives up the runs that have outlasted their deletion by job_force_cancel_time.
+func (r *Runs) forceOverdueDeletions() {
+	limit := time.Duration(r.config().Server.ForceCancelSeconds) * time.Second
+	if limit == 0 {
+		return
+	}
+	var overdue []id.Run
+	for number, run := range r.State.Runs {
+		if run.Verdict.GetCause() != pb.Cause_CAUSE_DELETED || run.Verdict.Requester == "" {
+			continue
+		}
+		if live := r.changeLive(run); live.deleted.IsZero() {
+			live.deleted = r.now()
+		} else if r.now().Sub(live.deleted) >= limit {
+			overdue = append(overdue, number)
+		}
+	}
+	slices.Sort(overdue)
+	for _, number := range overdue {
+		run := r.State.Runs[number]
+		for _, host := range slices.Sorted(maps.Keys(run.Parts)) {
+			r.lose(run, host, fmt.Sprintf("it had not ended the job %s after its deletion (job_force_cancel_time)", limit))
+		}
+	}
+}
+
 // endPart ends a run on one host. The first part to end stops the rest, and the last frees the slots.
 func (r *Runs) endPart(run *state.Run, host string, result *pb.Result) {
 	first := run.Verdict == nil
@@ -214,7 +244,7 @@ func (r *Runs) endPart(run *state.Run, host string, result *pb.Result) {
 		r.setVerdict(run, verdict)
 	}
 	disposition := dispositionOf(r.config(), run)
-	if run.Verdict.Unfit && r.exclusions.tryElsewhere(run, r.Request(run.Job)) {
+	if blamesHost(r.config(), run.Verdict) && r.exclusions.tryElsewhere(run, r.Request(run.Job)) {
 		disposition = pb.Disposition_DISPOSITION_REQUEUED
 	}
 	disposition = r.limitReruns(run, r.hooks.judge(run, disposition))

@@ -60,13 +60,13 @@ func (s *Servers) SetAuthority(fingerprint []byte) {
 
 func (s *Servers) settingsFor(name string) *pb.HostSettings {
 	settings := &pb.HostSettings{LoadReportTime: durationpb.New(s.config().Settings.LoadReportTime), Dialect: s.config().Server.Dialect, Leader: s.State.Head.Name}
-	settings.Authority = s.authority
+	settings.Authority, settings.DownOnError = s.authority, s.config().Server.DownOnError
 	for _, server := range s.list {
 		settings.Servers = append(settings.Servers, server.Address)
 	}
 	if host := s.config().Hosts[name]; host != nil {
 		settings.LoadSensors, settings.LoadReportTime = host.Settings.LoadSensors, durationpb.New(host.Settings.LoadReportTime)
-		settings.SharedShm = host.Settings.SharedShm
+		settings.SharedShm, settings.MomPriv = host.Settings.SharedShm, host.Settings.MomPriv
 		for _, queue := range host.Instances {
 			if !slices.Contains(settings.ScratchParents, queue.ScratchParent) {
 				settings.ScratchParents = append(settings.ScratchParents, queue.ScratchParent)

@@ -118,3 +118,37 @@ func TestLoadScalingAppliesToWhatAHostReports(t *testing.T) {
 		t.Errorf("got %v", load)
 	}
 }
+
+func TestAFailedNodePrologueClosesNoQueue(t *testing.T) {
+	for _, c := range []struct {
+		setting string
+		retry   bool
+		want    string
+	}{{"False", true, "REQUEUED"}, {"False", false, "DONE"}, {"True", true, "DONE"}} {
+		r := newCluster(t)
+		r.set(pb.Kind_KIND_SERVER, config.Global, "disable_automatic_requeue "+c.setting)
+		job := r.submit(alice, &pb.JobSpec{FailedStartEnds: true})
+		r.settle()
+		run := r.State.Job(id.Job(job)).SortedRuns()[0]
+		r.end(run.First().Host, run.Id, &pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: pb.Step_STEP_NODE_PROLOGUE, HookStatus: 2, Unfit: c.retry})
+		r.wantHistory("[1 CAUSE_STEP_FAILED DISPOSITION_" + c.want + "]")
+		for name, queue := range r.State.Cluster.Queues {
+			if queue.Error != "" {
+				t.Errorf("%v is closed: %s", name, queue.Error)
+			}
+		}
+	}
+}
+
+func TestADeletedJobIsNotRequeuedForItsExitStatus(t *testing.T) {
+	r := newCluster(t)
+	r.set(pb.Kind_KIND_SERVER, config.Global, "automatic_requeue_exit_code 271")
+	job := r.submit(alice, &pb.JobSpec{})
+	r.settle()
+	run := r.State.Job(id.Job(job)).SortedRuns()[0]
+	r.end(run.First().Host, run.Id, &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: 143, Signal: 15})
+	r.wait(5 * time.Second)
+	r.settle()
+	r.qdel(alice, job)
+	r.wantHistory("[1 CAUSE_EXITED DISPOSITION_REQUEUED][2 CAUSE_DELETED DISPOSITION_DONE]")
+}

@@ -179,7 +179,8 @@ func (n NodeInfo) status() []string {
 		items = append(items, fmt.Sprintf("gpu[%d]=lost: %s", gpu.Number, plain(gpu.Fault)))
 	}
 	if host.Fault != "" {
-		items = append(items, "message=ERROR: "+plain(host.Fault), "state="+Down)
+		prefix := render.If(!strings.HasPrefix(host.Fault, "ERROR"), "ERROR: ") // a health check's message has its own
+		items = append(items, "message="+prefix+plain(host.Fault), "state="+Down)
 	} else {
 		items = append(items, "state="+Free)
 	}
