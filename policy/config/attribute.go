@@ -225,6 +225,16 @@ func (s Syntax) eachItem(step func(c *compiler, item string) error) Syntax {
 	})
 }
 
+// eachParam is eachItem for the daemons' params, which Grid Engine also splits at semicolons.
+func (s Syntax) eachParam(step func(c *compiler, item string) error) Syntax {
+	return s.eachItem(func(c *compiler, item string) (err error) {
+		for _, param := range strings.FieldsFunc(item, func(r rune) bool { return r == ';' }) {
+			err = cmp.Or(err, step(c, param))
+		}
+		return err
+	})
+}
+
 // resetting adds a step that clears what an earlier value has stored, such as an override or the global setting.
 func (s Syntax) resetting(reset func()) Syntax {
 	return s.then(func(*compiler, string) error {

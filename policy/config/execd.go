@@ -31,7 +31,7 @@ type ExecdParams struct {
 }
 
 func execdParams(p *ExecdParams) Syntax {
-	return pairs(" ").resetting(func() { *p = ExecdParams{Limits: map[string]resource.Value{}} }).eachItem(p.set)
+	return pairs(" ").resetting(func() { *p = ExecdParams{Limits: map[string]resource.Value{}} }).eachParam(p.set)
 }
 
 // alwaysOn are the items that ask, if true, for what Gridiron does anyway.

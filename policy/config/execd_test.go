@@ -12,7 +12,7 @@ import (
 func TestExecdParamsTakeEffectOrDrawAWarning(t *testing.T) {
 	c := newCluster(t)
 	c.must(c.set(globalSettings, "execd_params NOTIFY_KILL=SIGTERM,notify_susp=none USE_QSUB_GID INHERIT_ENV=1 SET_LIB_PATH=false "+
-		"SCRIPT_TIMEOUT=0:2:0 HOOK_VARIABLES=A:B ENABLE_ADDGRP_KILL=true"))
+		"SCRIPT_TIMEOUT=0:2:0;HOOK_VARIABLES=A:B; ENABLE_ADDGRP_KILL=true"))
 	want := ExecdParams{
 		Limits: map[string]resource.Value{}, KillWarning: new(uint32(15)), SuspendWarning: new(uint32(0)),
 		UseSubmitGroup: true, InheritVariables: true, HookTimeout: 2 * time.Minute, HookVariables: []string{"A", "B"},

@@ -151,7 +151,12 @@ func qconfQueueAttributes(q *queueDraft) []Attribute {
 // A queue offers these attributes, and its limits, as the resources of the same names.
 var offeredAttributes = []string{"seq_no", "min_cpu_interval", "rerun", Slots, "tmpdir", "calendar"}
 
-func (q *queueDraft) checkComplexValues(*compiler, string) error {
+// checkComplexValues refuses what the queue's own attributes say. Sites do write slots there, which Grid Engine passes over.
+func (q *queueDraft) checkComplexValues(c *compiler, _ string) error {
+	if _, given := q.complexValues[Slots]; given {
+		delete(q.complexValues, Slots)
+		c.warn("slots in a queue's complex_values has no effect, since the queue's own slots count; to cap a host, set it on the host")
+	}
 	for _, name := range append([]string{"qname", Hostname}, offeredAttributes...) {
 		if _, given := q.complexValues[name]; given {
 			return fmt.Errorf("%q is an attribute of the queue itself", name)

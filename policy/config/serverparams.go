@@ -27,7 +27,7 @@ type ServerParams struct {
 }
 
 func serverParams(p *ServerParams) Syntax {
-	return pairs(" ").resetting(func() { *p = ServerParams{UserStorage: defaultStorage} }).eachItem(p.set)
+	return pairs(" ").resetting(func() { *p = ServerParams{UserStorage: defaultStorage} }).eachParam(p.set)
 }
 
 func (p *ServerParams) set(c *compiler, item string) (err error) {

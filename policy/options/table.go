@@ -88,7 +88,7 @@ var Table = sync.OnceValue(func() []*Option {
 		{Name: "-js", Value: "SHARE", For: jobs, Help: "the job's share of the functional tickets", Changes: "job share", echo: true, parameter: "js",
 			is: field(number(parseCount), func(r *Request) *uint32 { return &r.Spec.Share })},
 		{Name: "-jsv", Value: "[script:]PATH", For: newJobs, Help: "a program that may correct or reject the job",
-			is: accessor{read: func(r *Request, url string) error { r.Verifiers = append(r.Verifiers, url); return nil }}},
+			is: accessor{read: readVerifier}},
 		{Name: "-l", Value: resourceList, For: jobs | Qrsub, Help: "ask for resources and limits", Changes: "resource list",
 			Nouns: resourceNouns, scoped: true, parameter: "l",
 			is: merged(resources, (*pb.Resource).GetName, func(r *Request) *[]*pb.Resource { return &r.scope().Resources })},

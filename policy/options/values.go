@@ -120,6 +120,14 @@ func readDirectory(r *Request, path string) (err error) {
 	return err
 }
 
+// readVerifier takes NONE for no verifier. That leaves those of other sources in place.
+func readVerifier(r *Request, url string) error {
+	if !strings.EqualFold(url, "none") {
+		r.Verifiers = append(r.Verifiers, url)
+	}
+	return nil
+}
+
 func resetMailEvents(r *Request) { r.Spec.Mail = &pb.Mail{Recipients: r.Spec.Mail.Recipients} }
 
 func readMailEvents(r *Request, value string) error {

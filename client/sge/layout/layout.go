@@ -1,4 +1,4 @@
-// Package layout holds what differs between the listings of stock Grid Engine and Univa's. The printers of qstat and qacct read it.
+// Package layout holds what differs between the listings of stock Grid Engine and Univa's. The printers of qstat, qhost and qacct read it.
 package layout
 
 import (
@@ -18,6 +18,9 @@ type Layout struct {
 
 	// The widths of two columns in qstat. With a ClassWidth of 0, classes are not shown.
 	JobWidth, ClassWidth int
+
+	// Load is the load value that qhost shows, and LoadHeading stands above it.
+	Load, LoadHeading string
 
 	// JobLacks are the labels that qstat -j leaves out. It still shows a memory binding that a job has.
 	JobLacks []string
@@ -43,6 +46,7 @@ const rusage = " ru_wallclock ru_utime ru_stime ru_maxrss ru_ixrss ru_ismrss ru_
 func Stock() *Layout {
 	return &Layout{
 		Time: time.ANSIC, XMLTime: "2006-01-02T15:04:05", JobWidth: 7, EnvironmentWidth: 22,
+		Load: "load_avg", LoadHeading: "LOAD",
 		JobLacks: []string{"jclass", "department", "mbind", "start_time", "job_state", "exec_host_list", "granted_req."},
 		Usage:    "cpu=$cpu, mem=$mem GB s, io=$io GB, vmem=$vmem, maxvmem=$maxvmem",
 		Record: strings.Fields("qname hostname group owner project department jobname jobnumber taskid account priority" +
@@ -54,6 +58,7 @@ func Stock() *Layout {
 func Univa() *Layout {
 	return &Layout{
 		Time: "01/02/2006 15:04:05.000", XMLTime: "2006-01-02T15:04:05.000", JobWidth: 10, ClassWidth: 30, TaskWidth: 24, EnvironmentWidth: 27,
+		Load: "np_load_avg", LoadHeading: "NLOAD",
 		JobLacks: []string{"job_type"},
 		Usage:    "wallclock=$wallclock, cpu=$cpu, mem=$mem GBs, io=$io GB, iow=0.000 s, ioops=0, vmem=$vmem, maxvmem=$maxvmem",
 		Record: strings.Fields("qname hostname group owner project department jobname jobnumber taskid pe_taskid account priority cwd submit_host submit_cmd" +

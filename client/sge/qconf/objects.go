@@ -188,9 +188,10 @@ func storeResources(s *session, file *conffile.File, shown config.Objects) error
 				d.replace(resources, d.Objects[key], object)
 			}
 		}
-		// A file from Grid Engine lacks the resources that Gridiron adds.
+		// A file from Grid Engine lacks the resources that Gridiron adds, and one from Open Cluster Scheduler 9.1 has dropped another.
+		kept := append(config.ExtraLimits(), config.Scratch, config.GPUModel, config.GPUMemory, "m_topology_inuse")
 		for _, object := range base.All(resources.Kind) {
-			if old := d.Objects[config.KeyOf(object)]; old != nil && !listed[old.Name] && !slices.Contains(append(config.ExtraLimits(), config.Scratch, config.GPUModel, config.GPUMemory), old.Name) {
+			if old := d.Objects[config.KeyOf(object)]; old != nil && !listed[old.Name] && !slices.Contains(kept, old.Name) {
 				d.replace(resources, old, nil)
 			}
 		}

@@ -34,7 +34,7 @@ func (l Hosts) hostColumns() []hostColumn {
 		{"m_socket", "m_socket", "NSOC", " %4s", true},
 		{"m_core", "m_core", "NCOR", " %4s", true},
 		{"m_thread", "m_thread", "NTHR", " %4s", true},
-		{"load_avg", "load_avg", "LOAD", " %5s", false},
+		{l.Layout.Load, l.Layout.Load, l.Layout.LoadHeading, " %5s", false},
 		{"mem_total", "mem_total", "MEMTOT", " %7s", false},
 		{"mem_used", "mem_used", "MEMUSE", " %7s", false},
 		{"swap_total", "swap_total", "SWAPTO", " %7s", false},
