@@ -5,7 +5,7 @@ ARCH   := lx-$(shell go env GOARCH)
 ROOT   := $(DESTDIR)$(PREFIX)/lib/gridiron
 UNITS  := $(DESTDIR)$(PREFIX)/lib/systemd/system
 
-COMMANDS := qacct qalter qconf qdel qhold qhost qlogin qmake qmod qping qquota qrdel qresub qrls qrsh qrstat qrsub qselect qsh qstat
+COMMANDS := qacct qalter qconf qdel qhold qhost qlogin qmake qmod qping qquota qrdel qresub qrls qrsh qrstat qrsub qselect qsh qstat sge_share_mon
 COMMANDS += msub pbsdsh pbsnodes qdisable qenable qmgr qmove qrerun qrun qsig qstart qstop tracejob
 COMMANDS += canceljob checkjob checknode diagnose mdiag mjobctl releasehold runjob sethold showbf showconfig showq showres showstart showstate
 SCRIPTS   = $(shell git grep -lE '^\#!.*sh$$|^\# shellcheck shell=' -- .ci deploy ':!*.case' ':!*.txtar')
@@ -55,6 +55,7 @@ install: build
 	done
 	ln -sf ../lib/gridiron/libexec/gridiron-qsub $(DESTDIR)$(PREFIX)/bin/qsub
 	ln -sf ../../libexec/gridiron-qsub $(ROOT)/bin/$(ARCH)/qsub
+	ln -sf ../../libexec/gridiron-commands $(ROOT)/utilbin/$(ARCH)/sge_share_mon
 	ln -sf ../libexec/gridiron-commands $(ROOT)/stand-ins/ssh
 	ln -sf ../libexec/gridiron-commands $(ROOT)/stand-ins/rsh
 ifneq ($(LIBRARIES),)

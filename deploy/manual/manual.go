@@ -18,6 +18,7 @@ import (
 	"gridiron/client/sge/qconf"
 	"gridiron/client/sge/qmake"
 	"gridiron/client/sge/qping"
+	"gridiron/client/sge/sharemon"
 	"gridiron/client/sge/status"
 	"gridiron/client/sge/submit"
 	"gridiron/client/torque/admin"
@@ -52,7 +53,7 @@ func forms() map[string][]form {
 		}
 	}
 	add(sge, submit.Synopses()...)
-	add(sge, qacct.Synopsis(), qconf.Synopsis(), qmake.Synopsis(), qping.Synopsis())
+	add(sge, qacct.Synopsis(), qconf.Synopsis(), qmake.Synopsis(), qping.Synopsis(), sharemon.Synopsis())
 	add(sge, slices.Concat(control.Synopses(), status.Synopses())...)
 	add(torque, slices.Concat(pbssubmit.Synopses(), pbscontrol.Synopses(), pbsstatus.Synopses(), admin.Synopses(), launch.Synopses())...)
 	add(torque, maui.Synopses()...)
@@ -133,6 +134,8 @@ var topics = map[string]topic{
 	"qstop":    {"keep the jobs of queues from starting", "reference/torque-administering.md"},
 	"qsub":     {"submit a job", "users/guide.md, users/torque-guide.md, reference/submitting.md, reference/torque-submitting.md"},
 	"tracejob": {"tell the history of jobs", "reference/torque-watching.md"},
+
+	"sge_share_mon": {"show the share tree with its usage", "reference/watching.md"},
 
 	"canceljob":   {"delete jobs", "reference/maui.md"},
 	"checkjob":    {"describe jobs, and say why they wait", "reference/maui.md"},

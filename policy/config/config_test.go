@@ -176,7 +176,7 @@ func TestRefusals(t *testing.T) {
 		`"colour" is not a complex attribute`:         c.set(hostKey("n1"), "complex_values colour=1"),
 		`fpga=-1 cannot be negative`:                  c.set(hostKey("n1"), "complex_values fpga=-1"),
 		`mem_free is given two values`:                c.set(hostKey("n1"), "complex_values mf=1,mem_free=2"),
-		`"slots" is an attribute of the queue`:        c.set(allQueue, "complex_values s=1"),
+		`"seq_no" is an attribute of the queue`:       c.set(allQueue, "complex_values seq=1"),
 		`shepherd_cmd: Gridiron does not support`:     c.set(globalSettings, "shepherd_cmd /bin/wrapper"),
 		`load_scaling: arch is not a number`:          c.set(hostKey("n1"), "load_scaling a=2"),
 		`must start with a "/"`:                       c.set(allQueue, "prolog bin/x"),

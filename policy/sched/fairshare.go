@@ -83,10 +83,7 @@ func growTree(c *Cluster, active map[shareholder]bool) map[shareholder]*branch {
 		if _, seen := leaves[h]; seen {
 			return
 		}
-		weights, past := &c.Config.Scheduler, c.History[h.user][h.project]
-		usage := weights.CPUWeight*c.Runs.held[h].slotSeconds(c.Now) + decay(past, c.Now, weights.Halftime)*
-			(weights.CPUWeight*past.GetCpuSeconds()+weights.MemoryWeight*past.GetMemoryGigabyteSeconds()+weights.IOWeight*past.GetIoGigabytes())
-		at := root
+		at, usage := root, c.weightedUsage(h)
 		leaves[h] = nil
 		for _, node := range pathOf(c.Config, h) {
 			name := node.Name
@@ -110,6 +107,13 @@ func growTree(c *Cluster, active map[shareholder]bool) map[shareholder]*branch {
 	}
 	root.divide(max(c.Config.Scheduler.Compensation, 1))
 	return leaves
+}
+
+// weightedUsage is what the share tree counts for a user within a project, with the runs that go on.
+func (c *Cluster) weightedUsage(h shareholder) float64 {
+	weights, past := &c.Config.Scheduler, c.History[h.user][h.project]
+	return weights.CPUWeight*c.Runs.held[h].slotSeconds(c.Now) + decay(past, c.Now, weights.Halftime)*
+		(weights.CPUWeight*past.GetCpuSeconds()+weights.MemoryWeight*past.GetMemoryGigabyteSeconds()+weights.IOWeight*past.GetIoGigabytes())
 }
 
 func (b *branch) child(name string, shares float64) *branch {

@@ -331,3 +331,38 @@ func TestARunOnAHostThatDoesNotCountCostsNoTurn(t *testing.T) {
 	b.add("bob", job("", 1))
 	b.wantStarts(b.add("alice", job("", 1)))
 }
+
+func TestTheShareTreeSumsItsLeaves(t *testing.T) {
+	b := newBench(t, 1)
+	if nodes := b.scheduler.Priorities().ShareTree(); nodes != nil {
+		t.Errorf("without a tree there are the nodes %v", nodes)
+	}
+	b.set(pb.Kind_KIND_PROJECT, "big")
+	b.set(pb.Kind_KIND_SCHEDULER, "global", "weight_tickets_share 1000")
+	b.Config.ShareTree = &config.ShareNode{Shares: 1, Children: []*config.ShareNode{
+		{Name: "big", Shares: 75}, {Name: config.DefaultLeaf, Shares: 25},
+	}}
+	b.used("alice", "big", 10*time.Second)
+	b.used("bob", "big", 40*time.Second)
+	b.used("carol", "", 30*time.Second)
+	b.used("dave", "", 20*time.Second)
+	for user, project := range map[string]string{"alice": "big", "bob": "big", "carol": ""} {
+		b.addMany(user, 2, &pb.JobSpec{Project: project})
+	}
+	b.schedule()
+	var got []string
+	for _, n := range b.scheduler.Priorities().ShareTree() {
+		got = append(got, fmt.Sprintf("%s %s@%s %t runs=%d total=%.3f target=%.2f/%.2f cpu=%.0f actual=%.1f",
+			n.Path, n.User, n.Project, n.Leaf, n.Runs, n.Total, n.LongTarget, n.ShortTarget, n.CpuSeconds, n.Actual))
+	}
+	want := []string{
+		"/ @ false runs=1 total=1.000 target=1.00/1.00 cpu=100 actual=1.0",
+		"/big @big true runs=1 total=0.750 target=0.75/0.84 cpu=50 actual=0.5",
+		"/default @ false runs=0 total=0.250 target=0.25/0.16 cpu=50 actual=0.5",
+		"/default/carol carol@ true runs=0 total=0.125 target=0.25/0.16 cpu=30 actual=0.3",
+		"/default/dave dave@ true runs=0 total=0.125 target=0.00/0.00 cpu=20 actual=0.2",
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}

@@ -399,6 +399,7 @@ type StatusRequest struct {
 	Backfill bool `protobuf:"varint,41,opt,name=backfill,proto3" json:"backfill,omitempty"`
 	// Say what a job would get if it were submitted now.
 	Trial         *TrialJob `protobuf:"bytes,42,opt,name=trial,proto3" json:"trial,omitempty"`
+	ShareTree     bool      `protobuf:"varint,60,opt,name=share_tree,json=shareTree,proto3" json:"share_tree,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -550,6 +551,13 @@ func (x *StatusRequest) GetTrial() *TrialJob {
 		return x.Trial
 	}
 	return nil
+}
+
+func (x *StatusRequest) GetShareTree() bool {
+	if x != nil {
+		return x.ShareTree
+	}
+	return false
 }
 
 // A job that nobody has submitted.
@@ -871,8 +879,10 @@ type StatusResponse struct {
 	FinishedSince *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=finished_since,json=finishedSince,proto3" json:"finished_since,omitempty"`
 	Backfill      []*BackfillReservation `protobuf:"bytes,40,rep,name=backfill,proto3" json:"backfill,omitempty"`
 	// The answer to StatusRequest.trial. Each window is longer than the one before, and has fewer slots.
-	Windows       []*BackfillWindow      `protobuf:"bytes,41,rep,name=windows,proto3" json:"windows,omitempty"`
-	TrialStart    *timestamppb.Timestamp `protobuf:"bytes,42,opt,name=trial_start,json=trialStart,proto3" json:"trial_start,omitempty"`
+	Windows    []*BackfillWindow      `protobuf:"bytes,41,rep,name=windows,proto3" json:"windows,omitempty"`
+	TrialStart *timestamppb.Timestamp `protobuf:"bytes,42,opt,name=trial_start,json=trialStart,proto3" json:"trial_start,omitempty"`
+	// Each node is followed by those below it.
+	ShareTree     []*ShareNodeStatus `protobuf:"bytes,60,rep,name=share_tree,json=shareTree,proto3" json:"share_tree,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1043,6 +1053,13 @@ func (x *StatusResponse) GetWindows() []*BackfillWindow {
 func (x *StatusResponse) GetTrialStart() *timestamppb.Timestamp {
 	if x != nil {
 		return x.TrialStart
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetShareTree() []*ShareNodeStatus {
+	if x != nil {
+		return x.ShareTree
 	}
 	return nil
 }
@@ -3040,11 +3057,173 @@ func (*Offer_Flag) isOffer_Value() {}
 
 func (*Offer_Text) isOffer_Value() {}
 
+// A node of the share tree, or one user under a default leaf. Its figures include those of the nodes below it.
+type ShareNodeStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in /genome/default/alice. The root is /.
+	Path    string  `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	User    string  `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	Project string  `protobuf:"bytes,3,opt,name=project,proto3" json:"project,omitempty"`
+	Leaf    bool    `protobuf:"varint,4,opt,name=leaf,proto3" json:"leaf,omitempty"`
+	Shares  float64 `protobuf:"fixed64,5,opt,name=shares,proto3" json:"shares,omitempty"`
+	Runs    uint32  `protobuf:"varint,6,opt,name=runs,proto3" json:"runs,omitempty"`
+	// The part of the shares that the node has among its siblings, and in the whole tree.
+	Level float64 `protobuf:"fixed64,7,opt,name=level,proto3" json:"level,omitempty"`
+	Total float64 `protobuf:"fixed64,8,opt,name=total,proto3" json:"total,omitempty"`
+	// The node's part of the tickets if past usage did not count, and its part now.
+	LongTarget  float64 `protobuf:"fixed64,9,opt,name=long_target,json=longTarget,proto3" json:"long_target,omitempty"`
+	ShortTarget float64 `protobuf:"fixed64,10,opt,name=short_target,json=shortTarget,proto3" json:"short_target,omitempty"`
+	// The usage as usage_weight_list weighs it, and its part of the root's.
+	Usage  float64 `protobuf:"fixed64,11,opt,name=usage,proto3" json:"usage,omitempty"`
+	Actual float64 `protobuf:"fixed64,12,opt,name=actual,proto3" json:"actual,omitempty"`
+	// What still counts of the runs that have ended.
+	CpuSeconds            float64 `protobuf:"fixed64,13,opt,name=cpu_seconds,json=cpuSeconds,proto3" json:"cpu_seconds,omitempty"`
+	MemoryGigabyteSeconds float64 `protobuf:"fixed64,14,opt,name=memory_gigabyte_seconds,json=memoryGigabyteSeconds,proto3" json:"memory_gigabyte_seconds,omitempty"`
+	IoGigabytes           float64 `protobuf:"fixed64,15,opt,name=io_gigabytes,json=ioGigabytes,proto3" json:"io_gigabytes,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
+}
+
+func (x *ShareNodeStatus) Reset() {
+	*x = ShareNodeStatus{}
+	mi := &file_gridiron_v1_status_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShareNodeStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShareNodeStatus) ProtoMessage() {}
+
+func (x *ShareNodeStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_status_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShareNodeStatus.ProtoReflect.Descriptor instead.
+func (*ShareNodeStatus) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ShareNodeStatus) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *ShareNodeStatus) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *ShareNodeStatus) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *ShareNodeStatus) GetLeaf() bool {
+	if x != nil {
+		return x.Leaf
+	}
+	return false
+}
+
+func (x *ShareNodeStatus) GetShares() float64 {
+	if x != nil {
+		return x.Shares
+	}
+	return 0
+}
+
+func (x *ShareNodeStatus) GetRuns() uint32 {
+	if x != nil {
+		return x.Runs
+	}
+	return 0
+}
+
+func (x *ShareNodeStatus) GetLevel() float64 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
+}
+
+func (x *ShareNodeStatus) GetTotal() float64 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+func (x *ShareNodeStatus) GetLongTarget() float64 {
+	if x != nil {
+		return x.LongTarget
+	}
+	return 0
+}
+
+func (x *ShareNodeStatus) GetShortTarget() float64 {
+	if x != nil {
+		return x.ShortTarget
+	}
+	return 0
+}
+
+func (x *ShareNodeStatus) GetUsage() float64 {
+	if x != nil {
+		return x.Usage
+	}
+	return 0
+}
+
+func (x *ShareNodeStatus) GetActual() float64 {
+	if x != nil {
+		return x.Actual
+	}
+	return 0
+}
+
+func (x *ShareNodeStatus) GetCpuSeconds() float64 {
+	if x != nil {
+		return x.CpuSeconds
+	}
+	return 0
+}
+
+func (x *ShareNodeStatus) GetMemoryGigabyteSeconds() float64 {
+	if x != nil {
+		return x.MemoryGigabyteSeconds
+	}
+	return 0
+}
+
+func (x *ShareNodeStatus) GetIoGigabytes() float64 {
+	if x != nil {
+		return x.IoGigabytes
+	}
+	return 0
+}
+
 var File_gridiron_v1_status_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x18gridiron/v1/status.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x15gridiron/v1/run.proto\"\xe4\x05\n" +
+	"\x18gridiron/v1/status.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x15gridiron/v1/run.proto\"\x83\x06\n" +
 	"\rStatusRequest\x129\n" +
 	"\x06detail\x18\x01 \x01(\x0e2!.gridiron.v1.StatusRequest.DetailR\x06detail\x12\x12\n" +
 	"\x04jobs\x18\x02 \x03(\fR\x04jobs\x12\x14\n" +
@@ -3066,7 +3245,9 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x06advice\x18\x14 \x01(\bR\x06advice\x12\x18\n" +
 	"\areasons\x18( \x01(\bR\areasons\x12\x1a\n" +
 	"\bbackfill\x18) \x01(\bR\bbackfill\x12+\n" +
-	"\x05trial\x18* \x01(\v2\x15.gridiron.v1.TrialJobR\x05trial\"i\n" +
+	"\x05trial\x18* \x01(\v2\x15.gridiron.v1.TrialJobR\x05trial\x12\x1d\n" +
+	"\n" +
+	"share_tree\x18< \x01(\bR\tshareTree\"i\n" +
 	"\x06Detail\x12\x16\n" +
 	"\x12DETAIL_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eDETAIL_SUMMARY\x10\x01\x12\x0f\n" +
@@ -3098,7 +3279,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\tresources\x18\x02 \x03(\v2\x15.gridiron.v1.ResourceR\tresources\x123\n" +
 	"\x15parallel_environments\x18\x03 \x03(\tR\x14parallelEnvironments\x12\x14\n" +
 	"\x05users\x18\x04 \x03(\tR\x05users\x12\x14\n" +
-	"\x05hosts\x18\x05 \x03(\tR\x05hosts\"\xac\a\n" +
+	"\x05hosts\x18\x05 \x03(\tR\x05hosts\"\xe9\a\n" +
 	"\x0eStatusResponse\x12*\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x16.gridiron.v1.JobStatusR\x04jobs\x120\n" +
 	"\x06queues\x18\x02 \x03(\v2\x18.gridiron.v1.QueueStatusR\x06queues\x12-\n" +
@@ -3125,7 +3306,9 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\bbackfill\x18( \x03(\v2 .gridiron.v1.BackfillReservationR\bbackfill\x125\n" +
 	"\awindows\x18) \x03(\v2\x1b.gridiron.v1.BackfillWindowR\awindows\x12;\n" +
 	"\vtrial_start\x18* \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"trialStart\"\xe3\n" +
+	"trialStart\x12;\n" +
+	"\n" +
+	"share_tree\x18< \x03(\v2\x1c.gridiron.v1.ShareNodeStatusR\tshareTree\"\xe3\n" +
 	"\n" +
 	"\tJobStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
@@ -3365,7 +3548,26 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\vSOURCE_LOAD\x10\x01\x12\x10\n" +
 	"\fSOURCE_FIXED\x10\x02\x12\x15\n" +
 	"\x11SOURCE_CONSUMABLE\x10\x03B\a\n" +
-	"\x05valueB\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\x05value\"\xad\x03\n" +
+	"\x0fShareNodeStatus\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\x12\x18\n" +
+	"\aproject\x18\x03 \x01(\tR\aproject\x12\x12\n" +
+	"\x04leaf\x18\x04 \x01(\bR\x04leaf\x12\x16\n" +
+	"\x06shares\x18\x05 \x01(\x01R\x06shares\x12\x12\n" +
+	"\x04runs\x18\x06 \x01(\rR\x04runs\x12\x14\n" +
+	"\x05level\x18\a \x01(\x01R\x05level\x12\x14\n" +
+	"\x05total\x18\b \x01(\x01R\x05total\x12\x1f\n" +
+	"\vlong_target\x18\t \x01(\x01R\n" +
+	"longTarget\x12!\n" +
+	"\fshort_target\x18\n" +
+	" \x01(\x01R\vshortTarget\x12\x14\n" +
+	"\x05usage\x18\v \x01(\x01R\x05usage\x12\x16\n" +
+	"\x06actual\x18\f \x01(\x01R\x06actual\x12\x1f\n" +
+	"\vcpu_seconds\x18\r \x01(\x01R\n" +
+	"cpuSeconds\x126\n" +
+	"\x17memory_gigabyte_seconds\x18\x0e \x01(\x01R\x15memoryGigabyteSeconds\x12!\n" +
+	"\fio_gigabytes\x18\x0f \x01(\x01R\vioGigabytesB\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_status_proto_rawDescOnce sync.Once
@@ -3380,7 +3582,7 @@ func file_gridiron_v1_status_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_gridiron_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_gridiron_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_gridiron_v1_status_proto_goTypes = []any{
 	(StatusRequest_Detail)(0),     // 0: gridiron.v1.StatusRequest.Detail
 	(StatusRequest_Ended)(0),      // 1: gridiron.v1.StatusRequest.Ended
@@ -3409,102 +3611,104 @@ var file_gridiron_v1_status_proto_goTypes = []any{
 	(*QueueStatus)(nil),           // 24: gridiron.v1.QueueStatus
 	(*HostStatus)(nil),            // 25: gridiron.v1.HostStatus
 	(*Offer)(nil),                 // 26: gridiron.v1.Offer
-	(*User)(nil),                  // 27: gridiron.v1.User
-	(*durationpb.Duration)(nil),   // 28: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
-	(*Share)(nil),                 // 30: gridiron.v1.Share
-	(*Resource)(nil),              // 31: gridiron.v1.Resource
-	(*Delivery)(nil),              // 32: gridiron.v1.Delivery
-	(*JobSpec)(nil),               // 33: gridiron.v1.JobSpec
-	(*Environment)(nil),           // 34: gridiron.v1.Environment
-	(*TaskCounts)(nil),            // 35: gridiron.v1.TaskCounts
-	(*AccountingRecord)(nil),      // 36: gridiron.v1.AccountingRecord
-	(*Dependency)(nil),            // 37: gridiron.v1.Dependency
-	(*Range)(nil),                 // 38: gridiron.v1.Range
-	(*Allocation)(nil),            // 39: gridiron.v1.Allocation
-	(Hold)(0),                     // 40: gridiron.v1.Hold
-	(*Usage)(nil),                 // 41: gridiron.v1.Usage
-	(*RunHealth)(nil),             // 42: gridiron.v1.RunHealth
-	(*Suspensions)(nil),           // 43: gridiron.v1.Suspensions
-	(*Verdict)(nil),               // 44: gridiron.v1.Verdict
-	(*Gpu)(nil),                   // 45: gridiron.v1.Gpu
+	(*ShareNodeStatus)(nil),       // 27: gridiron.v1.ShareNodeStatus
+	(*User)(nil),                  // 28: gridiron.v1.User
+	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 30: google.protobuf.Timestamp
+	(*Share)(nil),                 // 31: gridiron.v1.Share
+	(*Resource)(nil),              // 32: gridiron.v1.Resource
+	(*Delivery)(nil),              // 33: gridiron.v1.Delivery
+	(*JobSpec)(nil),               // 34: gridiron.v1.JobSpec
+	(*Environment)(nil),           // 35: gridiron.v1.Environment
+	(*TaskCounts)(nil),            // 36: gridiron.v1.TaskCounts
+	(*AccountingRecord)(nil),      // 37: gridiron.v1.AccountingRecord
+	(*Dependency)(nil),            // 38: gridiron.v1.Dependency
+	(*Range)(nil),                 // 39: gridiron.v1.Range
+	(*Allocation)(nil),            // 40: gridiron.v1.Allocation
+	(Hold)(0),                     // 41: gridiron.v1.Hold
+	(*Usage)(nil),                 // 42: gridiron.v1.Usage
+	(*RunHealth)(nil),             // 43: gridiron.v1.RunHealth
+	(*Suspensions)(nil),           // 44: gridiron.v1.Suspensions
+	(*Verdict)(nil),               // 45: gridiron.v1.Verdict
+	(*Gpu)(nil),                   // 46: gridiron.v1.Gpu
 }
 var file_gridiron_v1_status_proto_depIdxs = []int32{
 	0,  // 0: gridiron.v1.StatusRequest.detail:type_name -> gridiron.v1.StatusRequest.Detail
 	10, // 1: gridiron.v1.StatusRequest.place:type_name -> gridiron.v1.Place
 	1,  // 2: gridiron.v1.StatusRequest.ended:type_name -> gridiron.v1.StatusRequest.Ended
 	7,  // 3: gridiron.v1.StatusRequest.trial:type_name -> gridiron.v1.TrialJob
-	27, // 4: gridiron.v1.TrialJob.user:type_name -> gridiron.v1.User
-	28, // 5: gridiron.v1.TrialJob.duration:type_name -> google.protobuf.Duration
-	29, // 6: gridiron.v1.BackfillWindow.until:type_name -> google.protobuf.Timestamp
-	30, // 7: gridiron.v1.BackfillWindow.shares:type_name -> gridiron.v1.Share
-	29, // 8: gridiron.v1.BackfillReservation.start:type_name -> google.protobuf.Timestamp
-	30, // 9: gridiron.v1.BackfillReservation.shares:type_name -> gridiron.v1.Share
-	31, // 10: gridiron.v1.Place.resources:type_name -> gridiron.v1.Resource
+	28, // 4: gridiron.v1.TrialJob.user:type_name -> gridiron.v1.User
+	29, // 5: gridiron.v1.TrialJob.duration:type_name -> google.protobuf.Duration
+	30, // 6: gridiron.v1.BackfillWindow.until:type_name -> google.protobuf.Timestamp
+	31, // 7: gridiron.v1.BackfillWindow.shares:type_name -> gridiron.v1.Share
+	30, // 8: gridiron.v1.BackfillReservation.start:type_name -> google.protobuf.Timestamp
+	31, // 9: gridiron.v1.BackfillReservation.shares:type_name -> gridiron.v1.Share
+	32, // 10: gridiron.v1.Place.resources:type_name -> gridiron.v1.Resource
 	12, // 11: gridiron.v1.StatusResponse.jobs:type_name -> gridiron.v1.JobStatus
 	24, // 12: gridiron.v1.StatusResponse.queues:type_name -> gridiron.v1.QueueStatus
 	25, // 13: gridiron.v1.StatusResponse.hosts:type_name -> gridiron.v1.HostStatus
 	16, // 14: gridiron.v1.StatusResponse.quotas:type_name -> gridiron.v1.QuotaStatus
 	19, // 15: gridiron.v1.StatusResponse.reservations:type_name -> gridiron.v1.ReservationStatus
 	15, // 16: gridiron.v1.StatusResponse.fair_shares:type_name -> gridiron.v1.FairShare
-	32, // 17: gridiron.v1.StatusResponse.deliveries:type_name -> gridiron.v1.Delivery
-	29, // 18: gridiron.v1.StatusResponse.now:type_name -> google.protobuf.Timestamp
-	29, // 19: gridiron.v1.StatusResponse.certified_until:type_name -> google.protobuf.Timestamp
-	29, // 20: gridiron.v1.StatusResponse.finished_since:type_name -> google.protobuf.Timestamp
+	33, // 17: gridiron.v1.StatusResponse.deliveries:type_name -> gridiron.v1.Delivery
+	30, // 18: gridiron.v1.StatusResponse.now:type_name -> google.protobuf.Timestamp
+	30, // 19: gridiron.v1.StatusResponse.certified_until:type_name -> google.protobuf.Timestamp
+	30, // 20: gridiron.v1.StatusResponse.finished_since:type_name -> google.protobuf.Timestamp
 	9,  // 21: gridiron.v1.StatusResponse.backfill:type_name -> gridiron.v1.BackfillReservation
 	8,  // 22: gridiron.v1.StatusResponse.windows:type_name -> gridiron.v1.BackfillWindow
-	29, // 23: gridiron.v1.StatusResponse.trial_start:type_name -> google.protobuf.Timestamp
-	29, // 24: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
-	20, // 25: gridiron.v1.JobStatus.runs:type_name -> gridiron.v1.RunStatus
-	21, // 26: gridiron.v1.JobStatus.waiting:type_name -> gridiron.v1.WaitingTasks
-	33, // 27: gridiron.v1.JobStatus.spec:type_name -> gridiron.v1.JobSpec
-	27, // 28: gridiron.v1.JobStatus.user:type_name -> gridiron.v1.User
-	23, // 29: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
-	22, // 30: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
-	34, // 31: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
-	14, // 32: gridiron.v1.JobStatus.priorities:type_name -> gridiron.v1.JobPriority
-	35, // 33: gridiron.v1.JobStatus.counts:type_name -> gridiron.v1.TaskCounts
-	29, // 34: gridiron.v1.JobStatus.left:type_name -> google.protobuf.Timestamp
-	36, // 35: gridiron.v1.JobStatus.last_record:type_name -> gridiron.v1.AccountingRecord
-	37, // 36: gridiron.v1.JobStatus.pending:type_name -> gridiron.v1.Dependency
-	37, // 37: gridiron.v1.JobStatus.dependants:type_name -> gridiron.v1.Dependency
-	13, // 38: gridiron.v1.JobStatus.start_estimate:type_name -> gridiron.v1.StartEstimate
-	38, // 39: gridiron.v1.JobStatus.blocked:type_name -> gridiron.v1.Range
-	29, // 40: gridiron.v1.StartEstimate.start:type_name -> google.protobuf.Timestamp
-	2,  // 41: gridiron.v1.FairShare.kind:type_name -> gridiron.v1.FairShare.Kind
-	27, // 42: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
-	29, // 43: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
-	29, // 44: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
-	29, // 45: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
-	33, // 46: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
-	39, // 47: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
-	18, // 48: gridiron.v1.Reservation.whole_hosts:type_name -> gridiron.v1.WholeHosts
-	17, // 49: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
-	29, // 50: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
-	39, // 51: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
-	40, // 52: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
-	41, // 53: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
-	42, // 54: gridiron.v1.RunStatus.health:type_name -> gridiron.v1.RunHealth
-	29, // 55: gridiron.v1.RunStatus.deadline:type_name -> google.protobuf.Timestamp
-	43, // 56: gridiron.v1.RunStatus.suspensions:type_name -> gridiron.v1.Suspensions
-	38, // 57: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
-	40, // 58: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
-	29, // 59: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
-	44, // 60: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
-	3,  // 61: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
-	26, // 62: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
-	16, // 63: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
-	26, // 64: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
-	26, // 65: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
-	29, // 66: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
-	45, // 67: gridiron.v1.HostStatus.lost_gpus:type_name -> gridiron.v1.Gpu
-	4,  // 68: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
-	5,  // 69: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
-	70, // [70:70] is the sub-list for method output_type
-	70, // [70:70] is the sub-list for method input_type
-	70, // [70:70] is the sub-list for extension type_name
-	70, // [70:70] is the sub-list for extension extendee
-	0,  // [0:70] is the sub-list for field type_name
+	30, // 23: gridiron.v1.StatusResponse.trial_start:type_name -> google.protobuf.Timestamp
+	27, // 24: gridiron.v1.StatusResponse.share_tree:type_name -> gridiron.v1.ShareNodeStatus
+	30, // 25: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
+	20, // 26: gridiron.v1.JobStatus.runs:type_name -> gridiron.v1.RunStatus
+	21, // 27: gridiron.v1.JobStatus.waiting:type_name -> gridiron.v1.WaitingTasks
+	34, // 28: gridiron.v1.JobStatus.spec:type_name -> gridiron.v1.JobSpec
+	28, // 29: gridiron.v1.JobStatus.user:type_name -> gridiron.v1.User
+	23, // 30: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
+	22, // 31: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
+	35, // 32: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
+	14, // 33: gridiron.v1.JobStatus.priorities:type_name -> gridiron.v1.JobPriority
+	36, // 34: gridiron.v1.JobStatus.counts:type_name -> gridiron.v1.TaskCounts
+	30, // 35: gridiron.v1.JobStatus.left:type_name -> google.protobuf.Timestamp
+	37, // 36: gridiron.v1.JobStatus.last_record:type_name -> gridiron.v1.AccountingRecord
+	38, // 37: gridiron.v1.JobStatus.pending:type_name -> gridiron.v1.Dependency
+	38, // 38: gridiron.v1.JobStatus.dependants:type_name -> gridiron.v1.Dependency
+	13, // 39: gridiron.v1.JobStatus.start_estimate:type_name -> gridiron.v1.StartEstimate
+	39, // 40: gridiron.v1.JobStatus.blocked:type_name -> gridiron.v1.Range
+	30, // 41: gridiron.v1.StartEstimate.start:type_name -> google.protobuf.Timestamp
+	2,  // 42: gridiron.v1.FairShare.kind:type_name -> gridiron.v1.FairShare.Kind
+	28, // 43: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
+	30, // 44: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
+	30, // 45: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
+	30, // 46: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
+	34, // 47: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
+	40, // 48: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
+	18, // 49: gridiron.v1.Reservation.whole_hosts:type_name -> gridiron.v1.WholeHosts
+	17, // 50: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
+	30, // 51: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
+	40, // 52: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
+	41, // 53: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
+	42, // 54: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
+	43, // 55: gridiron.v1.RunStatus.health:type_name -> gridiron.v1.RunHealth
+	30, // 56: gridiron.v1.RunStatus.deadline:type_name -> google.protobuf.Timestamp
+	44, // 57: gridiron.v1.RunStatus.suspensions:type_name -> gridiron.v1.Suspensions
+	39, // 58: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
+	41, // 59: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
+	30, // 60: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
+	45, // 61: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
+	3,  // 62: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
+	26, // 63: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
+	16, // 64: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
+	26, // 65: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
+	26, // 66: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
+	30, // 67: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
+	46, // 68: gridiron.v1.HostStatus.lost_gpus:type_name -> gridiron.v1.Gpu
+	4,  // 69: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
+	5,  // 70: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
+	71, // [71:71] is the sub-list for method output_type
+	71, // [71:71] is the sub-list for method input_type
+	71, // [71:71] is the sub-list for extension type_name
+	71, // [71:71] is the sub-list for extension extendee
+	0,  // [0:71] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_status_proto_init() }
@@ -3530,7 +3734,7 @@ func file_gridiron_v1_status_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_status_proto_rawDesc), len(file_gridiron_v1_status_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -91,6 +91,11 @@ func (l *listing) addCluster() {
 	if request.FairShares {
 		page.FairShares = l.fairShares()
 	}
+	if request.ShareTree {
+		page.ShareTree = slices.DeleteFunc(l.Dispatcher.Scheduler.Priorities().ShareTree(), func(node *pb.ShareNodeStatus) bool {
+			return node.User != "" && !l.viewer.Sees(node.User)
+		})
+	}
 	if request.Deliveries {
 		page.Deliveries = slices.DeleteFunc(l.Deliveries.Outstanding(), func(delivery *pb.Delivery) bool {
 			return !caller.Operator && !caller.Is(delivery.Owner) ||

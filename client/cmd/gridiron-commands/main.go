@@ -22,6 +22,7 @@ import (
 	"gridiron/client/sge/qconf"
 	"gridiron/client/sge/qmake"
 	"gridiron/client/sge/qping"
+	"gridiron/client/sge/sharemon"
 	"gridiron/client/sge/status"
 	"gridiron/client/sge/status/detail"
 	"gridiron/client/sge/submit"
@@ -54,37 +55,38 @@ func qrsh(args []string) int {
 
 // commands are the names that only one system has, and qsub, which picks its dialect itself.
 var commands = map[string]command{
-	"msub":      submitter.Msub,
-	"pbsdsh":    launch.Pbsdsh,
-	"pbsnodes":  admin.Pbsnodes,
-	"qacct":     qacct.Qacct,
-	"qconf":     qconf.Qconf,
-	"qdisable":  admin.Qdisable,
-	"qenable":   admin.Qenable,
-	"qhost":     status.Qhost,
-	"qlogin":    submitter.Qlogin,
-	"qmake":     qmake.Qmake,
-	"qmake_sge": qmake.Qmake,
-	"qmgr":      admin.Qmgr,
-	"qmod":      control.Qmod,
-	"qmove":     pbsSubmit.Qmove,
-	"qping":     qping.Qping,
-	"qquota":    status.Qquota,
-	"qrdel":     control.Qrdel,
-	"qrerun":    pbscontrol.Qrerun,
-	"qresub":    sgeSubmit.Qresub,
-	"qrsh":      qrsh,
-	"qrstat":    status.Qrstat,
-	"qrsub":     sgeSubmit.Qrsub,
-	"qrun":      pbscontrol.Qrun,
-	"qsh":       submitter.Qsh,
-	"qsig":      pbscontrol.Qsig,
-	"qstart":    admin.Qstart,
-	"qstop":     admin.Qstop,
-	"qsub":      submitter.Qsub,
-	"rsh":       launch.RSH,
-	"ssh":       launch.SSH,
-	"tracejob":  pbsstatus.Tracejob,
+	"msub":          submitter.Msub,
+	"pbsdsh":        launch.Pbsdsh,
+	"pbsnodes":      admin.Pbsnodes,
+	"qacct":         qacct.Qacct,
+	"qconf":         qconf.Qconf,
+	"qdisable":      admin.Qdisable,
+	"qenable":       admin.Qenable,
+	"qhost":         status.Qhost,
+	"qlogin":        submitter.Qlogin,
+	"qmake":         qmake.Qmake,
+	"qmake_sge":     qmake.Qmake,
+	"qmgr":          admin.Qmgr,
+	"qmod":          control.Qmod,
+	"qmove":         pbsSubmit.Qmove,
+	"qping":         qping.Qping,
+	"qquota":        status.Qquota,
+	"qrdel":         control.Qrdel,
+	"qrerun":        pbscontrol.Qrerun,
+	"qresub":        sgeSubmit.Qresub,
+	"qrsh":          qrsh,
+	"qrstat":        status.Qrstat,
+	"qrsub":         sgeSubmit.Qrsub,
+	"qrun":          pbscontrol.Qrun,
+	"qsh":           submitter.Qsh,
+	"qsig":          pbscontrol.Qsig,
+	"qstart":        admin.Qstart,
+	"qstop":         admin.Qstop,
+	"qsub":          submitter.Qsub,
+	"rsh":           launch.RSH,
+	"sge_share_mon": sharemon.ShareMon,
+	"ssh":           launch.SSH,
+	"tracejob":      pbsstatus.Tracejob,
 }
 
 // shared are the names that both systems use. Such a command speaks the cluster's dialect.
