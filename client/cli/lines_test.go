@@ -15,6 +15,7 @@ func TestEachLine(t *testing.T) {
 		"a\n\nbad\nc\n":      "[a bad] f:3: no good",
 		"a\rb\r":             "[] f:1: a line ends in a carriage return alone; save the file with line feeds",
 		"\xff\xfea\x00":      "[] f:1: the file is saved as UTF-16; save it as UTF-8",
+		"\x1f\x8b\x08\x00":   "[] f:1: the file is compressed; unpack it with zcat",
 		"a\n" + strings.Repeat("x", MaxLineLength+1): "[a] f:2: a line may have at most 1048576 bytes",
 	} {
 		if err := os.WriteFile("f", []byte(text), 0o600); err != nil {

@@ -68,6 +68,9 @@ func CheckEncoding(name string, content []byte) error {
 	if bytes.HasPrefix(content, []byte("\xff\xfe")) || bytes.HasPrefix(content, []byte("\xfe\xff")) {
 		return fmt.Errorf("%s:1: the file is saved as UTF-16; save it as UTF-8", name)
 	}
+	if bytes.HasPrefix(content, []byte("\x1f\x8b")) {
+		return fmt.Errorf("%s:1: the file is compressed; unpack it with zcat", name)
+	}
 	return nil
 }
 
