@@ -178,6 +178,18 @@ func TestTheManifestListsWhatMustMove(t *testing.T) {
 	}
 }
 
+func TestPathsExpandAShellsForms(t *testing.T) {
+	p := newPlan(t, &pb.Files{StageOut: []*pb.Transfer{{
+		Local: []byte("${JOB_NAME%.*}.?"), Remote: &pb.HostPath{Path: []byte("/${JOB_NAME##*.}-$JOB_ID-${OTHER%.*}-${JOB_ID:+$(id)}")},
+	}}}, &pb.Environment{})
+	p.Spec.Name = []byte("n[1].sh")
+	item := p.Outputs.Manifest().Outgoing[0]
+	const want = `/home/alice/n[1].? /home/alice/n\[1].? /sh-7-${OTHER%.*}-${JOB_ID:+$(id)}`
+	if got := fmt.Sprintf("%s %s %s", item.Local, item.Pattern, item.Remote.Path); got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestOnlyAScriptIsReadFromStandardInput(t *testing.T) {
 	p := newPlan(t, nil, &pb.Environment{})
 	p.ScriptFromStdin = true

@@ -30,6 +30,7 @@ var extensionTable = []struct {
 	help string
 }{
 	{"tpn", (*Layout).readTasksPerNode, "Lays the job's processors out with so many on each host."},
+	{"ngpus", (*Layout).readJobGPUs, "PBS Pro's GPUs for the whole job, spread evenly over its hosts."},
 	{"hostlist", (*Layout).readHostList, "Hosts, joined by +. The job gets all of them or, if it needs fewer, some."},
 	{"excludenodes", (*Layout).readExcluded, "Hosts that the job must not get."},
 	{"nodeset", (*Layout).readNodeSet, "ONEOF:FEATURE:A:B gives hosts that all have A, or else all B. With ANYOF, each has either."},
@@ -113,6 +114,20 @@ func (d *Layout) readTasksPerNode(value string, _ List) error {
 			p.Chunks = append(p.Chunks, chunk)
 			d.Amounts["gpus"] += uint64(chunk.Hosts) * uint64(GPUs(chunk))
 		}
+	}
+	return nil
+}
+
+// readJobGPUs rounds up, so that the job has no fewer than it asks for.
+func (d *Layout) readJobGPUs(value string, _ List) error {
+	total, hosts := uint32(0), HostCount(d.Parallelism.Chunks)
+	if err := readCount(&total, value, 0); err != nil {
+		return err
+	} else if hosts == 0 {
+		return errors.New("GPUs need nodes or ncpus, and not procs")
+	}
+	for _, chunk := range d.Parallelism.Chunks {
+		d.giveGPUs(chunk, uint32((uint64(total)+hosts-1)/hosts))
 	}
 	return nil
 }

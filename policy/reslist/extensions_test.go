@@ -60,6 +60,8 @@ func TestRequestsForMauiAndMoabTakeEffectOrDrawAWarning(t *testing.T) {
 		"feature=!slow:fast|el7":                            "1x1 on !slow&fast|el7",
 		"gpus=1:shared":                                     "1x1 (gpu=1)",
 		"nodes=1:ncpus=16":                                  "1x16",
+		"ncpus=12 ngpus=2":                                  "1x12 (gpu=2)",
+		"nodes=2 ngpus=3":                                   "2x1 (gpu=2)",
 		"nodes=8 tpn=4":                                     "2x4",
 		"procs=10 tpn=4":                                    "2x4 1x2",
 		"nodes=1:ppn=2:fast tpn=8":                          "1x2:fast",

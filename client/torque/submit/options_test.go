@@ -125,6 +125,7 @@ func TestWordsThatAreNoOptionsArePassedOver(t *testing.T) {
 		"options don't nest":       "job.sh []",
 		"-N a ;not -N b":           "a []",
 		"-W sandbox=PRIVATE -N a":  "a [job.sh:1: -W sandbox has no effect: " + ineffectiveAttributes["sandbox"] + "]",
+		"-M # your address":        "job.sh [job.sh:1: -M names no address, and has no effect]",
 		"needs -Y here":            "job.sh [job.sh:1: this line does not begin with an option, and has no effect]",
 		"walltime=1:00":            `job.sh [job.sh:1: "walltime=1:00" is not an option, and has no effect]`,
 		"-N my job":                `my [job.sh:1: "job" is not an option, and has no effect]`,

@@ -91,6 +91,9 @@ func (c command) directives(file *script.File, commandLine source) (given source
 // directive reads one line. Like Torque, it passes over words that are no options, so a remark may begin with the prefix.
 func directive(options pbs.Options[source], line script.Line) (given source, _ error) {
 	words := texts(line.Words)
+	if slices.Equal(words, []string{"-M"}) { // a template's line, which nobody has filled in
+		return source{warning(line.Place, "-M names no address, and has no effect")}, nil
+	}
 	operands, err := options.Parse(&given, words)
 	switch prose := !strings.HasPrefix(words[0], "-"); {
 	case len(operands) > 0 && line.Continued: // a stray backslash must not swallow a command
