@@ -13,6 +13,7 @@ import (
 
 	"gridiron/client/jobinfo"
 	"gridiron/client/reach"
+	"gridiron/client/remote"
 	"gridiron/client/render"
 	"gridiron/client/torque/pbs"
 	"gridiron/client/why"
@@ -138,27 +139,26 @@ func (q *windowQuery) check(operands []string) error {
 
 // asker gives the user whose limits and access apply, and notes in the trial job if that is not simply the caller.
 func (q *windowQuery) asker(s *session) (*pb.User, error) {
-	user, err := reach.Self()
+	cluster, err := remote.ReadConfig(s.Ctx, s.Cluster, pb.Kind_KIND_SERVER)
 	if err != nil {
 		return nil, err
 	}
+	user := cluster.Caller.User
 	if q.everyone {
 		user = &pb.User{Name: "[ALL]", Group: "[ALL]"}
-		q.trial.User = user
 	} else if q.user != "" && q.user != user.Name {
 		account, err := passwd.ByName(s.Ctx, q.user)
 		if err == nil {
-			err = passwd.AddGroups(s.Ctx, account)
+			user, err = passwd.Caller(s.Ctx, account.User.Uid)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("cannot locate user '%s': %w", q.user, err)
 		}
-		user, q.trial.User = account.User, account.User
 	}
 	if q.group != "" {
 		user = &pb.User{Name: user.Name, Uid: user.Uid, Group: q.group, Groups: []string{q.group}}
-		q.trial.User = user
 	}
+	q.trial.User = render.If(user != cluster.Caller.User, user)
 	return user, nil
 }
 

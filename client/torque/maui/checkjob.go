@@ -128,8 +128,8 @@ func (c *jobCheck) explain(s *session, j job) {
 	case eligible:
 		s.say("job cannot run in partition %s (it %s)", partition, j.explanation(s.now))
 	case blocked:
-		state := render.If(j.reason() != explain.Quota, fmt.Sprintf("non-idle state '%s': ", j.state()))
-		s.say("cannot select job %s for partition %s (%sit %s)", j.name(), partition, state, j.explanation(s.now))
+		cause := render.IfElse(j.reason() == explain.Quota, "rejected by policy", "non-idle state '"+j.state()+"'")
+		s.say("cannot select job %s for partition %s (%s): it %s", j.name(), partition, cause, j.explanation(s.now))
 	}
 }
 

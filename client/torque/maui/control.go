@@ -190,9 +190,9 @@ func (s *session) selectJobs(where constraints, words []string) (jobs []job, err
 	return render.Filter(jobs, where.admit), nil
 }
 
-// target is a job as a command has named it.
+// target is a job as a command has named it, or members that it has picked, which are named as 7[1]..7[9].
 type target struct {
-	name     pbs.ID
+	name     string
 	selector *pb.Selector
 }
 
@@ -202,7 +202,7 @@ func (c *jobControl) targets(s *session, caller *pb.Caller, head string, words [
 		for _, word := range splitJobs(words) {
 			if name, ok := pbs.ParseID(word); ok && name.At(head) {
 				name.Server = ""
-				targets = append(targets, target{name, name.Selector()})
+				targets = append(targets, target{name.String(), name.Selector()})
 			} else {
 				failUnknown(s, word)
 			}
@@ -213,9 +213,8 @@ func (c *jobControl) targets(s *session, caller *pb.Caller, head string, words [
 	unnamed := len(words) == 0 || slices.Contains(words, "ALL")
 	for _, j := range jobs {
 		if caller.Operator || j.Owner == caller.User.Name || !unnamed {
-			j = render.IfElse(j.count() == 1, j.first(), j)
-			j.ID.Server = ""
-			targets = append(targets, target{j.ID, &pb.Selector{Job: j.ID.Number(), Tasks: render.If(j.Array, []*pb.Range{j.Members})}})
+			name := j.first().name() + render.If(j.count() > 1, fmt.Sprintf("..%s", j.member(j.Members.GetLast()).name()))
+			targets = append(targets, target{name, &pb.Selector{Job: j.ID.Number(), Tasks: render.If(j.Array, []*pb.Range{j.Members})}})
 		}
 	}
 	return targets, err
@@ -264,7 +263,7 @@ func (c *jobControl) report(s *session, targets []target, response *pb.ControlRe
 	for i, t := range targets {
 		refused := render.Find(outcomes[uint32(i)], func(o *pb.Outcome) bool { return !succeeded(o) })
 		if refused != nil {
-			c.failOutcome(s, t.name.String(), refused, response.Caller)
+			c.failOutcome(s, t.name, refused, response.Caller)
 		} else if c.changesHolds() {
 			lines = []string{"job holds adjusted"}
 		} else {
@@ -288,11 +287,11 @@ func succeeded(o *pb.Outcome) bool {
 // start takes one job at a time, since each start may bring the next job's owner to a limit.
 func (c *jobControl) start(s *session, targets []target) error {
 	for _, t := range targets {
-		name := t.name.String()
-		if err := s.fetchNamed(&pb.StatusRequest{}, []string{name}); err != nil {
+		first, _, _ := strings.Cut(t.name, "..")
+		if err := s.fetchNamed(&pb.StatusRequest{}, []string{first}); err != nil {
 			return err
 		}
-		jobs, err := s.find(name)
+		jobs, err := s.find(first)
 		if err == nil {
 			err = c.startJob(s, jobs, t)
 		}
@@ -313,7 +312,7 @@ func (c *jobControl) startJob(s *session, jobs []job, t target) error {
 	response, err := s.Cluster.Control(s.Ctx, &c.request)
 	for _, outcome := range response.GetOutcomes() {
 		if !succeeded(outcome) {
-			c.failOutcome(s, t.name.String(), outcome, response.Caller)
+			c.failOutcome(s, t.name, outcome, response.Caller)
 			continue
 		}
 		s.skip(2)

@@ -77,11 +77,15 @@ func diagnoseJobs(s *session, where constraints, words []string) error {
 	if err != nil || s.failure != nil && len(jobs) == 0 {
 		return err
 	}
+	if err := s.fetch(&pb.StatusRequest{Backfill: true}); err != nil {
+		return err
+	}
 	const row = "%-18s %8s %3.3s %4v %3.3s %11s %1v %4v %8s %8s %8s %11s %8s %6s %6s %6s %6s %6s %11s %s"
 	s.say(row, "Name", "State", "Par", "Proc", "QOS", "WCLimit", "R", "Min", "User", "Group", "Account", "QueuedTime", "Network", "Opsys", "Arch", "Mem", "Disk", "Procs", "Class", "Features")
 	s.skip(1)
 	for j := range each(jobs) {
-		s.say(row, j.name(), j.state(), render.IfElse(j.Run != nil, partition, "ALL"), j.Processors, j.qos(), limit(j.Walltime), render.If(j.Run != nil, 1), j.Processors,
+		_, reserved := s.reservationOf(j)
+		s.say(row, j.name(), j.state(), render.IfElse(j.Run != nil, partition, "ALL"), j.Processors, j.qos(), limit(j.Walltime), render.If(reserved, 1), j.Processors,
 			word(j.Owner), word(j.group()), word(j.Spec.Account), span(j.queued(s.now)), none, none, none, ">=0", ">=0", "NC0", fmt.Sprintf("[%s:1]", j.Queue), brackets(j.features()))
 	}
 	s.skip(2)
