@@ -2,7 +2,6 @@ package maui
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
 	"gridiron/client/render"

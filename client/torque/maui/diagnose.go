@@ -8,6 +8,7 @@ import (
 
 	"gridiron/client/render"
 	"gridiron/client/torque/pbs"
+	"gridiron/proto/pb"
 )
 
 // diagnosis is the command line of diagnose, which Moab calls mdiag.
