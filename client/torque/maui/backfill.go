@@ -13,11 +13,11 @@ import (
 
 	"gridiron/client/jobinfo"
 	"gridiron/client/reach"
-	"gridiron/client/remote"
 	"gridiron/client/render"
 	"gridiron/client/torque/pbs"
 	"gridiron/client/why"
 	"gridiron/execd/host/passwd"
+	"gridiron/policy/config"
 	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
@@ -86,7 +86,9 @@ func showEstimate(s *session, subject string, processors uint32, walltime time.D
 		end := render.If(walltime > 0, start.Add(walltime))
 		s.say("Earliest start in      %11s on %s", between(s.now, start), date(start))
 		s.say("Earliest completion in %11s%s", between(s.now, end), render.If(walltime > 0, " on "+date(end)))
-		s.say("Best Partition: %s", partition)
+		if len(s.config.Config.All(pb.Kind_KIND_NODE_POLICY)) == 0 { // an estimate does not say where the job would run
+			s.say("Best Partition: %s", config.DefaultName)
+		}
 	}
 	s.skip(1)
 }
@@ -107,7 +109,7 @@ type windowQuery struct {
 	length            time.Duration
 }
 
-var showbf = command[windowQuery]{name: "showbf", check: (*windowQuery).check, body: (*windowQuery).show, options: pbs.Options[windowQuery]{
+var showbf = command[windowQuery]{name: "showbf", partitionLetter: 'p', check: (*windowQuery).check, body: (*windowQuery).show, options: pbs.Options[windowQuery]{
 	{Letter: 'r', Argument: "PROCS", Help: "Only windows with so many processors.", Set: func(q *windowQuery, text string) (err error) {
 		q.processors, err = parseCount(text)
 		return err
@@ -125,9 +127,9 @@ var showbf = command[windowQuery]{name: "showbf", check: (*windowQuery).check, b
 	pbs.Text('g', "GROUP", "Ask as a member of this group alone.", func(q *windowQuery, name string) { q.group = name }),
 	pbs.Text('a', "ACCOUNT", "Ask for a job of this account.", func(q *windowQuery, name string) { q.trial.Account = name }),
 	pbs.Text('c', "QUEUE", "Ask for a job in this queue.", func(q *windowQuery, name string) { q.trial.Queue = name }),
+	pbs.Text('q', "QOS", "Ask for a job with this quality of service.", func(q *windowQuery, name string) { q.trial.Qos = name }),
 	pbs.Flag('A', "Ask for what is open to everybody.", func(q *windowQuery) { q.everyone = true }),
 	pbs.Flag('S', "List by node.", func(q *windowQuery) { q.byHost = true }),
-	partitionOption[windowQuery]('p'),
 }}
 
 func (q *windowQuery) check(operands []string) error {
@@ -139,11 +141,7 @@ func (q *windowQuery) check(operands []string) error {
 
 // asker gives the user whose limits and access apply, and notes in the trial job if that is not simply the caller.
 func (q *windowQuery) asker(s *session) (*pb.User, error) {
-	cluster, err := remote.ReadConfig(s.Ctx, s.Cluster, pb.Kind_KIND_SERVER)
-	if err != nil {
-		return nil, err
-	}
-	user := cluster.Caller.User
+	user := s.config.Caller.User
 	if q.everyone {
 		user = &pb.User{Name: "[ALL]", Group: "[ALL]"}
 	} else if q.user != "" && q.user != user.Name {
@@ -158,7 +156,7 @@ func (q *windowQuery) asker(s *session) (*pb.User, error) {
 	if q.group != "" {
 		user = &pb.User{Name: user.Name, Uid: user.Uid, Group: q.group, Groups: []string{q.group}}
 	}
-	q.trial.User = render.If(user != cluster.Caller.User, user)
+	q.trial.User = render.If(user != s.config.Caller.User, user)
 	return user, nil
 }
 
@@ -167,6 +165,7 @@ func (q *windowQuery) show(s *session, _ []string) error {
 	if err != nil {
 		return err
 	}
+	q.trial.Partition = s.partition
 	nodes, err := s.fetchWithNodes(&pb.StatusRequest{Trial: &q.trial})
 	if err != nil {
 		return err
@@ -178,7 +177,7 @@ func (q *windowQuery) show(s *session, _ []string) error {
 		showWindowsByHost(s, windows, nodes)
 		return nil
 	}
-	s.say("backfill window (user: '%s' group: '%s' partition: ALL) %s", user.Name, user.Group, date(s.now))
+	s.say("backfill window (user: '%s' group: '%s' partition: %s) %s", user.Name, user.Group, cmp.Or(s.partition, "ALL"), date(s.now))
 	s.skip(1)
 	for _, w := range windows {
 		length := render.IfElse(w.Until == nil, "with no timelimit", fmt.Sprintf("for %13s", between(s.now, timeOf(w.Until))))

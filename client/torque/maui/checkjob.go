@@ -7,6 +7,7 @@ import (
 	"gridiron/client/render"
 	"gridiron/client/torque/pbs"
 	"gridiron/client/why"
+	"gridiron/policy/config"
 	"gridiron/policy/explain"
 	"gridiron/policy/jobattr"
 	"gridiron/policy/reslist"
@@ -72,7 +73,7 @@ func (c *jobCheck) showJob(s *session, j job, alike int) {
 	s.skip(2)
 	s.say("IWD: %s  Executable:  %s", cmp.Or(string(j.Spec.Origin), none), cmp.Or(string(j.Spec.Command.GetPath()), none))
 	s.say("StartCount: %d", j.Counts.GetStarts())
-	s.say("PartitionMask: [ALL]")
+	s.say("PartitionMask: %s", render.IfElse(j.Spec.Parallelism.GetPartitions() == nil, "[ALL]", brackets(j.Spec.Parallelism.GetPartitions())))
 	if j.flags() != "" {
 		s.say("Flags:       %s", j.flags())
 	}
@@ -83,12 +84,12 @@ func (c *jobCheck) showJob(s *session, j job, alike int) {
 	if holds := append(render.Map(j.holds(), func(hold pb.Hold) string { return holdNames[hold] }), render.If(j.state() == "Deferred", []string{"Defer"})...); len(holds) > 0 {
 		s.say("Holds:    %s%s", strings.Join(holds, "  "), render.If(j.state() == "Deferred", "  (hold reason:  "+blockReasons[j.reason()]+")"))
 	}
-	s.say("PE:  %d.00  StartPriority:  %d", j.Processors, j.priority())
+	s.say("PE:  %d.00  StartPriority:  %d", j.Processors, s.priority(j))
 	c.explain(s, j)
 }
 
 func (c *jobCheck) showRequest(s *session, j job) {
-	s.say("Req[0]  TaskCount: %d  Partition: %s", j.Processors, render.IfElse(j.Run != nil, partition, "ALL"))
+	s.say("Req[0]  TaskCount: %d  Partition: %s", j.Processors, s.jobPartition(j))
 	s.say("Network: [NONE]  Memory >= 0  Disk >= 0  Swap >= 0")
 	s.say("Opsys: [NONE]  Arch: [NONE]  Features: %s", brackets(j.features()))
 	if memory := reslist.Of(j.Spec).Limit(reslist.UsedMemory, int(j.Processors)); memory > 0 {
@@ -123,7 +124,7 @@ func (c *jobCheck) explain(s *session, j job) {
 	} else {
 		showNotes(s, why.OfWaiting(j.JobStatus, j.Wait, nil).Remarks())
 	}
-	switch j.list() {
+	switch partition := render.IfElse(s.jobPartition(j) == "ALL", config.DefaultName, s.jobPartition(j)); j.list() {
 	case eligible:
 		s.say("job cannot run in partition %s (it %s)", partition, j.explanation(s.now))
 	case blocked:

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gridiron/client/remote"
 	"gridiron/client/render"
 	"gridiron/client/torque/pbs"
 	"gridiron/policy/explain"
@@ -76,7 +75,6 @@ var (
 		pbs.Flag('f', "Even past a limit on running jobs, as qrun does.", func(c *jobControl) { c.pastLimits = true }),
 		pbs.Flag('x', "The same as -f.", func(c *jobControl) { c.pastLimits = true }),
 		pbs.Text('n', "NODE[,NODE]...", "Only on these nodes.", func(c *jobControl, text string) { c.request.Hosts = splitList(text) }),
-		partitionOption[jobControl]('p'),
 	)
 )
 
@@ -197,10 +195,10 @@ type target struct {
 }
 
 // targets reads the operands. For all but operators, ALL and -w alone pick among the caller's own jobs.
-func (c *jobControl) targets(s *session, caller *pb.Caller, head string, words []string) (targets []target, _ error) {
+func (c *jobControl) targets(s *session, words []string) (targets []target, _ error) {
 	if c.where == nil && !slices.Contains(words, "ALL") {
 		for _, word := range splitJobs(words) {
-			if name, ok := pbs.ParseID(word); ok && name.At(head) {
+			if name, ok := pbs.ParseID(word); ok && name.At(s.config.Head) {
 				name.Server = ""
 				targets = append(targets, target{name.String(), name.Selector()})
 			} else {
@@ -212,7 +210,7 @@ func (c *jobControl) targets(s *session, caller *pb.Caller, head string, words [
 	jobs, err := s.selectJobs(c.where, words)
 	unnamed := len(words) == 0 || slices.Contains(words, "ALL")
 	for _, j := range jobs {
-		if caller.Operator || j.Owner == caller.User.Name || !unnamed {
+		if s.config.Caller.Operator || j.Owner == s.config.Caller.User.Name || !unnamed {
 			name := j.first().name() + render.If(j.count() > 1, fmt.Sprintf("..%s", j.member(j.Members.GetLast()).name()))
 			targets = append(targets, target{name, &pb.Selector{Job: j.ID.Number(), Tasks: render.If(j.Array, []*pb.Range{j.Members})}})
 		}
@@ -221,19 +219,15 @@ func (c *jobControl) targets(s *session, caller *pb.Caller, head string, words [
 }
 
 func (c *jobControl) act(s *session, words []string) error {
-	cluster, err := remote.ReadConfig(s.Ctx, s.Cluster, pb.Kind_KIND_SERVER)
-	if err != nil {
-		return err
-	}
-	caller, request := cluster.Caller, &c.request
+	caller, request := s.config.Caller, &c.request
 	if actions[request.Action].privileged && !caller.Operator {
-		return fmt.Errorf("user '%s' is not authorized to execute command '%s'", caller.User.Name, s.command)
+		return s.unauthorized()
 	}
 	if c.changesHolds() && request.Holds == nil {
 		// To release only some of a job's holds would report a success that leaves it held.
 		request.Holds = render.IfElse(request.Action == pb.ControlRequest_ACTION_RELEASE, everyHold, holdsOpenTo(caller))
 	}
-	targets, err := c.targets(s, caller, cluster.Head, words)
+	targets, err := c.targets(s, words)
 	if err != nil || len(targets) == 0 {
 		return cmp.Or(err, render.If(s.failure == nil, errors.New("no job matches")))
 	} else if request.Action == pb.ControlRequest_ACTION_START {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"gridiron/client/render"
@@ -30,15 +31,16 @@ func subjectOption(letter, subject byte, help string) pbs.Option[diagnosis] {
 }
 
 func diagnose(name string) command[diagnosis] {
-	return command[diagnosis]{name: name, operands: "[JOB | NODE | RESERVATION]...", hasXML: true, check: (*diagnosis).check, body: (*diagnosis).show, options: append(pbs.Options[diagnosis]{
+	return command[diagnosis]{name: name, operands: "[JOB | NODE | RESERVATION]...", hasXML: true, partitionLetter: 't', check: (*diagnosis).check, body: (*diagnosis).show, options: append(pbs.Options[diagnosis]{
 		subjectOption('j', 'j', "Jobs: all, or those that are named."),
 		subjectOption('n', 'n', "Nodes: all, or those that are named."),
 		subjectOption('q', 'q', "Why jobs are blocked."),
 		subjectOption('b', 'q', "The same as -q."),
 		subjectOption('r', 'r', "Reservations: all, or the one that is named."),
+		subjectOption('p', 'p', "The parts of each idle job's priority."),
+		subjectOption('f', 'f', "Fair share: all of it, or that of each user, group, acct, qos or class, if one of those words follows."),
 		whereOption(func(d *diagnosis) *constraints { return &d.where }),
 		pbs.Flag('x', "The same as --xml, which goes with -j and -n. By itself it lists jobs.", func(d *diagnosis) { d.xml = true }),
-		partitionOption[diagnosis]('t'),
 	}, alwaysVerbose[diagnosis]()...)}
 }
 
@@ -51,8 +53,10 @@ func (d *diagnosis) check(words []string) error {
 		return errors.New("-w goes with -j, -q and -p")
 	case d.subject == 'j' || d.subject == 'n':
 		return nil
+	case d.subject == 'f' && len(words) > 0 && !slices.Contains(fairShareHeadings[1:], strings.ToUpper(words[0])):
+		return errors.New("-f takes one of user, group, acct, qos and class")
 	}
-	return atMost[diagnosis](render.If(d.subject == 'r', 1))(d, words)
+	return atMost[diagnosis](render.If(d.subject == 'r' || d.subject == 'f', 1))(d, words)
 }
 
 func (d *diagnosis) show(s *session, words []string) error {
@@ -66,6 +70,10 @@ func (d *diagnosis) show(s *session, words []string) error {
 		return errors.New("--xml goes only with -j and -n")
 	case d.subject == 'r':
 		return diagnoseReservations(s, words)
+	case d.subject == 'p':
+		return diagnosePriorities(s, d.where)
+	case d.subject == 'f':
+		return diagnoseFairShare(s, words)
 	}
 	return diagnoseBlocked(s, d.where)
 }
@@ -86,7 +94,7 @@ func diagnoseJobs(s *session, where constraints, words []string) error {
 	s.skip(1)
 	for j := range each(jobs) {
 		_, reserved := s.reservationOf(j)
-		s.say(row, j.name(), j.state(), render.IfElse(j.Run != nil, partition, "ALL"), j.Processors, j.qos(), limit(j.Walltime), render.If(reserved, 1), j.Processors,
+		s.say(row, j.name(), j.state(), s.jobPartition(j), j.Processors, j.qos(), limit(j.Walltime), render.If(reserved, 1), j.Processors,
 			word(j.Owner), word(j.group()), word(j.Spec.Account), span(j.queued(s.now)), none, none, none, ">=0", ">=0", "NC0", fmt.Sprintf("[%s:1]", j.Queue), brackets(j.features()))
 	}
 	s.skip(2)
@@ -100,7 +108,7 @@ func diagnoseBlocked(s *session, where constraints) error {
 	if err = cmp.Or(err, s.addObstacles(jobs)); err != nil {
 		return err
 	}
-	s.say("Diagnosing blocked jobs (policylevel HARD  partition ALL)")
+	s.say("Diagnosing blocked jobs (policylevel HARD  partition %s)", cmp.Or(s.partition, "ALL"))
 	s.skip(1)
 	for j := range each(jobs) {
 		s.say("job %s %s", j.name(), j.explanation(s.now))
@@ -120,7 +128,7 @@ func diagnoseReservations(s *session, words []string) error {
 	s.say(row, "-----", "----", "---", "---------", "-------", "--------", "----", "----", "----")
 	begun := 0
 	for _, r := range all {
-		s.say(row, r.id, r.kind(), partition, between(s.now, r.start), between(s.now, r.end), r.length(), len(r.slots), r.processors(), r.processors())
+		s.say(row, r.id, r.kind(), s.partitionOf(cmp.Or(r.hosts()...)), between(s.now, r.start), between(s.now, r.end), r.length(), len(r.slots), r.tasks(), r.processors())
 		if j := r.job; j != nil {
 			s.say("    ACL: JOB==%s=", r.id)
 			s.say("    CL:  JOB==%s USER==%s GROUP==%s%s CLASS==%s QOS==%s DURATION==%s PROC==%d", r.id, word(j.Owner), word(j.group()),
@@ -135,10 +143,24 @@ func diagnoseReservations(s *session, words []string) error {
 	return nil
 }
 
+// tasks counts a whole host as one.
+func (r reservation) tasks() int {
+	return render.IfElse(r.advance.GetWholeHosts() != nil, len(r.slots), r.processors())
+}
+
 // describeAdvance prints its lines in the order that tools insist on.
 func describeAdvance(s *session, r reservation) {
-	s.say("    ACL: RES==%s= USER==%s+", r.id, strings.Join(render.IfElse(r.advance.Users == nil, []string{r.advance.Owner.Name}, r.advance.Users), "+:=="))
+	whole, access := r.advance.WholeHosts, ""
+	users := slices.Concat(render.If(whole == nil, []string{r.advance.Owner.GetName()}), r.advance.Users)
+	kinds := []string{"USER", "GROUP", "ACCT", "CLASS", "QOS"}
+	for i, names := range [][]string{users, whole.GetGroups(), whole.GetAccounts(), whole.GetQueues(), whole.GetQos()} {
+		access += render.If(len(names) > 0, " "+kinds[i]+"=="+strings.Join(names, "+:==")+"+")
+	}
+	if whole.GetStanding() {
+		s.say("    Flags: STANDINGRES")
+	}
+	s.say("    ACL: RES==%s=%s", r.id, access)
 	s.say("    CL:  RES==%s", r.id)
-	s.say("    Task Resources: PROCS: 1")
+	s.say("    Task Resources: PROCS: %d", r.processors()/max(r.tasks(), 1))
 	s.say("    Attributes (HostList='%s')", strings.Join(r.hosts(), ","))
 }

@@ -14,6 +14,7 @@ import (
 	"gridiron/client/torque/pbs"
 	"gridiron/client/torque/status"
 	"gridiron/client/why"
+	"gridiron/policy/config"
 	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/policy/jobattr"
@@ -165,11 +166,7 @@ func (j job) completionCode() string {
 
 func (j job) group() string { return cmp.Or(j.Spec.GetGroup(), j.User.GetGroup()) }
 
-const defaultQOS = "DEFAULT"
-
-func (j job) qos() string { return defaultQOS }
-
-func (j job) priority() int64 { return int64(math.Round(j.Priorities.GetScore())) }
+func (j job) qos() string { return cmp.Or(j.Spec.Qos, config.DefaultName) }
 
 // features lists the properties that the job asks of its hosts.
 func (j job) features() []string {
@@ -254,7 +251,7 @@ func (s *session) jobs() (jobs []job) {
 	for _, described := range s.snapshot.Jobs {
 		jobs = appendRows(jobs, status.Rows(described, s.snapshot.Head))
 	}
-	return jobs
+	return slices.DeleteFunc(jobs, func(j job) bool { return !s.showsJob(j) })
 }
 
 func appendRows(jobs []job, rows []status.Row) []job {
@@ -306,7 +303,7 @@ func (s *session) ended(request *pb.AccountingRequest) (jobs []job, _ error) {
 			jobs = appendRows(jobs, status.EndedRows(record, s.snapshot.Head))
 		}
 	}
-	return jobs, nil
+	return render.Filter(latest(jobs), s.showsJob), nil
 }
 
 // unknownJob is the error for a word that names no job which waits or runs.
@@ -341,7 +338,7 @@ func (s *session) find(word string) ([]job, error) {
 	}
 	if len(found) == 0 && s.xml {
 		found, err = s.ended(&pb.AccountingRequest{Job: uint64(name.Job), Tasks: name.Selector().Tasks, Newest: maxEnded})
-		found = narrow(latest(found), name)
+		found = narrow(found, name)
 	}
 	return found, cmp.Or(err, render.If[error](len(found) == 0, unknownJob(word)))
 }

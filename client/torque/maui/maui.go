@@ -18,6 +18,7 @@ import (
 	"gridiron/client/reach"
 	"gridiron/client/remote"
 	"gridiron/client/render"
+	"gridiron/client/torque/objects"
 	"gridiron/client/torque/pbs"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -32,8 +33,8 @@ type Command interface {
 
 func all() []Command {
 	return []Command{
-		canceljob, checkjob, checknode, diagnose("diagnose"), diagnose("mdiag"), mjobctl, releasehold,
-		runjob, sethold, showbf, showconfig, showq, showres, showstart, showstate,
+		canceljob, checkjob, checknode, diagnose("diagnose"), diagnose("mdiag"), mjobctl, releasehold, releaseres,
+		runjob, sethold, setres, showbf, showconfig, showq, showres, showstart, showstate,
 	}
 }
 
@@ -49,13 +50,25 @@ type command[T any] struct {
 	name, operands string
 	options        pbs.Options[T]
 	hasXML         bool
+	// partitionLetter is that of the option which names a partition, if there is one.
+	partitionLetter byte
 	// check refuses a command line that has parsed but makes no sense.
 	check func(settings *T, operands []string) error
 	body  func(settings *T, s *session, operands []string) error
 }
 
+// letters gives the options, with the one that sets the session's partition.
+func (c command[T]) letters(s *session) pbs.Options[T] {
+	if c.partitionLetter == 0 {
+		return c.options
+	}
+	return append(slices.Clone(c.options), pbs.Text(c.partitionLetter, "PARTITION", "Only this partition.", func(_ *T, name string) {
+		s.partition = render.If(name != "ALL", name)
+	}))
+}
+
 func (c command[T]) Synopsis() cli.Synopsis {
-	synopsis := c.options.Synopsis(c.name, c.operands)
+	synopsis := c.letters(nil).Synopsis(c.name, c.operands)
 	if c.hasXML {
 		synopsis.Options = append(synopsis.Options, cli.Option{Name: "--xml", Help: "As Moab's XML. --format=xml is the same."})
 	}
@@ -64,9 +77,9 @@ func (c command[T]) Synopsis() cli.Synopsis {
 }
 
 func (c command[T]) usage() string {
-	usage := c.options.Usage(strings.TrimSpace(c.name + " [OPTION]... " + c.operands))
-	for _, option := range c.Synopsis().Options[len(c.options):] {
-		usage += fmt.Sprintf("  %-25s %s\n", option.Name, option.Help)
+	usage := fmt.Sprintln("usage:", strings.TrimSpace(c.name+" [OPTION]... "+c.operands))
+	for _, option := range c.Synopsis().Options {
+		usage += fmt.Sprintf("  %-26s %s\n", option.Name+" "+option.Argument, option.Help)
 	}
 	return usage
 }
@@ -80,7 +93,7 @@ func (c command[T]) Run(args []string) int {
 		return 0
 	}
 	s, settings := &session{Call: &remote.Call{Out: new(bufio.Writer)}, command: c.name}, new(T)
-	operands, err := c.options.Parse(settings, s.takeLongOptions(args, c.hasXML))
+	operands, err := c.letters(s).Parse(settings, s.takeLongOptions(args, c.hasXML))
 	if err == nil {
 		err = c.check(settings, operands)
 	}
@@ -90,8 +103,7 @@ func (c command[T]) Run(args []string) int {
 		return 1
 	}
 	s.fail(remote.Run(os.Stdout, func(call *remote.Call) error {
-		s.Call = call
-		if err := s.checkServer(); err != nil {
+		if err := s.connect(call); err != nil {
 			return err
 		}
 		return c.body(settings, s, operands)
@@ -116,15 +128,6 @@ func atMost[T any](count int) func(*T, []string) error {
 	}
 }
 
-// partitionOption names the only partition that there is.
-func partitionOption[T any](letter byte) pbs.Option[T] {
-	return pbs.Option[T]{Letter: letter, Argument: "PARTITION", Help: "ALL or DEFAULT, which both mean the whole cluster.", Set: func(_ *T, name string) error {
-		return render.If(name != "ALL" && name != partition, fmt.Errorf("cannot locate partition '%s': the cluster is one partition, %s", name, partition))
-	}}
-}
-
-const partition = "DEFAULT"
-
 // alwaysVerbose is the -v of a command that has nothing more to tell.
 func alwaysVerbose[T any]() pbs.Options[T] {
 	return pbs.Options[T]{pbs.Flag('v', "Show all that is known, which is always so.", func(*T) {})}
@@ -135,15 +138,18 @@ type session struct {
 	*remote.Call
 	command string
 	xml     bool
-	server  string
+	// server and partition are empty unless the command line names one.
+	server, partition string
 	// failure is the first error that has been reported.
 	failure error
 
+	// config has the caller, and those lines of maui.cfg that the commands show.
+	config remote.Snapshot
 	// snapshot is the status that was last fetched, and now is the server's clock at that moment.
 	snapshot *pb.StatusResponse
 	now      time.Time
-	// hostName spells a host's name as the cluster does. It is set once nodes have been fetched.
-	hostName func(string) string
+	// cluster is nil until the nodes have been fetched.
+	cluster *objects.Cluster
 }
 
 // takeLongOptions reads the options that the commands share, and returns the other words.
@@ -163,13 +169,18 @@ func (s *session) takeLongOptions(args []string, hasXML bool) (rest []string) {
 	return rest
 }
 
-func (s *session) checkServer() error {
-	if s.server == "" {
-		return nil
-	} else if err := s.fetch(&pb.StatusRequest{}); err != nil || pbs.IsServer(s.server, s.snapshot.Head) {
+func (s *session) connect(call *remote.Call) (err error) {
+	s.Call = call
+	if s.config, err = remote.ReadConfig(s.Ctx, s.Cluster, pb.Kind_KIND_PARAMETERS, pb.Kind_KIND_NODE_POLICY); err != nil {
 		return err
+	} else if !pbs.IsServer(s.server, s.config.Head) {
+		return fmt.Errorf("cannot send request to server %s: this cluster's server is %s", s.server, s.config.Head)
 	}
-	return fmt.Errorf("cannot send request to server %s: this cluster's server is %s", s.server, s.snapshot.Head)
+	return s.checkPartition()
+}
+
+func (s *session) unauthorized() error {
+	return fmt.Errorf("user '%s' is not authorized to execute command '%s'", s.config.Caller.User.Name, s.command)
 }
 
 func (s *session) fetch(request *pb.StatusRequest) (err error) {

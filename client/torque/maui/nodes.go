@@ -8,6 +8,7 @@ import (
 
 	"gridiron/client/render"
 	"gridiron/client/torque/objects"
+	"gridiron/policy/config"
 	"gridiron/policy/jobattr"
 	"gridiron/proto/pb"
 )
@@ -17,8 +18,13 @@ const operatingSystem = "linux"
 // node is a node as pbsnodes knows it, and its queues if the snapshot has them.
 type node struct {
 	objects.NodeInfo
-	queues []*pb.QueueStatus
+	queues    []*pb.QueueStatus
+	partition string
+	// moreFeatures are the properties that its NODECFG line adds.
+	moreFeatures []string
 }
+
+func (n node) features() []string { return slices.Concat(n.Properties(), n.moreFeatures) }
 
 type nodeState string
 
@@ -64,7 +70,7 @@ func (n node) classes(separator string) string {
 	}))
 }
 
-// fetchWithNodes is fetch with every node.
+// fetchWithNodes is fetch with every node of the partition.
 func (s *session) fetchWithNodes(request *pb.StatusRequest) ([]node, error) {
 	cluster, err := objects.Read(s.Ctx, s.Cluster)
 	if err != nil {
@@ -75,9 +81,11 @@ func (s *session) fetchWithNodes(request *pb.StatusRequest) ([]node, error) {
 		return nil, err
 	}
 	cluster.SetStatus(s.snapshot)
-	s.hostName = cluster.Host
+	s.cluster = cluster
 	queues := render.GroupBy(s.snapshot.Queues, (*pb.QueueStatus).GetHost)
-	return render.Map(cluster.Nodes(), func(name string) node { return node{cluster.Node(name), queues[name]} }), nil
+	return render.Map(render.Filter(cluster.Nodes(), s.showsHost), func(name string) node {
+		return node{cluster.Node(name), queues[name], s.partitionOf(name), config.Items(s.nodePolicy(name, "FEATURES"))}
+	}), nil
 }
 
 // fetchNodes fetches the nodes that the words name or, without words, all; and the jobs and reservations that may be on them.
@@ -90,7 +98,7 @@ func (s *session) fetchNodes(words []string) ([]node, error) {
 	}
 	var named []node
 	for _, word := range words {
-		i := slices.IndexFunc(all, func(n node) bool { return n.Name == s.hostName(word) })
+		i := slices.IndexFunc(all, func(n node) bool { return n.Name == s.cluster.Host(word) })
 		if i < 0 {
 			return nil, fmt.Errorf("cannot locate node '%s'", word)
 		}
@@ -159,7 +167,7 @@ func checkNode(s *session, n node, jobs []job, reservations []reservation) {
 	s.say("Opsys: %13s  Arch: %11s", operatingSystem, cmp.Or(n.Reported("arch").GetText(), none))
 	s.say("Speed:      1.00  Load: %11.3f", n.load())
 	s.say("Network:    [DEFAULT]")
-	s.say("Features:   %s", brackets(n.Properties()))
+	s.say("Features:   %s", brackets(n.features()))
 	s.say("Attributes: [Batch]")
 	s.say("Classes:    %s", n.classes(" "))
 	s.skip(1)
@@ -199,7 +207,7 @@ func diagnoseNodes(s *session, words []string) error {
 		}
 		states[n.state()]++
 		s.say("%s   1.00 %6s %6s %.3s %6.2f %03d %-30s %-30s %s", fmt.Sprintf(pairs, row(n.Name, string(n.state()), amounts[:])...),
-			operatingSystem, cmp.Or(n.Reported("arch").GetText(), none), partition, n.load(), len(reserved[n.Name]), n.classes("_"), "[DEFAULT]", brackets(n.Properties()))
+			operatingSystem, cmp.Or(n.Reported("arch").GetText(), none), n.partition, n.load(), len(reserved[n.Name]), n.classes("_"), "[DEFAULT]", brackets(n.features()))
 	}
 	s.say("%s", fmt.Sprintf(pairs, row("-----", "---", sums[:])...))
 	s.skip(1)

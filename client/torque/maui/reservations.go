@@ -10,6 +10,7 @@ import (
 
 	"gridiron/client/render"
 	"gridiron/client/torque/pbs"
+	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
@@ -61,7 +62,7 @@ func (s *session) reservationOf(j job) (_ reservation, has bool) {
 	return reservation{id: next.name(), start: start, end: render.If(kept.Start != nil && j.Walltime > 0, start.Add(j.Walltime)), slots: slotsByHost(kept.Shares), job: &next}, true
 }
 
-// reservations lists those of jobs first.
+// reservations lists those of jobs first. The nodes must have been fetched.
 func (s *session) reservations() (all []reservation) {
 	for _, j := range s.jobs() {
 		if r, has := s.reservationOf(j); has {
@@ -70,13 +71,22 @@ func (s *session) reservations() (all []reservation) {
 	}
 	for _, status := range s.snapshot.Reservations {
 		r := status.Reservation
-		all = append(all, reservation{id: reservationID(r), start: r.Start.AsTime(), end: timeOf(r.End), slots: slotsByHost(r.Allocation.GetShares()), advance: r})
+		slots, end := slotsByHost(r.Allocation.GetShares()), r.End.AsTime()
+		for _, host := range r.WholeHosts.GetHosts() {
+			slots[host] = s.cluster.Node(host).Processors()
+		}
+		all = append(all, reservation{id: reservationID(r), start: r.Start.AsTime(), end: render.If(end.Before(config.EndOfTime), end), slots: slots, advance: r})
 	}
-	return all
+	return slices.DeleteFunc(all, func(r reservation) bool { return s.partition != "" && !slices.ContainsFunc(r.hosts(), s.showsHost) })
 }
 
+// reservationID is the name that setres has given, which has a number already. One of qrsub's is known by its name and its own number.
 func reservationID(r *pb.Reservation) string {
-	return fmt.Sprint(word(cmp.Or(string(r.Spec.GetName()), r.Owner.GetName())), ".", r.Id)
+	name := word(cmp.Or(string(r.Spec.GetName()), r.Owner.GetName()))
+	if r.WholeHosts == nil {
+		return fmt.Sprint(name, ".", r.Id)
+	}
+	return name + render.If(r.WholeHosts.Standing, ".0.0")
 }
 
 func reservationsByHost(all []reservation) map[string][]reservation {
@@ -91,7 +101,7 @@ func reservationsByHost(all []reservation) map[string][]reservation {
 
 // fetchReservations fetches those that a word names by their id or by what precedes its suffix or, without a word, all.
 func (s *session) fetchReservations(words []string) ([]reservation, error) {
-	if err := s.fetch(reservationListing()); err != nil {
+	if _, err := s.fetchWithNodes(reservationListing()); err != nil {
 		return nil, err
 	} else if len(words) == 0 || words[0] == "ALL" {
 		return s.reservations(), nil
@@ -110,11 +120,10 @@ func unknownReservation(id string) error { return fmt.Errorf("cannot locate rese
 
 type reservationQuery struct{ byNode bool }
 
-var showres = command[reservationQuery]{name: "showres", operands: "[RESERVATION]", check: atMost[reservationQuery](1), body: (*reservationQuery).show, options: pbs.Options[reservationQuery]{
+var showres = command[reservationQuery]{name: "showres", operands: "[RESERVATION]", partitionLetter: 'p', check: atMost[reservationQuery](1), body: (*reservationQuery).show, options: pbs.Options[reservationQuery]{
 	pbs.Flag('n', "A row for each node of each reservation.", func(q *reservationQuery) { q.byNode = true }),
 	pbs.Flag('g', "With -n, name the node in every row, which is always so.", func(*reservationQuery) {}),
 	pbs.Flag('r', "Count times from now, which is always so.", func(*reservationQuery) {}),
-	partitionOption[reservationQuery]('p'),
 }}
 
 func (q *reservationQuery) show(s *session, words []string) error {

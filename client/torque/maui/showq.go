@@ -30,14 +30,13 @@ func listOption(letter byte, only list, help string) pbs.Option[queueQuery] {
 	}}
 }
 
-var showq = command[queueQuery]{name: "showq", hasXML: true, check: atMost[queueQuery](0), body: (*queueQuery).show, options: pbs.Options[queueQuery]{
+var showq = command[queueQuery]{name: "showq", hasXML: true, partitionLetter: 'p', check: atMost[queueQuery](0), body: (*queueQuery).show, options: pbs.Options[queueQuery]{
 	listOption('r', active, "Only the active jobs, in more detail."),
 	listOption('i', eligible, "Only the idle jobs, in more detail. A star marks a job that slots are kept for."),
 	listOption('b', blocked, "Only the blocked jobs, with the reasons."),
 	listOption('c', completed, "The jobs that have ended in the last 24 hours."),
 	{Letter: 'u', Argument: "USER", Help: "Only this user's jobs.", Set: func(q *queueQuery, user string) error { return q.where.add("user=" + user) }},
 	whereOption(func(q *queueQuery) *constraints { return &q.where }),
-	partitionOption[queueQuery]('p'),
 	pbs.Flag('v', "With -r, -i, -b or -c, show Torque's ids in full.", func(q *queueQuery) { q.fullIDs = true }),
 }}
 
@@ -56,7 +55,6 @@ func (q *queueQuery) show(s *session, _ []string) error {
 	if q.only == completed {
 		since := timestamppb.New(s.now.Add(-day))
 		jobs, err = s.ended(&pb.AccountingRequest{Owners: q.where["user"], Since: since, ByEnd: true, Newest: maxEnded})
-		jobs = latest(jobs)
 	}
 	lists, use := inLists(render.Filter(jobs, q.where.admit)), usageOf(nodes)
 	if err == nil && (q.only == blocked || q.only == "" && s.xml) {
@@ -112,7 +110,7 @@ func (q *queueQuery) showActive(s *session, jobs []job, use usage) {
 	s.say(row, "JobName", "S", "Par", "Effic", "XFactor", "Q", "User", "Group", "MHost", "Procs", "Remaining", "StartTime")
 	s.skip(1)
 	for j := range each(jobs) {
-		s.say(row, q.name(j), j.state()[:1], partition, fmt.Sprintf("%.2f", percent(j.cpuTime(), j.dedicated(s.now))), fmt.Sprintf("%.1f", j.expansion(s.now)),
+		s.say(row, q.name(j), j.state()[:1], s.jobPartition(j), fmt.Sprintf("%.2f", percent(j.cpuTime(), j.dedicated(s.now))), fmt.Sprintf("%.1f", j.expansion(s.now)),
 			j.qos(), word(j.Owner), word(j.group()), j.firstHost(), j.Processors, j.remaining(s.now), date(j.started()))
 	}
 	s.skip(1)
@@ -126,7 +124,7 @@ func (q *queueQuery) showIdle(s *session, jobs []job, use usage) {
 	backlog := 0.0
 	for j := range each(jobs) {
 		_, reserved := s.reservationOf(j)
-		s.say(row, q.name(j), render.If(reserved, "*"), j.priority(), fmt.Sprintf("%.1f", j.expansion(s.now)), render.IfElse(j.qos() == defaultQOS, "-", j.qos()),
+		s.say(row, q.name(j), render.If(reserved, "*"), s.priority(j), fmt.Sprintf("%.1f", j.expansion(s.now)), word(j.Spec.Qos),
 			word(j.Owner), word(j.group()), j.Processors, limit(j.Walltime), j.Queue, date(j.Submitted.AsTime()))
 		backlog += j.Walltime.Hours() * float64(j.Processors)
 	}
