@@ -7,7 +7,7 @@ UNITS  := $(DESTDIR)$(PREFIX)/lib/systemd/system
 
 COMMANDS := qacct qalter qconf qdel qhold qhost qlogin qmake qmod qping qquota qrdel qresub qrls qrsh qrstat qrsub qselect qsh qstat sge_share_mon
 COMMANDS += msub pbsdsh pbsnodes qdisable qenable qmgr qmove qrerun qrun qsig qstart qstop tracejob
-COMMANDS += canceljob checkjob checknode diagnose mdiag mjobctl releasehold runjob sethold showbf showconfig showq showres showstart showstate
+COMMANDS += canceljob checkjob checknode diagnose mdiag mjobctl releasehold releaseres runjob sethold setres showbf showconfig showq showres showstart showstate
 SCRIPTS   = $(shell git grep -lE '^\#!.*sh$$|^\# shellcheck shell=' -- .ci deploy ':!*.case' ':!*.txtar')
 
 # Only libdrmaa.so and libtorque.so need a C compiler, and they are left out without one that has the C library's headers.
