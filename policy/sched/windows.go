@@ -82,12 +82,15 @@ func (o Outlook) Windows(requests []*Request) (windows []*pb.BackfillWindow) {
 	return windows
 }
 
-// nextStarts lists the first times at which reservations of either kind begin.
+// nextStarts lists the first times at which reservations of any kind begin.
 func (o Outlook) nextStarts() (starts []time.Time) {
 	for _, r := range o.reservations {
 		starts = append(starts, r.at)
 	}
 	for _, r := range o.cluster.Reservations.ByID {
+		starts = append(starts, r.Start.AsTime())
+	}
+	for _, r := range o.cluster.StandingReservations() {
 		starts = append(starts, r.Start.AsTime())
 	}
 	starts = slices.DeleteFunc(starts, func(at time.Time) bool { return !at.After(o.cluster.Now) })

@@ -571,8 +571,11 @@ type TrialJob struct {
 	// What every host must have.
 	Properties []string `protobuf:"bytes,4,rep,name=properties,proto3" json:"properties,omitempty"`
 	// With slots, the answer is a start estimate for so many, for the duration. Without, it is the backfill windows.
-	Slots         uint32               `protobuf:"varint,5,opt,name=slots,proto3" json:"slots,omitempty"`
-	Duration      *durationpb.Duration `protobuf:"bytes,6,opt,name=duration,proto3" json:"duration,omitempty"`
+	Slots    uint32               `protobuf:"varint,5,opt,name=slots,proto3" json:"slots,omitempty"`
+	Duration *durationpb.Duration `protobuf:"bytes,6,opt,name=duration,proto3" json:"duration,omitempty"`
+	Qos      string               `protobuf:"bytes,7,opt,name=qos,proto3" json:"qos,omitempty"`
+	// Empty for any partition.
+	Partition     string `protobuf:"bytes,8,opt,name=partition,proto3" json:"partition,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -647,6 +650,20 @@ func (x *TrialJob) GetDuration() *durationpb.Duration {
 		return x.Duration
 	}
 	return nil
+}
+
+func (x *TrialJob) GetQos() string {
+	if x != nil {
+		return x.Qos
+	}
+	return ""
+}
+
+func (x *TrialJob) GetPartition() string {
+	if x != nil {
+		return x.Partition
+	}
+	return ""
 }
 
 // The slots that a job could have at once without delaying a reservation of either kind, if it ended in time.
@@ -3257,7 +3274,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x05Ended\x12\x15\n" +
 	"\x11ENDED_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fENDED_LATELY\x10\x01\x12\x14\n" +
-	"\x10ENDED_REMEMBERED\x10\x02\"\xce\x01\n" +
+	"\x10ENDED_REMEMBERED\x10\x02\"\xfe\x01\n" +
 	"\bTrialJob\x12%\n" +
 	"\x04user\x18\x01 \x01(\v2\x11.gridiron.v1.UserR\x04user\x12\x18\n" +
 	"\aaccount\x18\x02 \x01(\tR\aaccount\x12\x14\n" +
@@ -3266,7 +3283,9 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"properties\x18\x04 \x03(\tR\n" +
 	"properties\x12\x14\n" +
 	"\x05slots\x18\x05 \x01(\rR\x05slots\x125\n" +
-	"\bduration\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\bduration\"n\n" +
+	"\bduration\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x10\n" +
+	"\x03qos\x18\a \x01(\tR\x03qos\x12\x1c\n" +
+	"\tpartition\x18\b \x01(\tR\tpartition\"n\n" +
 	"\x0eBackfillWindow\x120\n" +
 	"\x05until\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12*\n" +
 	"\x06shares\x18\x02 \x03(\v2\x12.gridiron.v1.ShareR\x06shares\"\x85\x01\n" +

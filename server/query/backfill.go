@@ -1,10 +1,13 @@
 package query
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/policy/reslist"
 	"gridiron/policy/sched"
@@ -45,7 +48,7 @@ func (l *listing) addBackfill() error {
 	return admission.Unsuitable(never)
 }
 
-// trialRequests reads a trial job once for each queue that it could be sent to, the default queue first.
+// trialRequests reads a trial job once for each queue and partition that it could be sent to, the default queue first.
 func (l *listing) trialRequests(trial *pb.TrialJob) (requests []*sched.Request, _ error) {
 	cluster, user := l.State.Config(), l.caller.User
 	if trial.User != nil {
@@ -65,12 +68,23 @@ func (l *listing) trialRequests(trial *pb.TrialJob) (requests []*sched.Request, 
 	case trial.Slots > reslist.MaxCount:
 		return nil, wire.PastLimit("a job may have at most %d slots", reslist.MaxCount)
 	}
+	// No job spans two partitions, so each has windows of its own.
+	partitions := cluster.Partitions
+	if trial.Partition != "" || partitions == nil {
+		partitions = []string{trial.Partition}
+	}
 	for _, queue := range queues {
-		request, err := sched.NewRequest(cluster, user, trialSpec(trial, queue, l.caller.Host))
-		if err != nil {
-			return nil, wire.Invalid("%v", err)
+		job := config.CredentialsOf(user, "", trial.Account, "", queue)
+		qos := cmp.Or(trial.Qos, cluster.Choices(job, func(p *config.CredentialPolicy) config.Choices { return p.QOS }).Default)
+		for _, partition := range partitions {
+			spec := trialSpec(trial, queue, l.caller.Host)
+			spec.Qos, spec.Parallelism.Partitions = qos, strings.Fields(partition)
+			request, err := sched.NewRequest(cluster, user, spec)
+			if err != nil {
+				return nil, wire.Invalid("%v", err)
+			}
+			requests = append(requests, request)
 		}
-		requests = append(requests, request)
 	}
 	return requests, nil
 }

@@ -1,6 +1,7 @@
 package query_test
 
 import (
+	"fmt"
 	"testing"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -46,5 +47,27 @@ func TestATrialJobLearnsWhatItWouldGetAndNothingPrivate(t *testing.T) {
 		if _, err := ask("bob", trial); wire.RefusalOf(err) == nil || wire.RefusalOf(err).Kind != want {
 			t.Errorf("%v: got %v, want %v", trial, err, want)
 		}
+	}
+}
+
+func TestWindowsFollowPartitionsAndStandingReservations(t *testing.T) {
+	c := newCluster(t)
+	add := func(kind pb.Kind, name string, settings ...string) {
+		must(c.Configuration.Change(c.as("root"), &pb.ConfigureRequest{Changes: []*pb.Change{{New: config.Template(config.Key{Kind: kind, Name: name}, settings...)}}}))
+	}
+	windows := func(trial *pb.TrialJob) []*pb.BackfillWindow {
+		return must(query.Status(c.Core, c.as("bob"), &pb.StatusRequest{Trial: trial}, 0)).Windows
+	}
+	add(pb.Kind_KIND_NODE_POLICY, "node1", "PARTITION", "old")
+	if len(windows(&pb.TrialJob{Partition: "old"})) != 1 || windows(&pb.TrialJob{Partition: "DEFAULT"}) != nil {
+		t.Error("the host is not in its partition alone")
+	}
+	hour := (c.State.Now().Hour() + 2) % 24
+	add(pb.Kind_KIND_STANDING_RESERVATION, "daily", "HOSTLIST", "node1", "STARTTIME", fmt.Sprint(hour, ":00:00"), "ENDTIME", fmt.Sprint(hour, ":30:00"), "QOSLIST", "high")
+	if got := windows(&pb.TrialJob{}); len(got) != 1 || got[0].Until.AsTime().In(c.State.Now().Location()).Hour() != hour {
+		t.Errorf("without access, the windows are %v", got)
+	}
+	if got := windows(&pb.TrialJob{Qos: "high"}); len(got) != 1 || got[0].Until != nil {
+		t.Errorf("with access, the windows are %v", got)
 	}
 }

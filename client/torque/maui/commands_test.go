@@ -1,6 +1,8 @@
 package maui
 
 import (
+	"cmp"
+	"context"
 	"encoding/xml"
 	"fmt"
 	"os"
@@ -290,4 +292,69 @@ func TestManualHasEveryOption(t *testing.T) {
 			t.Errorf("the manual lacks <%s>\n%s</>", synopsis.Name, rows)
 		}
 	}
+}
+
+// reserving also takes reservations, and lists them.
+type reserving struct{ *clienttest.Server }
+
+func (s reserving) Reserve(_ context.Context, request *pb.ReserveRequest) (*pb.ReserveResponse, error) {
+	r := request.Reservation
+	r.Id, r.Start = uint64(len(s.State.Reservations)+1), cmp.Or(r.Start, s.State.Now)
+	r.End = cmp.Or(r.End, timestamppb.New(r.Start.AsTime().Add(request.Duration.AsDuration())))
+	s.State.Reservations = append(s.State.Reservations, &pb.ReservationStatus{Reservation: r})
+	return &pb.ReserveResponse{Id: r.Id}, nil
+}
+
+func TestReservations(t *testing.T) {
+	s := clienttest.Serve(t, reserving{serve(t)})
+	s.State.Reservations = []*pb.ReservationStatus{{Reservation: &pb.Reservation{
+		Spec: &pb.JobSpec{Name: []byte("dev")}, Start: at(-60), End: at(60), WholeHosts: &pb.WholeHosts{Hosts: []string{"n2"}, Queues: []string{"a", "b"}, Standing: true},
+	}}}
+	clienttest.Expect(t, setres.Run, "-n maint -s 14:00 -d 4:00:00 ALL", "reservation created\n\n\nreservation 'maint.0' created on 2 nodes (4 tasks)\nn1:1\nn2:1\n\n")
+	clienttest.ExpectParts(t, setres.Run, "-n maint -u bob:ann N2", "'maint.1' created on 1 node (2 tasks)")
+	for _, line := range []string{"n", "n1,n9", "n(", "TASKS==0", "-f gpu ALL", `-s "" ALL`, "-e +1 -d 1 ALL", "-e 25:00 ALL", ""} {
+		clienttest.ExpectParts(t, setres.Run, line, "! ERROR:", "exit 1")
+	}
+	clienttest.Expect(t, showres.Run, "", `Reservations
+
+ReservationID       Type S       Start         End    Duration    N/P    StartTime
+
+1                    Job R   -00:20:00    00:40:00     1:00:00    1/2    Fri Jan  1 11:40:00
+3                    Job I    00:40:00     1:40:00     1:00:00    1/2    Fri Jan  1 12:40:00
+dev.0.0             User -    -1:00:00     1:00:00     2:00:00    1/2    Fri Jan  1 11:00:00
+maint.0             User -     2:00:00     6:00:00     4:00:00    2/4    Fri Jan  1 14:00:00
+maint.1             User -    00:00:00    INFINITY    INFINITY    1/2    Fri Jan  1 12:00:00
+
+5 reservations located
+`)
+	clienttest.ExpectParts(t, Find("diagnose").Run, "-r dev --host=head", `
+    Flags: STANDINGRES
+    ACL: RES==dev.0.0= CLASS==a+:==b+
+    CL:  RES==dev.0.0
+    Task Resources: PROCS: 2
+    Attributes (HostList='n2')
+`, "Active Reserved Processors: 2")
+	clienttest.ExpectParts(t, releaseres.Run, "dev.0.0 1", "SRCFG", "cannot locate reservation '1'", "exit 1")
+}
+
+func TestPartitionsPrioritiesAndFairShare(t *testing.T) {
+	s := serve(t)
+	set := func(kind pb.Kind, name string, settings ...string) {
+		key := config.Key{Kind: kind, Name: name}
+		s.Config[key] = config.Template(key, settings...)
+	}
+	s.State.Jobs[2].Priorities = &pb.JobPriority{Score: 0.75, ResourceUrgency: -300, FairShareUrgency: -300, WaitingUrgency: 100}
+	clienttest.ExpectParts(t, Find("diagnose").Run, "-p", "\n3                           750 ")
+	set(pb.Kind_KIND_PARAMETERS, config.Global, "FSPOLICY", "DEDICATEDPS", "FSDECAY", "0.8")
+	clienttest.ExpectParts(t, Find("diagnose").Run, "-p", " -200 ", " 75.0( -300.0)  25.0(  100.0) ")
+
+	s.State.FairShares = []*pb.FairShare{{Kind: pb.FairShare_KIND_USER, Name: "ann", Used: 80, Target: 50}, {Kind: pb.FairShare_KIND_GROUP, Name: "staff", Used: 100}}
+	clienttest.ExpectParts(t, Find("diagnose").Run, "-f", "Depth: 8 intervals   Interval Length: 12:00:00   Decay Rate: 0.80",
+		"USER\n-------------\nann*             80.00  50.00    80.00\n", "GROUP\n-------------\nstaff           100.00 -------  100.00\n")
+
+	set(pb.Kind_KIND_NODE_POLICY, "n2", "PARTITION", "new", "FEATURES", "ib")
+	s.State.Jobs[1].Spec.Parallelism = &pb.Parallelism{Partitions: []string{"DEFAULT"}}
+	clienttest.ExpectParts(t, showq.Run, "-p new", "0 Active Jobs       0 of    2", "1 Idle Job ")
+	clienttest.ExpectParts(t, Find("diagnose").Run, "-n -t new", " new ", "[ib]", "Total Nodes: 1 ")
+	clienttest.ExpectParts(t, showq.Run, "-p old", "cannot locate partition 'old'", "exit 1")
 }

@@ -62,13 +62,20 @@ func (s *session) reservationOf(j job) (_ reservation, has bool) {
 	return reservation{id: next.name(), start: start, end: render.If(kept.Start != nil && j.Walltime > 0, start.Add(j.Walltime)), slots: slotsByHost(kept.Shares), job: &next}, true
 }
 
-// reservations lists those of jobs first. The nodes must have been fetched.
+// reservations lists those of jobs first.
 func (s *session) reservations() (all []reservation) {
 	for _, j := range s.jobs() {
 		if r, has := s.reservationOf(j); has {
 			all = append(all, r)
 		}
 	}
+	return slices.DeleteFunc(append(all, s.advanceReservations()...), func(r reservation) bool {
+		return s.partition != "" && !slices.ContainsFunc(r.hosts(), s.showsHost)
+	})
+}
+
+// advanceReservations needs the nodes to have been fetched.
+func (s *session) advanceReservations() (all []reservation) {
 	for _, status := range s.snapshot.Reservations {
 		r := status.Reservation
 		slots, end := slotsByHost(r.Allocation.GetShares()), r.End.AsTime()
@@ -77,7 +84,7 @@ func (s *session) reservations() (all []reservation) {
 		}
 		all = append(all, reservation{id: reservationID(r), start: r.Start.AsTime(), end: render.If(end.Before(config.EndOfTime), end), slots: slots, advance: r})
 	}
-	return slices.DeleteFunc(all, func(r reservation) bool { return s.partition != "" && !slices.ContainsFunc(r.hosts(), s.showsHost) })
+	return all
 }
 
 // reservationID is the name that setres has given, which has a number already. One of qrsub's is known by its name and its own number.

@@ -78,7 +78,7 @@ func (r *reservationRequest) reserve(s *session, words []string) error {
 	if err := s.fetch(&pb.StatusRequest{Reservations: true}); err != nil {
 		return err
 	}
-	for _, made := range render.Filter(s.reservations(), func(made reservation) bool { return made.advance.Id == response.Id }) {
+	for _, made := range render.Filter(s.advanceReservations(), func(made reservation) bool { return made.advance.Id == response.Id }) {
 		s.skip(2)
 		s.say("reservation '%s' created on %s (%s)", made.id, count(len(made.slots), "node"), count(made.processors(), "task"))
 		for _, host := range made.hosts() {
@@ -154,7 +154,7 @@ func releaseAll(_ *struct{}, s *session, ids []string) error {
 }
 
 func release(s *session, id string) error {
-	found := render.Filter(s.reservations(), func(r reservation) bool { return r.id == id })
+	found := render.Filter(s.advanceReservations(), func(r reservation) bool { return r.id == id })
 	switch {
 	case len(found) == 0:
 		return unknownReservation(id)
