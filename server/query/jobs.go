@@ -150,8 +150,11 @@ func obstacles(c *core.Core, job *state.Job) (list []*pb.Obstacle, never bool) {
 	}
 	if free := c.State.Eligible(job).Len(); job.SchedSpec.TasksStartTogether && 0 < free && free < job.Waiting.Len() {
 		return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_CONCURRENCY, Reason: "its tasks start together, and some of them are held, in error or waiting for other tasks"}}, false
-	} else if c.Dispatcher.Startable(job).Empty() {
+	} else if free == 0 {
 		return nil, false
+	}
+	if c.Dispatcher.Startable(job).Empty() {
+		return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_UNAVAILABLE, Reason: "it has just been put back in the queue, and pauses for a second"}}, false
 	}
 	if limit, reached := c.State.Concurrency(job); reached {
 		return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_CONCURRENCY, Reason: fmt.Sprintf("at most %d of its tasks may run at once", limit)}}, false
