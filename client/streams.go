@@ -120,7 +120,7 @@ func (c *Client) Import(ctx context.Context, request *pb.ImportRequest) (respons
 			return err
 		}
 		// CloseAndRecv tells why, if sending fails.
-		first := &pb.ImportRequest{Changes: request.Changes, LastJob: request.LastJob, DryRun: request.DryRun}
+		first := &pb.ImportRequest{Changes: request.Changes, LastJob: request.LastJob, DryRun: request.DryRun, ChargeUsage: request.ChargeUsage}
 		if work := request.Work; work != nil {
 			first.Work = &pb.ImportedWork{Reservations: work.Reservations, Queues: work.Queues, Usage: work.Usage}
 		}

@@ -13,6 +13,7 @@ import (
 	"gridiron/proto/pb"
 	"gridiron/proto/rpc"
 	"gridiron/proto/wire"
+	"gridiron/server/admission"
 	"gridiron/server/auth"
 	"gridiron/server/core"
 	"gridiron/server/ledger"
@@ -73,11 +74,16 @@ func (s importService) take(ctx context.Context, request *pb.ImportRequest) (*pb
 		return nil, err
 	}
 	request.Records = intake.Records
+	// A job may wait for one that an earlier import has brought, and that has ended since.
+	history := admission.History{}
+	if err := readHistory(s.ledger, history, admission.Predecessors(request.Work)); err != nil {
+		return nil, err
+	}
 	return change(ctx, s.users, request, func(c *core.Core, caller auth.Caller) (*pb.ImportResponse, error) {
 		for number := lastSeen + 1; number <= c.State.LastJob; number++ {
 			intake.SeeJob(uint64(number), "", time.Time{})
 		}
 		intake.MarkNamesakes()
-		return c.Import(caller, request)
+		return c.Import(caller, request, history)
 	})
 }

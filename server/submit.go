@@ -109,16 +109,23 @@ func withHistory[Answer any](from *ledger.Ledger, request func(admission.History
 		if !lacking {
 			return answer, err
 		}
-		for _, subject := range needs {
-			history[subject] = &pb.TaskCounts{}
-			for record, err := range from.Outcomes(subject.Query()) {
-				if err != nil {
-					return none, err
-				}
-				history.Add(subject, record)
-			}
+		if err := readHistory(from, history, needs); err != nil {
+			return none, err
 		}
 	}
+}
+
+func readHistory(from *ledger.Ledger, into admission.History, subjects []admission.Subject) error {
+	for _, subject := range subjects {
+		into[subject] = &pb.TaskCounts{}
+		for record, err := range from.Outcomes(subject.Query()) {
+			if err != nil {
+				return err
+			}
+			into.Add(subject, record)
+		}
+	}
+	return nil
 }
 
 func (s submitService) Alter(ctx context.Context, request *pb.AlterRequest) (_ *pb.AlterResponse, err error) {

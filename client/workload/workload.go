@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"gridiron/client/cli"
-	"gridiron/policy/accounting"
+	"gridiron/client/history"
 	"gridiron/policy/options"
 	"gridiron/policy/pattern"
 	"gridiron/policy/simulate"
@@ -51,15 +51,14 @@ func parallel(environment string, slots uint32) *pb.Parallelism {
 	return &pb.Parallelism{Environment: environment, Slots: []*pb.Range{{First: slots, Last: slots, Step: 1}}}
 }
 
-// ReadAccounting adds the runs in an accounting file.
+// ReadAccounting adds the runs in an accounting file, or in a folder of daily files.
 func (w *Workload) ReadAccounting(path string) error {
-	return cli.EachLine(path, func(line string) error {
-		record, err := accounting.ParseLine(line)
-		if record != nil {
-			w.Add(record.Proto())
-		}
-		return err
-	})
+	past := history.History{Limit: math.MaxInt}
+	err := past.Read(path)
+	for _, record := range past.Records {
+		w.Add(record)
+	}
+	return err
 }
 
 // Add makes a job of a run, with the slots that the run had. It skips the record of a remote launch.

@@ -13,11 +13,12 @@ import (
 
 	"gridiron/client"
 	"gridiron/client/cli"
+	"gridiron/client/history"
 	"gridiron/client/remote"
 	"gridiron/client/render"
 	"gridiron/client/sge/sitedump"
-	"gridiron/client/torque/objects"
-	torquedump "gridiron/client/torque/sitedump"
+	"gridiron/client/sge/workdump"
+	"gridiron/client/takeover"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
@@ -60,7 +61,7 @@ func (i Import) GridEngine(ctx context.Context, cluster *client.Client, out io.W
 	if err != nil {
 		return err
 	}
-	history, damaged := dump.History(i.Since, wire.MaxImport)
+	past, damaged := dump.History(i.Since, wire.MaxImport)
 	current, err := remote.ReadConfig(ctx, cluster)
 	if err != nil {
 		return err
@@ -72,50 +73,59 @@ func (i Import) GridEngine(ctx context.Context, cluster *client.Client, out io.W
 		}
 		contents, plan.Omitted = dump.Contents(), append(plan.Omitted, "the load_values and processors of hosts: their daemons report them afresh")
 	}
-	work, err := readWork(ctx, dir, plan.Config)
+	work, err := workdump.Reader{Host: hostSpeller(plan.Config), User: takeover.LookUpUser}.Read(ctx, dir)
 	if err := errors.Join(damaged, err); err != nil {
 		return err
 	}
-	request := &pb.ImportRequest{Changes: plan.Changes, Records: history.Records, LastJob: history.LastJob, DryRun: i.DryRun}
+	request := &pb.ImportRequest{Changes: plan.Changes, Records: past.Records, LastJob: past.LastJob, DryRun: i.DryRun}
 	response, err := i.send(ctx, cluster, request, work)
 	if err != nil {
 		return err
 	}
-	moved, omitted, workNotes := aboutWork(work, response)
+	var moved, workNotes []string
+	omitted := []string{"jobs, advance reservations, the states of queues and fair-share usage: the dump has no folder " + workdump.Folder}
+	if work != nil {
+		closed := render.Filter(work.Queues, func(q *pb.QueueState) bool { return q.Disabled || q.Suspended })
+		moved = []string{
+			counted("jobs", int(response.Jobs)), counted("advance reservations", int(response.Reservations)),
+			counted("closed queues", len(closed)), counted("usage figures", len(work.Usage)),
+		}
+		omitted, workNotes = aboutWork("Grid Engine", work, response)
+	}
 	imported := append(slices.Concat(contents, moved), counted("accounting", response.Records), counted("last job number", request.LastJob))
 	if len(plan.AdminHosts) > 0 {
 		plan.Notes = append(plan.Notes, "besides the head, these are admin hosts: "+strings.Join(plan.AdminHosts, " "),
 			"root on an admin host is a manager, and such a host joins only with `gridiron token --host NAME`; `qconf -dh NAME` makes it an ordinary one")
 	}
-	skipped, notes := i.aboutRecords(history, response)
+	skipped, notes := i.aboutRecords(past, response)
 	i.report(out, imported, slices.Concat(omitted, skipped, plan.Omitted, response.Warnings), slices.Concat(plan.Notes, notes, workNotes))
 	return nil
 }
 
-// Accounting adds the records in one of Grid Engine's accounting files, and leaves the configuration alone.
+// Accounting adds the records in an accounting file or a folder of daily files, and leaves the configuration alone.
 func (i Import) Accounting(ctx context.Context, cluster *client.Client, out io.Writer, path string) error {
-	history := new(sitedump.History)
-	if err := history.Read(path, i.Since, wire.MaxImport); err != nil {
+	past := &history.History{Since: i.Since, Limit: wire.MaxImport}
+	if err := past.Read(path); err != nil {
 		return err
 	}
-	response, err := cluster.Import(ctx, &pb.ImportRequest{Records: history.Records, LastJob: history.LastJob, DryRun: i.DryRun})
+	response, err := cluster.Import(ctx, &pb.ImportRequest{Records: past.Records, LastJob: past.LastJob, ChargeUsage: past.FromLog, DryRun: i.DryRun})
 	if err != nil {
 		return err
 	}
-	skipped, notes := i.aboutRecords(history, response)
+	skipped, notes := i.aboutRecords(past, response)
 	i.report(out, []string{counted("accounting", response.Records)}, skipped, notes)
 	return nil
 }
 
 // aboutRecords says which accounting records were left out, and what else there is to know of them.
-func (i Import) aboutRecords(history *sitedump.History, response *pb.ImportResponse) (skipped, notes []string) {
-	if history.Older > 0 {
-		skipped = append(skipped, fmt.Sprintf("accounting records from before %s: %d", i.Since.Format(time.DateOnly), history.Older))
+func (i Import) aboutRecords(past *history.History, response *pb.ImportResponse) (skipped, notes []string) {
+	if past.Older > 0 {
+		skipped = append(skipped, fmt.Sprintf("accounting records from before %s: %d", i.Since.Format(time.DateOnly), past.Older))
 	}
 	if response.Expired > 0 {
 		skipped = append(skipped, fmt.Sprintf("accounting records that are older than KEEP_HISTORY_DAYS: %d", response.Expired))
 	}
-	if known := uint64(len(history.Records)) - response.Records - response.Expired; known > 0 {
+	if known := uint64(len(past.Records)) - response.Records - response.Expired; known > 0 {
 		notes = append(notes, fmt.Sprintf("accounting records that the cluster has already: %d", known))
 	}
 	if response.Namesakes > 0 {
@@ -123,35 +133,6 @@ func (i Import) aboutRecords(history *sitedump.History, response *pb.ImportRespo
 			"and to all other commands the number means the job that had it here first", response.Namesakes))
 	}
 	return skipped, notes
-}
-
-// Torque imports the output of qmgr and pbsnodes.
-func (i Import) Torque(ctx context.Context, cluster *client.Client, out io.Writer, dir string) error {
-	if !i.Since.IsZero() || i.KeepConfig {
-		return errors.New("--since and --keep-config pick among accounting records and jobs, and a Torque dump has none")
-	}
-	current, err := objects.Read(ctx, cluster)
-	if err != nil {
-		return err
-	}
-	plan, err := torquedump.Read(dir, current)
-	if err != nil {
-		return err
-	}
-	momOmitted, momNotes, err := aboutMomPriv(dir)
-	if err != nil {
-		return err
-	}
-	plan.Omitted, plan.Notes = append(plan.Omitted, momOmitted...), append(plan.Notes, momNotes...)
-	response, err := cluster.Import(ctx, &pb.ImportRequest{Changes: plan.Changes(), LastJob: plan.LastJob, DryRun: i.DryRun})
-	if err != nil {
-		return err
-	}
-	imported := []string{counted("queues", len(plan.Queues)), counted("nodes", len(plan.Nodes)), counted("next job number", plan.LastJob+1)}
-	omitted := []string{"jobs, accounting, and the settings of Maui or Moab: a dump has none"}
-	notes := slices.Concat(plan.Notes, plan.Warnings, []string{"qsub, qstat and the other names that both systems use speak Torque's dialect"})
-	i.report(out, imported, slices.Concat(omitted, plan.Omitted, response.Warnings), notes)
-	return nil
 }
 
 func counted[Number int | uint64](what string, count Number) string {

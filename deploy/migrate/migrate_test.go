@@ -34,7 +34,7 @@ func TestOnlyARealImportChangesTheCluster(t *testing.T) {
 		imported := func() bool {
 			return must(remote.ReadConfig(ctx, cluster)).Config[config.Key{Kind: pb.Kind_KIND_QUEUE, Name: "long"}] != nil
 		}
-		privatetest.Want(t, out, Import{Since: time.Now()}.Torque(ctx, cluster, out, dump), "error: --since")
+		privatetest.Want(t, out, Import{Since: time.Now(), KeepConfig: true}.Torque(ctx, cluster, out, dump), "Imported:\n  jobs  ", "there is no "+dump+"/accounting")
 		privatetest.Want(t, out, Import{}.GridEngine(ctx, cluster, out, dump), "is not a dump of a site")
 		privatetest.Want(t, out, Import{DryRun: true}.Torque(ctx, cluster, out, dump), "Would import:\n  queues  ", "there is no "+dump+"/nodes", "This was a dry run")
 		if imported() {

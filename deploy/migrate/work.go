@@ -12,25 +12,25 @@ import (
 	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/client/render"
-	"gridiron/client/sge/workdump"
+	"gridiron/client/takeover"
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
 )
 
-// numbersLeft is how many job numbers an import of taken jobs leaves to Grid Engine, so that a later one can bring what has been submitted there since.
+// numbersLeft is how many job numbers an import of taken jobs leaves to the other system, so that a later one can bring what has been submitted there since.
 const numbersLeft = 10_000
 
-func readWork(ctx context.Context, dir string, objects config.Objects) (*workdump.Work, error) {
+// hostSpeller spells a host as a configuration does.
+func hostSpeller(objects config.Objects) func(string) string {
 	known := objects.HostNames()
-	host := func(written string) string {
+	return func(written string) string {
 		name, err := known.Resolve(written)
 		return render.IfElse(err == nil, name, strings.ToLower(written))
 	}
-	return workdump.Reader{Host: host, User: workdump.LookUpUser}.Read(ctx, dir)
 }
 
-// send makes an import with a dump's work, if it has any. Jobs that Grid Engine may still start are only checked, and their problems stop nothing.
-func (i Import) send(ctx context.Context, cluster *client.Client, request *pb.ImportRequest, work *workdump.Work) (*pb.ImportResponse, error) {
+// send makes an import with a dump's work, if it has any. Jobs that the other system may still start are only checked, and their problems stop nothing.
+func (i Import) send(ctx context.Context, cluster *client.Client, request *pb.ImportRequest, work *takeover.Work) (*pb.ImportResponse, error) {
 	if work == nil {
 		return cluster.Import(ctx, request)
 	}
@@ -72,21 +72,13 @@ func describeProblems(problems []*pb.ImportProblem) (lines []string) {
 // numbered names a few of some jobs or reservations.
 func numbered(noun string, numbers []uint64) string {
 	const most = 50
-	slices.Sort(numbers)
+	numbers = slices.Compact(slices.Sorted(slices.Values(numbers)))
 	list := strings.Trim(fmt.Sprint(numbers[:min(len(numbers), most)]), "[]")
 	return noun + render.If(len(numbers) > 1, "s") + " " + list + render.If(len(numbers) > most, fmt.Sprintf(" and %d more", len(numbers)-most))
 }
 
-// aboutWork gives the lines of an import's report that are about the work.
-func aboutWork(work *workdump.Work, response *pb.ImportResponse) (imported, omitted, notes []string) {
-	if work == nil {
-		return nil, []string{"jobs, advance reservations, the states of queues and fair-share usage: the dump has no folder " + workdump.Folder}, nil
-	}
-	closed := render.Filter(work.Queues, func(q *pb.QueueState) bool { return q.Disabled || q.Suspended })
-	imported = []string{
-		counted("jobs", int(response.Jobs)), counted("advance reservations", int(response.Reservations)),
-		counted("closed queues", len(closed)), counted("usage figures", len(work.Usage)),
-	}
+// aboutWork gives the lines of an import's report that are about the jobs of the named system.
+func aboutWork(system string, work *takeover.Work, response *pb.ImportResponse) (omitted, notes []string) {
 	about := func(lines *[]string, noun string, numbers []uint64, text string) {
 		if len(numbers) > 0 {
 			*lines = append(*lines, numbered(noun, numbers)+": "+text)
@@ -96,19 +88,22 @@ func aboutWork(work *workdump.Work, response *pb.ImportResponse) (imported, omit
 	for _, field := range slices.Sorted(maps.Keys(work.Unknown)) {
 		about(&omitted, "job", work.Unknown[field], "what the field "+field+" says")
 	}
+	for _, remark := range slices.Sorted(maps.Keys(work.Remarks)) {
+		about(&notes, "job", work.Remarks[remark], remark)
+	}
 	if !work.Taken {
 		if len(work.Jobs)+len(work.Problems) > 0 {
-			omitted = append(omitted, "the waiting jobs, since Grid Engine may still start them; to move them, export with --take-jobs")
+			omitted = append(omitted, "the waiting jobs, since "+system+" may still start them; to move them, export with --take-jobs")
 		}
 		for _, line := range describeProblems(work.Problems) {
 			notes = append(notes, "an import of the jobs would stop at "+line)
 		}
-		return imported, omitted, notes
+		return omitted, notes
 	}
-	about(&omitted, "job", work.Staying, "what runs, is interactive or is not in the dump stays in Grid Engine")
-	about(&notes, "job", work.Blocked, "held for the sake of jobs that stay in Grid Engine; when those have ended, export again and import with --keep-config")
+	about(&omitted, "job", work.Staying, "what runs, is interactive or is not in the dump stays in "+system)
+	about(&notes, "job", work.Blocked, "held for the sake of jobs that stay in "+system+"; when those have ended, export again and import with --keep-config")
 	if known := len(work.Jobs) - int(response.Jobs); known > 0 {
 		notes = append(notes, fmt.Sprintf("jobs that an earlier import has brought: %d, of which this one releases %d", known, response.Released))
 	}
-	return imported, omitted, notes
+	return omitted, notes
 }

@@ -187,13 +187,21 @@ func (t *Time) read(word string) bool {
 	return ok && 0 <= number && number < 1e17
 }
 
-// text is a field that is written with \xNN for whatever would break the line, upset a terminal or look like such an escape.
+// text is a field that is written with escapes.
 type text string
 
-func (t *text) appendTo(line []byte) []byte {
-	for rest := string(*t); rest != ""; {
+func (t *text) appendTo(line []byte) []byte { return AppendEscaped(line, string(*t), ":") }
+
+func (t *text) read(word string) bool {
+	*t = text(Unescape(word))
+	return true
+}
+
+// AppendEscaped writes \xNN for each byte of the separators, of whatever cannot be printed, and of what would look like such an escape.
+func AppendEscaped(line []byte, text, separators string) []byte {
+	for rest := text; rest != ""; {
 		r, size := utf8.DecodeRuneInString(rest)
-		if r != ':' && r != utf8.RuneError && unicode.IsPrint(r) && !strings.HasPrefix(rest, `\x`) {
+		if !strings.ContainsRune(separators, r) && r != utf8.RuneError && unicode.IsPrint(r) && !strings.HasPrefix(rest, `\x`) {
 			line = append(line, rest[:size]...)
 		} else {
 			for i := range size {
@@ -205,7 +213,8 @@ func (t *text) appendTo(line []byte) []byte {
 	return line
 }
 
-func (t *text) read(word string) bool {
+// Unescape is the reverse of AppendEscaped.
+func Unescape(word string) string {
 	pieces := strings.Split(word, `\x`)
 	for i, piece := range pieces[1:] {
 		pieces[i+1] = `\x` + piece
@@ -213,8 +222,7 @@ func (t *text) read(word string) bool {
 			pieces[i+1] = string([]byte{byte(code)}) + piece[2:]
 		}
 	}
-	*t = text(strings.Join(pieces, ""))
-	return true
+	return strings.Join(pieces, "")
 }
 
 type whole int64

@@ -21,7 +21,7 @@ func Matcher(r *pb.AccountingRequest) func(*pb.AccountingRecord) bool {
 	return func(e *pb.AccountingRecord) bool {
 		return (r.Job == 0 || e.Job == r.Job && (r.Namesakes || !e.Namesake)) &&
 			(r.After == 0 || e.Sequence > r.After) &&
-			(r.Unstarted || len(e.Unstarted) == 0) &&
+			(r.Unstarted || len(e.Unstarted) == 0) && (r.Events || !IsEvent(e)) &&
 			(r.Slots == 0 || e.Slots == r.Slots) &&
 			inTime(r, e) && hasTask(r.Tasks, e) &&
 			name(string(e.Name)) && host(e.Host) && owner(e.Owner) && group(e.Group) &&
@@ -29,6 +29,14 @@ func Matcher(r *pb.AccountingRequest) func(*pb.AccountingRecord) bool {
 			queue(e.Queue) && environment(e.ParallelEnvironment)
 	}
 }
+
+// IsEvent reports whether a record is for the daily log alone.
+func IsEvent(e *pb.AccountingRecord) bool {
+	return e.LogEntry.GetEvent() != pb.LogEntry_EVENT_UNSPECIFIED
+}
+
+// IsUsage reports whether a record is that of a run or a launch.
+func IsUsage(e *pb.AccountingRecord) bool { return len(e.Unstarted) == 0 && !IsEvent(e) }
 
 // Prefix gives the text that every match of a pattern begins with, and whether that is the only match.
 func Prefix(text string) (prefix string, complete bool) {

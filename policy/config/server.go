@@ -26,6 +26,9 @@ type Server struct {
 	ExclusiveHosts bool
 	// ExtraResources are names that a job may give a value, for the site's own scripts to read.
 	ExtraResources []string
+	// LogsAllJobs puts every job into the daily log, and not only those with single_queue. Its files are kept for KeepDays.
+	LogsAllJobs bool
+	KeepDays    int
 	Endings
 
 	// A job must pass both of each pair of twins below. Twins differ in what they count, or in how they refuse.
@@ -180,7 +183,8 @@ func serverAttributes(s *Server) []Attribute {
 		[]Attribute{{"submit_hosts", None, names(nil), "The hosts that may submit, besides the head and the nodes."}},
 		ignoredFlags("allow_node_submit", "True"), refusedFlags("allow_proxy_user", "False"), ignoredFlags("auto_node_np", "False"),
 		ignoredNumbers("log_file_max_size", "0", "log_file_roll_depth", "1", "log_keep_days", "0"), ignoredTexts("server_name"),
-		[]Attribute{{"extra_resc", None, names(&s.ExtraResources), "More names that jobs may give a value with -l. These are kept and shown."}}, ignoredNumbers("accounting_keep_days", "0"),
+		[]Attribute{{"extra_resc", None, names(&s.ExtraResources), "More names that jobs may give a value with -l. These are kept and shown."}},
+		[]Attribute{{"accounting_keep_days", "0", count(&s.KeepDays), "For how many days the files of the daily accounting log are kept. With 0, for ever."}},
 		ignoredTexts("lock_file", "mail_subject_fmt", "mail_body_fmt", "job_suffix_alias", "checkpoint_dir"),
 		ignoredNumbers("lock_file_update_time", "3", "lock_file_check_time", "9", "credential_lifetime", "0", "np_default", "0",
 			"job_start_timeout", "0"),
@@ -208,7 +212,7 @@ func serverAttributes(s *Server) []Attribute {
 			"legacy_vmem", "False", "cgroup_per_task", "False", "ghost_array_recovery", "True", "user_kill_delay", "False"),
 		declare(names(nil).ignored(), "acl_users_hosts", None, "acl_groups_hosts", None, "node_submit_exceptions", None),
 		ignoredTexts("default_gpu_mode", "sendmail_path"),
-		[]Attribute{{Dialect, dialects[0], choice(func(i int) { s.Dialect = dialects[i] }, dialects...), "Whose options and output qsub, qstat and the other shared commands use: sge or torque. With univa, which is otherwise sge, qstat and qacct print Univa's layout."}})
+		[]Attribute{{Dialect, dialects[0], choice(func(i int) { s.Dialect, s.LogsAllJobs = dialects[i], dialects[i] == "torque" }, dialects...), "Whose options and output qsub, qstat and the other shared commands use: sge or torque. With univa, which is otherwise sge, qstat and qacct print Univa's layout."}})
 }
 
 // OperatorMayChange reports whether an operator, and not only a manager, may change an attribute.

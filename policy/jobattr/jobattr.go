@@ -56,6 +56,25 @@ func ExitStatus(record *pb.AccountingRecord) (status int, has bool) {
 	return int(verdict.ExitStatus), true
 }
 
+// VerdictOf is the reverse of ExitStatus, as far as a status has the facts.
+func VerdictOf(status int) *pb.Verdict {
+	switch {
+	case status >= bySignal:
+		// A shell adds 128 to the signal. Some versions of Torque add 128 more if there is a core file.
+		signal := uint32(status) % 128
+		return &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, Signal: signal, ExitStatus: 128 + signal}
+	case status >= 0:
+		return &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: uint32(status)}
+	}
+	verdict := &pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Detail: fmt.Sprint("Torque gave it the exit status ", status)}
+	for cause, its := range statusOfCause {
+		if its == status && cause != pb.Cause_CAUSE_SCRATCH_LIMIT {
+			verdict.Cause = cause
+		}
+	}
+	return verdict
+}
+
 // CPUTime gives the whole seconds of processor time.
 func CPUTime(usage *pb.Usage) uint64 {
 	return uint64((usage.GetUserTime().AsDuration() + usage.GetSystemTime().AsDuration()).Seconds())

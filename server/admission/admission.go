@@ -47,6 +47,8 @@ type Candidate struct {
 	immediate bool
 	// unbounded lets a manager's change go past a queue's bounds.
 	unbounded bool
+	// imported is set for a job that another system has let into its queue, which may since have been closed to new ones.
+	imported bool
 	// lookUp and lookUpTasks are AlterRequest's after_given and after_tasks_given.
 	lookUp, lookUpTasks bool
 

@@ -19,6 +19,19 @@ func ImportedInputs(job *pb.ImportedJob) (Inputs, error) {
 	return Inputs{Script: script, Environment: environment}, cmp.Or(scriptErr, err)
 }
 
+// Predecessors gives what the jobs of an import wait for by number, each once.
+func Predecessors(work *pb.ImportedWork) (subjects []Subject) {
+	seen := map[Subject]bool{}
+	for _, job := range work.GetJobs() {
+		for _, d := range job.GetRequest().GetSpec().GetDependencies() {
+			if subject := subjectOf(d); d.Job != 0 && !seen[subject] {
+				seen[subject], subjects = true, append(subjects, subject)
+			}
+		}
+	}
+	return subjects
+}
+
 // Import is Submission for a job that a manager brings from another system, in its owner's name. Only its waiting tasks count.
 func Import(s *state.State, manager auth.Caller, imported *pb.ImportedJob, inputs Inputs) (*Candidate, error) {
 	spec := imported.GetRequest().GetSpec()
@@ -44,6 +57,6 @@ func Import(s *state.State, manager auth.Caller, imported *pb.ImportedJob, input
 	if job.Waiting.Empty() {
 		return nil, wire.Invalid("none of its tasks waits")
 	}
-	c := &Candidate{state: s, job: state.NewJob(imported.Owner, imported.Host), spec: spec, tasks: job.Waiting.Len(), inputs: inputs}
+	c := &Candidate{state: s, job: state.NewJob(imported.Owner, imported.Host), spec: spec, tasks: job.Waiting.Len(), inputs: inputs, imported: true}
 	return c, cmp.Or(c.checkPredecessors(manager), c.checkClusterRules())
 }

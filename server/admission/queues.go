@@ -22,7 +22,7 @@ const maxHops = 16
 
 // checkQueue applies a queue's rules. Those that will never pass come first, so that a job does not wait for a queue that would not have it.
 func (c *Candidate) checkQueue(queue *config.ClusterQueue, routed bool, withinBounds error) error {
-	if queue.RouteOnly && !routed && !c.unbounded {
+	if queue.RouteOnly && !routed && !c.unbounded && !c.imported {
 		return keptOut(queue, pb.Problem_RULE_ROUTE_ONLY, "takes only jobs that a routing queue sends")
 	}
 	if rule, words := queue.Rejects(c.job.Owner, c.job.Host, c.spec); words != "" {
@@ -35,7 +35,7 @@ func (c *Candidate) checkQueue(queue *config.ClusterQueue, routed bool, withinBo
 	if withinBounds != nil || tasks == 0 {
 		return withinBounds
 	}
-	if err := c.checkCounts(queueCounts(queue.Name, &queue.Bounds, c.job.Owner.Name), tasks); err != nil || queue.Enabled {
+	if err := c.checkCounts(queueCounts(queue.Name, &queue.Bounds, c.job.Owner.Name), tasks); err != nil || queue.Enabled || c.imported && !routed {
 		return err
 	}
 	return keptOut(queue, pb.Problem_RULE_QUEUE_DISABLED, "accepts no jobs")

@@ -56,10 +56,19 @@ func (j *Journal) audit(format string, args ...any) {
 
 // KeepSince is how far back the accounting and the audit log must reach. It is nil for all the way.
 func (j *Journal) KeepSince() *timestamppb.Timestamp {
-	if days := j.config().Settings.KeepHistoryDays; days > 0 {
-		return timestamppb.New(j.now().AddDate(0, 0, -days))
+	return j.daysAgo(j.config().Settings.KeepHistoryDays)
+}
+
+// KeepDaysSince is the same for the files of the daily log.
+func (j *Journal) KeepDaysSince() *timestamppb.Timestamp {
+	return j.daysAgo(j.config().Server.KeepDays)
+}
+
+func (j *Journal) daysAgo(days int) *timestamppb.Timestamp {
+	if days == 0 {
+		return nil
 	}
-	return nil
+	return timestamppb.New(j.now().AddDate(0, 0, -days))
 }
 
 func quoted[Text string | []byte](texts ...Text) string {

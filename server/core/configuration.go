@@ -84,6 +84,11 @@ func (c *Configuration) Import(caller auth.Caller, request *pb.ImportRequest) (*
 		c.reconfigure(changes)
 		c.recountGPUs()
 	}
+	if request.ChargeUsage {
+		for _, usage := range c.State.Cluster.ConsumePast(records, c.now()) {
+			c.record(&pb.Record{Decision: &pb.Record_UsageImported{UsageImported: usage}})
+		}
+	}
 	return response, nil
 }
 

@@ -21,7 +21,7 @@ import (
 //
 // A job can be judged only under the new configuration, and beside the jobs before it. So the import is first made on a fork
 // of the State. If that shows no problem, the records that the work has led to there are applied here.
-func (c *Core) Import(caller auth.Caller, request *pb.ImportRequest) (*pb.ImportResponse, error) {
+func (c *Core) Import(caller auth.Caller, request *pb.ImportRequest, history admission.History) (*pb.ImportResponse, error) {
 	if request.Work == nil || !caller.Manager {
 		return c.Configuration.Import(caller, request)
 	}
@@ -32,7 +32,7 @@ func (c *Core) Import(caller auth.Caller, request *pb.ImportRequest) (*pb.Import
 	if err != nil {
 		return nil, err
 	}
-	trial := takeover{Core: New(fork, c.State.Head, c.now()), manager: caller, response: &pb.ImportResponse{}}
+	trial := takeover{Core: New(fork, c.State.Head, c.now()), manager: caller, history: history, response: &pb.ImportResponse{}}
 	trial.actor = c.actor
 	if _, err := trial.Configuration.Import(caller, &pb.ImportRequest{Changes: request.Changes, LastJob: request.LastJob}); err != nil {
 		return nil, err
@@ -73,6 +73,7 @@ func (c *Core) replay(decided Output) {
 type takeover struct {
 	*Core
 	manager  auth.Caller
+	history  admission.History
 	response *pb.ImportResponse
 }
 
@@ -157,6 +158,7 @@ func (t *takeover) takeJob(imported *pb.ImportedJob) error {
 	if err != nil {
 		return err
 	}
+	inputs.History = t.history
 	candidate, err := admission.Import(t.State, t.manager, imported, inputs)
 	if err != nil {
 		return err

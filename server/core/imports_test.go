@@ -32,7 +32,7 @@ func foreignJob(number uint64, after ...string) *pb.ImportedJob {
 
 func (r *cluster) importWork(request *pb.ImportRequest) *pb.ImportResponse {
 	r.t.Helper()
-	response, err := r.Import(r.as(root), proto.CloneOf(request))
+	response, err := r.Import(r.as(root), proto.CloneOf(request), nil)
 	r.must(err)
 	r.commit()
 	return response
@@ -115,7 +115,7 @@ func TestAnImportTellsOfEveryProblemAndChangesNothing(t *testing.T) {
 		t.Errorf("a dry run gives %v; the log has grown by %v", response, r.log[records:])
 	}
 	request.DryRun = false
-	if _, err := r.Import(r.as(alice), request); wire.KindOf(err) != pb.Problem_KIND_DENIED {
+	if _, err := r.Import(r.as(alice), request, nil); wire.KindOf(err) != pb.Problem_KIND_DENIED {
 		t.Errorf("a user's import gives %v", err)
 	}
 	if r.importWork(request).Jobs != 1 || r.State.Job(14) == nil {

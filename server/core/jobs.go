@@ -66,6 +66,7 @@ func (j *Jobs) add(submitted *pb.Submitted, admitted *admission.Admitted, inputs
 	j.retention.makeRoom(submitted.Owner.Name, admitted.Growth)
 	admitted.Definition.Environment = j.store(inputs.Environment)
 	submitted.Script, submitted.Definition = j.store(inputs.Script), admitted.Definition
+	submitted.Logged = admitted.Definition.Spec.SingleQueue || j.config().Server.LogsAllJobs
 	j.record(&pb.Record{Decision: &pb.Record_Submitted{Submitted: submitted}})
 	job := j.State.Job(id.Job(submitted.Job))
 	j.dependencies.bind(job, nil, admitted.Failed)

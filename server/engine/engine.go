@@ -144,7 +144,7 @@ func (e *Engine) gather() *batch {
 	next.Commit.PrivateJobs = new(e.core.State.Config().Server.PrivateJobs)
 	e.sinceCheckpoint.add(&next.Output)
 	if now := e.core.State.Now(); e.sinceCheckpoint.due(now, e.core.State.RunsToRewrite()) {
-		next.Commit.Checkpoint, next.Commit.KeepSince = e.core.State.Checkpoint(), e.core.KeepSince()
+		next.Commit.Checkpoint, next.Commit.KeepSince, next.Commit.KeepDaysSince = e.core.State.Checkpoint(), e.core.KeepSince(), e.core.KeepDaysSince()
 		e.sinceCheckpoint = sinceCheckpoint{taken: now}
 	} else {
 		next.Commit.Records = next.Records

@@ -112,7 +112,7 @@ func countUpTo(textEnd *accounting.Record, batch []*pb.AccountingRecord) int {
 	found := slices.IndexFunc(batch, sourceOf(textEnd)) + 1
 	if found == 0 {
 		found = slices.IndexFunc(batch, func(e *pb.AccountingRecord) bool {
-			return len(e.Unstarted) == 0 && e.Ended.GetSeconds() >= textEnd.Ended.Unix()
+			return accounting.IsUsage(e) && e.Ended.GetSeconds() >= textEnd.Ended.Unix()
 		})
 	}
 	if found < 0 {
@@ -130,7 +130,9 @@ func (h *history) latestEnd() (latest int64, err error) {
 		return nil
 	})
 	for _, record := range h.tail {
-		latest = max(latest, record.Ended.GetSeconds())
+		if !accounting.IsEvent(record) {
+			latest = max(latest, record.Ended.GetSeconds())
+		}
 	}
 	return latest, err
 }

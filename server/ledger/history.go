@@ -77,6 +77,7 @@ func (h *history) Outcomes(request *pb.AccountingRequest) iter.Seq2[*pb.Accounti
 func (h *history) candidates(request *pb.AccountingRequest, backward bool) iter.Seq2[*pb.AccountingRecord, error] {
 	indexed, tail := h.snapshot()
 	sequences, narrowed, err := h.index.narrow(request, indexed)
+	narrowed = narrowed && !request.Events // the orders have no events
 	if err != nil {
 		return func(yield func(*pb.AccountingRecord, error) bool) { yield(nil, unreadable(err)) }
 	}

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"iter"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 
+	"gridiron/policy/accounting"
 	"gridiron/policy/upgrade"
 	"gridiron/proto/pb"
 	"gridiron/server/boltfile"
@@ -36,13 +38,14 @@ type mark struct {
 // meta is what the index keeps besides the records.
 type meta struct {
 	mark   mark
+	day    dayMark
 	access access
 	lost   uint64
 }
 
 // fields lists the fields by their keys in the meta bucket. A new file has none of them, and the first release wrote only the mark.
 func (m *meta) fields() map[string]any {
-	return map[string]any{"mark": &m.mark, "access": &m.access, "lost": &m.lost}
+	return map[string]any{"mark": &m.mark, "day": &m.day, "access": &m.access, "lost": &m.lost}
 }
 
 type index struct {
@@ -143,8 +146,10 @@ func (x *index) add(batch []*pb.AccountingRecord, m meta) error {
 				return err
 			}
 		}
+		// Events are only ever copied in bulk, so they need no place in the orders.
+		sought := slices.DeleteFunc(slices.Clone(batch), accounting.IsEvent)
 		for _, order := range orders {
-			if err := order.add(tx, batch); err != nil {
+			if err := order.add(tx, sought); err != nil {
 				return err
 			}
 		}

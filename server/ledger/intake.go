@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -61,7 +62,13 @@ func (in *Intake) Sift(l *Ledger) error {
 			return err
 		}
 		if _, brought := in.holders[record.Job]; brought && len(record.Unstarted) == 0 {
-			held[keyOf(accounting.RecordOf(record))]++
+			key := keyOf(accounting.RecordOf(record))
+			held[key]++
+			if record.LogEntry != nil {
+				// The import may be of this cluster's own daily log, which has a start for every run, and no page faults.
+				key.started, key.minorFaults = cmp.Or(key.started, key.ended), 0
+				held[key]++
+			}
 		}
 		if !record.Namesake {
 			in.see(record.Job, holderOf(record))

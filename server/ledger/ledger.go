@@ -1,17 +1,18 @@
 // Package ledger keeps the accounting records: in an indexed file that answers
-// queries, and as lines in the classic text file that other tools read.
+// queries, and as lines that other tools read, in Grid Engine's text file and Torque's daily log.
 //
 // Records are durable in the server's store before they come here, so they are
 // copied in the background. One round of copying commits a batch to the index,
-// together with a mark that says where in the text file its lines will go, and
-// then writes the lines. After a crash or a failed write, the bytes at the mark
-// show how far that round got.
+// together with marks that say where its lines will go, and then writes the
+// lines. After a crash or a failed write, the bytes at the marks show how far
+// that round got. The daily log is written first, so it has whatever the text file has.
 package ledger
 
 import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"log/slog"
 	"path/filepath"
 	"slices"
@@ -30,6 +31,8 @@ import (
 const (
 	IndexFile = "accounting.db"
 	TextFile  = "accounting"
+	// LogFolder has the daily log, in a folder named as TextFile is.
+	LogFolder = "server_priv"
 )
 
 const (
@@ -52,21 +55,24 @@ type Ledger struct {
 	round sync.Mutex
 	// textEnd is the text file's last line, while the index has not come as far.
 	textEnd *accounting.Record
+	days    dayWriter
 	// mark and private are as last committed to the index.
 	mark    mark
 	private bool
-	// The text file holds the records up to this one.
+	// The text file and the daily log hold the records up to this one.
 	written atomic.Uint64
 	// failure is the error of the last round, if it failed.
 	failure atomic.Pointer[error]
 	// expiry is nil unless the records from before a time are to be deleted.
 	expiry atomic.Pointer[time.Time]
+	// dayExpiry is the same for the files of the daily log.
+	dayExpiry atomic.Pointer[time.Time]
 
 	wake, stop chan struct{}
 	running    sync.WaitGroup
 }
 
-// Open opens or creates the two files in dir, and takes from the store the records that a crash has kept from them.
+// Open opens or creates the files in dir, and takes from the store the records that a crash has kept from them.
 // It refuses an index that lacks records which the store has dropped.
 func Open(dir string, stored Stored, log *slog.Logger) (*Ledger, error) {
 	l, err := open(dir, log)
@@ -100,7 +106,8 @@ func open(dir string, log *slog.Logger) (*Ledger, error) {
 	path := textFile(filepath.Join(dir, TextFile))
 	l := &Ledger{
 		history: history{index: index, indexed: indexed}, text: &textWriter{path: path, access: accessKeeper{text: path, access: kept.access}},
-		log: log, mark: kept.mark, private: kept.access.Private, wake: make(chan struct{}, 1), stop: make(chan struct{}),
+		days: dayWriter{filepath.Join(dir, LogFolder, TextFile), kept.day},
+		log:  log, mark: kept.mark, private: kept.access.Private, wake: make(chan struct{}, 1), stop: make(chan struct{}),
 	}
 	l.lost.Store(kept.lost)
 	l.written.Store(l.mark.After)
@@ -157,7 +164,7 @@ func (l *Ledger) SetLost(lost uint64) error {
 	return l.commit(nil, mark{After: l.written.Load()})
 }
 
-// Copied is the sequence number up to which both files are durable.
+// Copied is the sequence number up to which all files are durable.
 func (l *Ledger) Copied() uint64 { return l.written.Load() }
 
 // Close copies the records that are left, and closes the files.
@@ -194,7 +201,7 @@ func (l *Ledger) run() {
 func (l *Ledger) work() error {
 	l.round.Lock()
 	defer l.round.Unlock()
-	return boltfile.Guard(l.index.db.Path(), func() error { return cmp.Or(l.copy(), l.expire()) })
+	return boltfile.Guard(l.index.db.Path(), func() error { return cmp.Or(l.copy(), l.expire(), l.expireDays()) })
 }
 
 // until waits for an event, and reports whether that came before the stop.
@@ -247,6 +254,9 @@ func (l *Ledger) copyBatch(owed []byte, end place) error {
 		return err
 	}
 	l.written.Store(next.After)
+	if err := l.days.write(each(after(batch, next.After), false)); err != nil {
+		return err
+	}
 	if known < len(batch) || l.textEnd != nil && slices.ContainsFunc(batch, sourceOf(l.textEnd)) {
 		l.textEnd = nil
 	}
@@ -262,7 +272,11 @@ func (l *Ledger) resume() (owed []byte, err error) {
 	if l.written.Load() == l.indexed {
 		return nil, nil
 	}
-	for record, err := range l.index.scan(l.written.Load(), l.indexed, false) {
+	unwritten := func() iter.Seq2[*pb.AccountingRecord, error] { return l.index.scan(l.written.Load(), l.indexed, false) }
+	if err := l.days.write(unwritten()); err != nil {
+		return nil, err
+	}
+	for record, err := range unwritten() {
 		if err != nil {
 			return nil, err
 		}
@@ -278,7 +292,7 @@ func (l *Ledger) resume() (owed []byte, err error) {
 // commit moves a batch from the tail to the index, and marks where the next lines will go.
 func (l *Ledger) commit(batch []*pb.AccountingRecord, next mark) error {
 	access := l.text.access.current()
-	if err := l.index.add(batch, meta{next, access, l.Lost()}); err != nil {
+	if err := l.index.add(batch, meta{next, l.days.mark, access, l.Lost()}); err != nil {
 		return err
 	}
 	l.private = access.Private
@@ -288,10 +302,10 @@ func (l *Ledger) commit(batch []*pb.AccountingRecord, next mark) error {
 	return nil
 }
 
-// appendLines leaves out the records of tasks that never started.
+// appendLines gives the lines of the text file.
 func appendLines(lines []byte, records ...*pb.AccountingRecord) []byte {
 	for _, record := range records {
-		if len(record.Unstarted) == 0 {
+		if accounting.IsUsage(record) {
 			lines = accounting.RecordOf(record).AppendLine(lines)
 		}
 	}
@@ -323,4 +337,17 @@ func (l *Ledger) expire() error {
 		err = l.text.expire(*before)
 	}
 	return err
+}
+
+// ExpireDays has the daily log's files from before a time deleted, in the background.
+func (l *Ledger) ExpireDays(before time.Time) {
+	l.dayExpiry.Store(&before)
+	l.wakeUp()
+}
+
+func (l *Ledger) expireDays() error {
+	if before := l.dayExpiry.Swap(nil); before != nil {
+		return l.days.expire(*before)
+	}
+	return nil
 }

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"bufio"
-	"bytes"
 	"compress/gzip"
 	"errors"
 	"io"
@@ -62,12 +61,8 @@ func (w *textWriter) prepare() (place, error) {
 		end.Offset = int64(len(accounting.Header))
 		return end, errors.Join(appendDurably(file, []byte(accounting.Header)), hostfs.Sync(filepath.Dir(file.Name())))
 	}
-	final := make([]byte, 1)
-	if _, err := file.ReadAt(final, end.Offset-1); err != nil || final[0] == '\n' {
-		return end, err
-	}
-	end.Offset++
-	return end, appendDurably(file, []byte("\n"))
+	end.Offset, err = endLine(file, end.Offset)
+	return end, err
 }
 
 // errRotated says that the file has been renamed or truncated during a round.
@@ -147,25 +142,7 @@ func (t textFile) finish(start place, lines []byte) (bool, error) {
 		return false, err
 	}
 	defer file.Close()
-	found := make([]byte, len(lines))
-	n, err := file.ReadAt(found, start.Offset)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return false, err
-	}
-	for i := range n {
-		// A loss of power may leave zeros where data had not reached the disk.
-		if found[i] == 0 {
-			found[i] = lines[i]
-		}
-	}
-	if n == 0 || !bytes.HasPrefix(lines, found[:n]) {
-		return false, nil
-	}
-	// All the lines are written again: after a failed fsync, what can be read need not be on the disk.
-	if _, err = file.WriteAt(lines, start.Offset); err == nil {
-		err = file.Sync()
-	}
-	return err == nil, err
+	return finishAt(file, start.Offset, lines)
 }
 
 func (t textFile) find(wanted uint64) (string, error) {
@@ -181,13 +158,6 @@ func (t textFile) find(wanted uint64) (string, error) {
 }
 
 func inode(info fs.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }
-
-func appendDurably(file *os.File, data []byte) error {
-	if _, err := file.Write(data); err != nil {
-		return err
-	}
-	return file.Sync()
-}
 
 // expire rotates the text file once its first line is old. By the next rotation, every line of the file that is then overwritten is old too.
 func (w *textWriter) expire(before time.Time) error {
@@ -282,6 +252,6 @@ func keyOf(r *accounting.Record) recordKey {
 // sourceOf returns a test for the record that a line was made from.
 func sourceOf(line *accounting.Record) func(*pb.AccountingRecord) bool {
 	return func(record *pb.AccountingRecord) bool {
-		return len(record.Unstarted) == 0 && keyOf(accounting.RecordOf(record)) == keyOf(line)
+		return accounting.IsUsage(record) && keyOf(accounting.RecordOf(record)) == keyOf(line)
 	}
 }

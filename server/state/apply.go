@@ -23,7 +23,11 @@ var ErrUnknownKind = errors.New("it has entries that this release does not know"
 // record does not belong to this State, which must then be thrown away.
 func (s *State) Apply(record *pb.Record) (Effects, error) {
 	s.effects = Effects{}
+	queueBefore := s.queueBefore(record)
 	err := s.apply(record)
+	if job := s.effects.Job; err == nil && job != nil && job.Logged {
+		s.log(job, record, queueBefore)
+	}
 	return s.effects, err
 }
 
@@ -140,7 +144,7 @@ func (s *State) submitted(d *pb.Submitted, at *timestamppb.Timestamp) error {
 	}
 	job := &Job{
 		ID: id.Job(d.Job), Owner: d.Owner, Host: d.Host, Submitted: at.AsTime(), Script: d.Script,
-		Waiting: tasks, All: tasks,
+		Waiting: tasks, All: tasks, Logged: d.Logged,
 	}
 	if past := d.Inheritance; past != nil {
 		err = job.Inherit(past)

@@ -175,7 +175,7 @@ func (j *Job) stored() *pb.StoredJob {
 	stored := &pb.StoredJob{
 		Id: uint64(j.ID), Owner: j.Owner, Host: j.Host, Submitted: timestamppb.New(j.Submitted),
 		Revision: j.Revision, Script: j.Script, Definition: j.Definition(), Errors: j.Errors, Counts: j.Counts, LastRecord: j.LastRecord,
-		Reruns: maps.Clone(j.Reruns),
+		Reruns: maps.Clone(j.Reruns), Logged: j.Logged,
 	}
 	left := j.Unfinished()
 	for _, set := range storedSets(j, stored) {
@@ -191,7 +191,7 @@ func (s *State) restoreJob(stored *pb.StoredJob) error {
 	job := &Job{
 		ID: id.Job(stored.Id), Owner: stored.Owner, Host: stored.Host, Submitted: stored.Submitted.AsTime(),
 		Revision: stored.Revision, Script: stored.Script, Errors: stored.Errors,
-		Counts: stored.Counts, LastRecord: stored.LastRecord, Reruns: maps.Clone(stored.Reruns),
+		Counts: stored.Counts, LastRecord: stored.LastRecord, Reruns: maps.Clone(stored.Reruns), Logged: stored.Logged,
 	}
 	var err error
 	if job.All, err = TasksOf(stored.Definition.GetSpec()); err != nil {

@@ -40,6 +40,8 @@ type Job struct {
 	definition
 	// Revision counts the changes to its definition.
 	Revision uint64
+	// Logged says that the daily log tells of the job. It is settled at the submit, so the log has all of a job's course or none.
+	Logged bool
 
 	Waiting taskset.Set
 	Runs    map[id.Task]*Run

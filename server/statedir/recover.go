@@ -37,7 +37,7 @@ import (
 
 // serverFiles are a server's files, in a folder where an exec daemon may keep others. A restore moves them in this order,
 // so that no server starts on them before the last has come.
-var serverFiles = []string{storage.AuthorityFile, storage.AuthorityFile + authority.NextSuffix, ledger.TextFile, ledger.IndexFile, storage.RaftFolder, storage.StoreFile}
+var serverFiles = []string{storage.AuthorityFile, storage.AuthorityFile + authority.NextSuffix, ledger.TextFile, ledger.LogFolder, ledger.IndexFile, storage.RaftFolder, storage.StoreFile}
 
 func serverFilesIn(dir string) []string {
 	return slices.DeleteFunc(slices.Clone(serverFiles), func(name string) bool { return !exists(filepath.Join(dir, name)) })
@@ -197,7 +197,7 @@ func (r Recovery) recover(disk *storage.Storage, from core.Restoration) (found R
 		return found, errNoCopy
 	}
 	from.Exact, from.LastSequence = r.Exact, max(from.LastSequence, disk.Ledger.Last())
-	for record, err := range disk.Ledger.Query(&pb.AccountingRequest{After: loaded.LastSequence, Unstarted: true}) {
+	for record, err := range disk.Ledger.Query(&pb.AccountingRequest{After: loaded.LastSequence, Unstarted: true, Events: true}) {
 		if err != nil {
 			return found, err
 		}

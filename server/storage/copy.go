@@ -64,7 +64,7 @@ func (s *Storage) Copy(after uint64, send func(*pb.CopyPart) error) error {
 // copyRecords may stop before last. That loses nothing, since the store still has the records that the ledger lacks.
 func (s *Storage) copyRecords(after, last uint64, send func(*pb.CopyPart) error) error {
 	part := &pb.CopyPart{}
-	for record, err := range s.Ledger.Query(&pb.AccountingRequest{After: after, Unstarted: true}) {
+	for record, err := range s.Ledger.Query(&pb.AccountingRequest{After: after, Unstarted: true, Events: true}) {
 		if err != nil {
 			return err
 		} else if record.Sequence > last {

@@ -111,6 +111,9 @@ func (s *Storage) Commit(commit *pb.Commit) error {
 	if commit.KeepSince != nil {
 		s.Ledger.Expire(commit.KeepSince.AsTime())
 	}
+	if commit.KeepDaysSince != nil {
+		s.Ledger.ExpireDays(commit.KeepDaysSince.AsTime())
+	}
 	return nil
 }
 

@@ -21,28 +21,13 @@ import (
 	"gridiron/client/render"
 	"gridiron/client/script"
 	"gridiron/client/sge/submit"
-	"gridiron/execd/host/passwd"
+	"gridiron/client/takeover"
 	"gridiron/policy/options"
 	"gridiron/policy/pattern"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
-
-// Work is what waits in a dump, in the terms of an import.
-type Work struct {
-	*pb.ImportedWork
-	// Taken says that Grid Engine will not start the jobs.
-	Taken bool
-	// LastJob is the highest number of any job that Grid Engine had.
-	LastJob uint64
-	// Problems are about the jobs and reservations that could not be read.
-	Problems []*pb.ImportProblem
-	// Staying lists the jobs with tasks that go on in Grid Engine, and Blocked the moved jobs that wait for such tasks.
-	Staying, Blocked []uint64
-	// Unknown has, for each field that means nothing here, the jobs that have set it.
-	Unknown map[string][]uint64
-}
 
 // Reader makes the names in a dump this cluster's.
 type Reader struct {
@@ -52,17 +37,8 @@ type Reader struct {
 	User func(ctx context.Context, name string) (*pb.User, error)
 }
 
-// LookUpUser asks the name service of this host.
-func LookUpUser(ctx context.Context, name string) (*pb.User, error) {
-	account, err := passwd.ByName(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	return passwd.Caller(ctx, account.User.Uid)
-}
-
 // Read reads the work in a dump. It gives nil if the dump has none.
-func (r Reader) Read(ctx context.Context, dump string) (*Work, error) {
+func (r Reader) Read(ctx context.Context, dump string) (*takeover.Work, error) {
 	dir := filepath.Join(dump, Folder)
 	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -70,14 +46,14 @@ func (r Reader) Read(ctx context.Context, dump string) (*Work, error) {
 	if _, err := os.ReadDir(dir); err != nil {
 		return nil, fmt.Errorf("%s: %s", dir, cli.Reason(err))
 	}
-	in := &reading{Reader: r, Work: &Work{ImportedWork: &pb.ImportedWork{}, Unknown: map[string][]uint64{}}, dir: dir, users: map[string]*pb.User{}}
+	in := &reading{Reader: r, Work: takeover.NewWork(), dir: dir, users: map[string]*pb.User{}}
 	in.Taken = in.has(takenFile)
 	return in.Work, errors.Join(in.eachLine(queuesFile, in.readQueueState), in.eachLine(usageFile, in.readUsage), in.readReservations(ctx), in.readJobs(ctx))
 }
 
 type reading struct {
 	Reader
-	*Work
+	*takeover.Work
 	dir   string
 	users map[string]*pb.User
 	tasks taskTable
@@ -210,7 +186,7 @@ func (r *reading) readJobs(ctx context.Context) (err error) {
 	for _, number := range numbers {
 		r.LastJob = number
 		if name := (job{number: number}).file(xmlSuffix); r.tasks[number][waiting] != nil && r.has(name) {
-			r.note(number, r.open(number, name))
+			r.Note(number, r.open(number, name))
 		}
 		if !r.unfinished(number).Empty() {
 			r.Staying = append(r.Staying, number)
@@ -225,19 +201,13 @@ func (r *reading) readJobs(ctx context.Context) (err error) {
 			for _, other := range append(j.predecessors(predecessorsField), j.predecessors(taskPredecessorsField)...) {
 				add(other)
 			}
-			r.note(number, r.addJob(ctx, j))
+			r.Note(number, r.addJob(ctx, j))
 		}
 	}
 	for _, number := range numbers {
 		add(number)
 	}
 	return nil
-}
-
-func (r *reading) note(job uint64, problem error) {
-	if problem != nil {
-		r.Problems = append(r.Problems, &pb.ImportProblem{Subject: &pb.ImportProblem_Job{Job: job}, Message: problem.Error()})
-	}
 }
 
 func (r *reading) open(number uint64, name string) error {

@@ -16,6 +16,7 @@ import (
 	"gridiron/client/render"
 	"gridiron/client/script"
 	"gridiron/client/sge/submit"
+	"gridiron/client/takeover"
 	"gridiron/policy/options"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -108,7 +109,7 @@ func (m *master) dump(t *testing.T, take bool) string {
 	return must(dump, err)
 }
 
-func read(t *testing.T, dump string) (*Work, error) {
+func read(t *testing.T, dump string) (*takeover.Work, error) {
 	return Reader{Host: strings.ToLower, User: func(_ context.Context, name string) (*pb.User, error) {
 		return &pb.User{Name: name, Uid: render.If[uint32](name == "alice", 2001)}, nil
 	}}.Read(t.Context(), dump)

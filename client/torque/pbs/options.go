@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gridiron/client/cli"
+	"gridiron/execd/host/hostfs"
 	"gridiron/proto/wire"
 )
 
@@ -139,8 +140,10 @@ func Help(args []string, usage func() string) string {
 	case len(args) == 0:
 	case args[0] == "--help":
 		return usage()
-	case args[0] == "--version" || args[0] == "--about":
+	case args[0] == "--version":
 		return Version + "\n"
+	case args[0] == "--about": // tools look for the accounting log below HomeDir
+		return "HomeDir:   " + hostfs.StateDir + "\n" + Version + "\n"
 	}
 	return ""
 }

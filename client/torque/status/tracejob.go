@@ -14,6 +14,7 @@ import (
 	"gridiron/client/render"
 	"gridiron/client/torque"
 	"gridiron/client/torque/pbs"
+	"gridiron/policy/accounting/dailylog"
 	"gridiron/policy/jobattr"
 	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
@@ -183,11 +184,9 @@ func partialRecord(job *pb.JobStatus, run *pb.RunStatus) *pb.AccountingRecord {
 	return e
 }
 
-func queueOf(e *pb.AccountingRecord) string { return cmp.Or(e.EnteredQueue, e.Queue, anyQueue) }
-
 // enqueueEvents logs the queue that a job was submitted to and, if it is another, the queue that it went to.
 func enqueueEvents(e *pb.AccountingRecord) (list []event) {
-	for _, queue := range slices.Compact([]string{cmp.Or(e.FirstQueue, queueOf(e)), queueOf(e)}) {
+	for _, queue := range dailylog.Queues(e) {
 		at := e.Submitted.AsTime()
 		list = append(list, event{at, serverLog, "enqueuing into " + queue + ", state 1 hop 1"}, event{at, accountingLog, "queue=" + queue})
 	}
@@ -198,7 +197,7 @@ func enqueueEvents(e *pb.AccountingRecord) (list []event) {
 func runEvents(e *pb.AccountingRecord) (list []event) {
 	if at := e.Started.AsTime(); e.Started != nil {
 		list = append(list, event{at, schedulerLog, "Job Run"}, event{at, serverLog, "Job Run on " + jobattr.ExecHost(jobattr.Allocation(e))},
-			event{at, accountingLog, pairs(startRecord(e)) + " "})
+			event{at, accountingLog, pairs(dailylog.Start(e)) + " "})
 	}
 	if e.Verdict == nil {
 		return list
@@ -221,51 +220,12 @@ func runEvents(e *pb.AccountingRecord) (list []event) {
 	if e.Disposition != pb.Disposition_DISPOSITION_DONE {
 		add(serverLog, render.IfElse(e.Disposition == pb.Disposition_DISPOSITION_PARKED, "Job held until qrls", "Job requeued"))
 	} else if e.Unstarted == nil {
-		add(serverLog, pairs(exitAttributes(e)))
-		add(accountingLog, pairs(append(endRecord(e), exitAttributes(e)...)))
+		add(serverLog, pairs(dailylog.Exit(e)))
+		add(accountingLog, pairs(dailylog.End(e)))
 	}
 	return list
 }
 
 func pairs(attributes []jobattr.Attribute) string {
 	return strings.Join(render.Map(attributes, jobattr.Attribute.String), " ")
-}
-
-func startRecord(e *pb.AccountingRecord) []jobattr.Attribute {
-	s, allocation, resources := attributeList{epoch: true}, jobattr.Allocation(e), reslist.List(e.Asked).Shown()
-	s.add("user", e.Owner)
-	s.add("group", e.Group)
-	s.add("account", e.Account)
-	s.add("jobname", jobattr.Subject{Member: e.Array, Task: e.Task}.Name(e.Name))
-	s.add("queue", queueOf(e))
-	for _, name := range []string{"ctime", "qtime", "etime"} {
-		s.addTime(name, e.Submitted)
-	}
-	s.addIf(!e.Array && e.Starts > 0, "start_count", e.Starts)
-	s.addTime("start", cmp.Or(e.Started, e.Ended))
-	s.add("owner", strings.TrimSuffix(e.Owner+"@"+e.SubmitHost, "@"))
-	s.add("exec_host", jobattr.ExecHost(allocation))
-	s.add("exec_gpus", jobattr.ExecGPUs(allocation))
-	if nodes := resources.Value(reslist.Nodes); nodes != "" {
-		resources = resources.With(reslist.Nodect, fmt.Sprint(len(jobattr.Hosts(allocation)))).With("neednodes", nodes)
-	}
-	s.addResources(resources)
-	return s.attributes
-}
-
-func endRecord(e *pb.AccountingRecord) []jobattr.Attribute {
-	s := attributeList{attributes: startRecord(e), epoch: true}
-	s.add("session", fmt.Sprint(e.Pid))
-	s.add("total_execution_slots", fmt.Sprint(e.Slots))
-	s.add("unique_node_count", fmt.Sprint(len(jobattr.Hosts(jobattr.Allocation(e)))))
-	s.addTime("end", e.Ended)
-	return s.attributes
-}
-
-// exitAttributes lists the exit status and the usage. Unlike qstat, it gives cput in seconds.
-func exitAttributes(e *pb.AccountingRecord) []jobattr.Attribute {
-	status, _ := jobattr.ExitStatus(e)
-	used := jobattr.Used(e.Usage, jobattr.Walltime(e))
-	used[0].Value = fmt.Sprint(jobattr.CPUTime(e.Usage))
-	return append([]jobattr.Attribute{{Name: "Exit_status", Value: fmt.Sprint(status)}}, used...)
 }

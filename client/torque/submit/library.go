@@ -24,7 +24,7 @@ import (
 
 var attributeLetters = map[string]byte{
 	"Account_Name": 'A', "Checkpoint": 'c', "destination": 'q', "Error_Path": 'e', "Execution_Time": 'a', "Hold_Types": 'h',
-	"init_work_dir": 'd', "job_arguments": 'F', "job_array_request": 't', "Job_Name": 'N', "Join_Path": 'j', "Keep_Files": 'k',
+	"init_work_dir": 'd', "job_arguments": 'F', "job_array_request": 't', "Job_Name": 'N', "L_Request": 'L', "Join_Path": 'j', "Keep_Files": 'k',
 	"Mail_Points": 'm', "Mail_Users": 'M', "Output_Path": 'o', "Priority": 'p', "Rerunable": 'r', "Shell_Path_List": 'S',
 	"User_List": 'u', "Variable_List": 'v',
 }

@@ -29,15 +29,21 @@ func exportCommand() *cobra.Command {
 	var qconf string
 	var takeJobs bool
 	command := &cobra.Command{
-		Use:   "export sge DIR",
-		Short: "Write a running Grid Engine's configuration, accounting and waiting jobs into a new folder",
-		Args:  systemAndFolder("sge"),
+		Use:   "export sge|torque DIR",
+		Short: "Write the configuration, accounting and waiting jobs of a running Grid Engine or Torque into a new folder",
+		Args:  systemAndFolder("sge", "torque"),
 		RunE: func(command *cobra.Command, args []string) error {
-			return migrate.Export(command.Context(), os.Stdout, qconf, args[1], takeJobs)
+			switch {
+			case args[0] == "sge":
+				return migrate.Export(command.Context(), os.Stdout, qconf, args[1], takeJobs)
+			case qconf != "":
+				return errors.New("--qconf is for Grid Engine; Torque's commands are taken from the PATH")
+			}
+			return migrate.ExportTorque(command.Context(), os.Stdout, args[1], takeJobs)
 		},
 	}
 	command.Flags().StringVar(&qconf, "qconf", "", "the qconf to ask (default: the first on the PATH that is not Gridiron's, else Gridiron's)")
-	command.Flags().BoolVar(&takeJobs, "take-jobs", false, "put the waiting jobs on hold in Grid Engine, so that an import may take them over")
+	command.Flags().BoolVar(&takeJobs, "take-jobs", false, "put the waiting jobs on hold in the old system, so that an import may take them over")
 	return command
 }
 
@@ -46,9 +52,9 @@ func importCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "import (sge|torque DIR | maui|accounting FILE)",
 		Short: "Take over the site in a dump, all or nothing (managers only)",
-		Long: "Replaces this cluster's configuration by that in a folder. For sge, that is from `gridiron export`, and its accounting is loaded.\n" +
-			"For torque, it holds print-server.txt (qmgr -c 'print server'), nodes (server_priv/nodes) and pbsnodes-l-n.txt (pbsnodes -l -n).\n" +
-			"With accounting, it only adds the records in an accounting file of any Grid Engine that the cluster does not have yet.",
+		Long: "Replaces this cluster's configuration by that in a folder from `gridiron export`, and adds its accounting and its taken jobs.\n" +
+			"With accounting, it only adds the records that the cluster does not have yet. FILE is an accounting file of any\n" +
+			"Grid Engine, one of Torque's daily files, or a folder of those. With maui, it only replaces the policy of a maui.cfg.",
 		Args: systemAndFolder("sge", "torque", "maui", "accounting"),
 		RunE: withClient(func(command *cobra.Command, cluster *client.Client, args []string) error {
 			switch args[0] {
@@ -86,7 +92,7 @@ func simulateCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar(&s.SWF, "swf", "", "replay a `FILE` in the Standard Workload Format")
-	flags.StringVar(&s.Accounting, "accounting", "", "replay a Grid Engine accounting `FILE`")
+	flags.StringVar(&s.Accounting, "accounting", "", "replay an accounting `FILE` of Grid Engine or Torque, or a folder of Torque's")
 	flags.BoolVar(&s.History, "history", false, "replay this cluster's accounting")
 	flags.Uint32Var(&s.Slots, "slots", 0, "on `N` slots that are all alike")
 	flags.BoolVar(&s.Site, "site", false, "on this cluster's hosts and queues, under its rules")
