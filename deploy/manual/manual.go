@@ -72,7 +72,7 @@ func Write(prefix string, gridiron *cobra.Command) error {
 
 func generate(gridiron *cobra.Command) (map[string]string, error) {
 	classic := forms()
-	pages := slices.Concat(nativePages(gridiron), objectPages())
+	pages := slices.Concat(nativePages(gridiron), objectPages(), []*page{pbsConfigPage()})
 	for command, forms := range classic {
 		if _, known := topics[command]; !known {
 			return nil, fmt.Errorf("%s has no topic", command)

@@ -65,6 +65,24 @@ func classicPage(command string, forms []form) *page {
 	return p
 }
 
+// pbsConfigPage is written out, since deploy/root/pbs-config is a shell script and has no table of options.
+func pbsConfigPage() *page {
+	p := newPage("pbs-config", 1, "say where libtorque and its headers are")
+	p.heading("Synopsis")
+	p.usage("pbs-config", "OPTION...")
+	p.heading("Options")
+	p.item("--cflags", "", "the compiler's options")
+	p.item("--libs", "", "the linker's options")
+	p.item("--prefix", "", "the folder that Gridiron is installed in")
+	p.item("--bindir", "", "the folder of the commands")
+	p.item("--libdir", "", "the folder of the library")
+	p.item("--includedir", "", "the folder of the headers")
+	p.item("--version", "", "the release of Torque that the library follows")
+	p.item("--package", "", "the word pbs")
+	p.seeAlso("reference/libtorque.md", "gridiron(1)")
+	return p
+}
+
 func (p *page) environment() {
 	p.heading("Environment")
 	p.item(hostfs.SocketVariable, "", "the socket of the daemon to call, instead of the one in "+hostfs.RuntimeDir)
