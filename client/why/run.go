@@ -143,7 +143,7 @@ func adviseOnLaunchers(rep *reporter) {
 
 func (r *Run) describe() string {
 	if jobinfo.Suspended(r.RunStatus) && !r.Stopping {
-		return "is suspended" + render.If(r.QueueSuspended, ", because its queue is") + render.If(r.ThresholdSuspended && !r.QueueSuspended, ", because its host is overloaded")
+		return "is suspended" + render.If(r.Preempted, ", to make room for the jobs of a queue above its own") + render.If(r.QueueSuspended && !r.Preempted, ", because its queue is") + render.If(r.ThresholdSuspended && !r.QueueSuspended, ", because its host is overloaded")
 	}
 	state := render.IfElse(r.Deleted, "is being deleted", render.IfElse(r.Stopping, "is ending", "is running"))
 	switch r.problem() {

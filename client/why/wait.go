@@ -215,10 +215,10 @@ func (w *Wait) reportObstacles(rep *reporter) {
 	}
 }
 
-// closures lists why the closed queue instances are in the error state or overloaded.
+// closures lists why the closed queue instances are offline, in the error state or overloaded.
 func (w *Wait) closures() (lines []string) {
 	for _, queue := range w.Closed {
-		for _, cause := range slices.Concat(queue.Errors, queue.Alarms, queue.SuspendAlarms) {
+		for _, cause := range slices.Concat(queue.Closures, queue.Errors, queue.Alarms, queue.SuspendAlarms) {
 			lines = append(lines, fmt.Sprintf("%s@%s: %s", queue.Queue, queue.Host, cause))
 		}
 	}

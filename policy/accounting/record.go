@@ -109,6 +109,9 @@ func RecordOf(e *pb.AccountingRecord) *Record {
 		Class: e.Class, SubmitHost: e.SubmitHost, Directory: string(e.Directory), BoundCores: e.BoundCores, PeakRSS: float64(usage.GetPeakMemoryBytes()),
 	}
 	r.CPU, r.Elapsed, r.PeakPSS = r.UserTime+r.SystemTime, r.RunTime(), r.PeakRSS
+	if held := e.ReservedUsage; held != nil {
+		r.CPU, r.Memory, r.PeakMemory = held.UserTime.AsDuration().Seconds(), held.MemoryByteSeconds/Gigabyte, float64(held.PeakMemoryBytes)
+	}
 	if !r.Started.IsZero() {
 		r.Wallclock = max(0, r.Ended.Unix()-r.Started.Unix())
 	}

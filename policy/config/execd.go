@@ -28,6 +28,8 @@ type ExecdParams struct {
 	// UseSubmitGroup runs a job with the primary group that it was submitted with.
 	UseSubmitGroup                   bool
 	InheritVariables, SetLibraryPath bool
+	// With these, the accounting and the share tree count what a run has held, and not what it has used.
+	AccountReserved, ShareReserved bool
 }
 
 func execdParams(p *ExecdParams) Syntax {
@@ -66,6 +68,10 @@ func (p *ExecdParams) set(c *compiler, item string) (err error) {
 		err = lenient(boolean(&p.UseSubmitGroup), flag)
 	case "INHERIT_ENV":
 		err = lenient(boolean(&p.InheritVariables), flag)
+	case "ACCT_RESERVED_USAGE":
+		err = lenient(boolean(&p.AccountReserved), flag)
+	case "SHARETREE_RESERVED_USAGE":
+		err = lenient(boolean(&p.ShareReserved), flag)
 	case "SET_LIB_PATH":
 		err = lenient(boolean(&p.SetLibraryPath), flag)
 	default:

@@ -32,6 +32,8 @@ type Host struct {
 	Settings *Settings
 	// Instances are the host's queues, in the order of Cluster.Instances.
 	Instances []*Instance
+	// Hierarchies has one entry for each instance with slot-wise subordinates. Each comes after those that lie within it.
+	Hierarchies []Hierarchy
 }
 
 // UsageScaling has the factors by which a host's jobs count towards their owners' past usage.
@@ -96,6 +98,7 @@ func (c *Cluster) indexHosts() {
 	partitions := map[string]bool{}
 	c.properties = map[string]bool{}
 	for _, host := range c.Hosts {
+		host.findHierarchies()
 		partitions[host.Partition] = true
 		for _, property := range host.Properties {
 			c.properties[property] = true

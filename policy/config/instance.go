@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -47,6 +46,8 @@ type Instance struct {
 	SuspendCount      int
 	SuspendInterval   time.Duration
 	Subordinates      []Subordinate
+	// SlotThreshold is 0 unless the subordination is slot-wise.
+	SlotThreshold int
 	// Calendar is nil if the queue is always open.
 	Calendar *calendar.Calendar
 	// Checkpoints are the names in ckpt_list.
@@ -129,7 +130,7 @@ func qconfQueueAttributes(q *queueDraft) []Attribute {
 		{"owner_list", None, list(&q.Owners), "Users who may disable and suspend the queue."},
 		{"user_lists", None, userSets(&q.Access.Allowed), helpAllowed},
 		{"xuser_lists", None, userSets(&q.Access.Denied), helpDenied},
-		{"subordinate_list", None, subordinates(&q.Subordinates), "QUEUE[=SLOTS]: queues that are suspended on a host while SLOTS of this queue's slots there, or all of them, are in use."},
+		{"subordinate_list", None, subordinates(&q.Subordinates, &q.SlotThreshold), "QUEUE[=SLOTS]: queues that are suspended on a host while SLOTS of this queue's slots there, or all of them, are in use. With slots=N(QUEUE[:SEQ][:sr or lr],...), single jobs of theirs are suspended to keep N slots running."},
 		{complexValues, None, values(&q.complexValues).then(q.checkComplexValues), "The resources that the queue offers on each host."},
 		{"projects", None, projects(&q.Access.Projects), helpProjects},
 		{"xprojects", None, projects(&q.Access.DeniedProjects), helpDeniedProjects},
@@ -289,45 +290,6 @@ func (c Objects) OverridesByHost(setting *pb.Setting) (onHost map[string]*pb.Ove
 		}
 	}
 	return onHost, ambiguous
-}
-
-// Subordinate is a queue that is suspended on a host while its superior queue is busy there.
-type Subordinate struct {
-	Queue string
-	// Threshold is how many of the superior's slots must be in use; 0 means all of them.
-	Threshold int
-}
-
-// subordinates takes QUEUE[=SLOTS] items.
-func subordinates(into *[]Subordinate) Syntax {
-	return pairs(",").then(func(_ *compiler, text string) error {
-		*into = nil
-		if strings.Contains(text, "(") {
-			return unsupportedf("slot-wise subordination, as in %q: write QUEUE[=SLOTS]", text)
-		}
-		return nil
-	}).eachItem(func(c *compiler, item string) error {
-		queue, slots, given := strings.Cut(item, "=")
-		threshold, err := strconv.ParseUint(slots, 10, 31)
-		if given && err != nil {
-			return fmt.Errorf("%q is not QUEUE[=SLOTS]", item)
-		}
-		*into = append(*into, Subordinate{queue, int(threshold)})
-		return c.subordinate(queue)
-	})
-}
-
-// subordinate records that the queue being read suspends another on some host, and refuses a cycle.
-func (c *compiler) subordinate(queue string) error {
-	superior := c.owner.Name
-	if slices.Contains(c.suspends[superior], queue) {
-		return nil
-	}
-	if slices.Contains(closure([]string{queue}, func(name string) []string { return c.suspends[name] }), superior) {
-		return unsupportedf("a cycle of subordinates: %q would be its own, through %q", superior, queue)
-	}
-	c.suspends[superior] = append(c.suspends[superior], queue)
-	return c.require(Key{pb.Kind_KIND_QUEUE, queue})
 }
 
 // calendarDraft is a Calendar while its attributes are read.

@@ -39,7 +39,7 @@ func TestPolicySettingsAreCompiled(t *testing.T) {
 	big, rest := s.Quotas[0].Rules[0], s.Quotas[0].Rules[1]
 	for name, pair := range map[string][2]any{
 		"warnings":     {len(c.warnings), 0},
-		"subordinates": {n1.Subordinates, []Subordinate{{"low.q", 2}}},
+		"subordinates": {n1.Subordinates, []Subordinate{{Queue: "low.q", Threshold: 2}}},
 		"calendar":     {[]any{n1.Calendar.At(time.Unix(8*3600, 0).UTC()), s.Instances[1].Calendar}, []any{calendar.Closed, (*calendar.Calendar)(nil)}},
 		"methods":      {[]Hook{n1.Suspend, n1.Resume, n1.Terminate}, []Hook{{Signal: 20}, {Signal: 18}, {User: "root", Words: []string{"/bin/end", "$job_pid"}}}},
 		"checkpoint":   {*s.Checkpoints[n1.Checkpoints[0]], Checkpoint{Directory: "/tmp", Signal: 12, When: "xm"}},
@@ -71,7 +71,8 @@ func TestPolicyRefusals(t *testing.T) {
 		`"alice" is still referenced in share tree`:    c.remove(alice),
 		`"all.q" would be its own`:                     c.set(allQueue, "subordinate_list all.q"),
 		`support a cycle`:                              c.set(lowQueue, "subordinate_list@n2 all.q"),
-		`support slot-wise`:                            c.set(allQueue, "subordinate_list slots=2(low.q:1:sr, b.q)"),
+		`"low.q:1:xr" is not QUEUE`:                    c.set(allQueue, "subordinate_list slots=2(low.q:1:xr)"),
+		`cannot stand beside`:                          c.set(allQueue, "subordinate_list slots=2(low.q),b.q"),
 		`"low.q=x" is not`:                             c.set(allQueue, "subordinate_list low.q=x"),
 		`"SIGNAL" is not a signal`:                     c.set(allQueue, "suspend_method SIGNAL"),
 		`cannot have USER@`:                            c.set(allQueue, "starter_method root@/bin/sh"),

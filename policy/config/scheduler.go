@@ -15,6 +15,8 @@ import (
 type Scheduler struct {
 	// BySeqNo prefers queues by their sequence number before their load.
 	BySeqNo bool
+	// LoadFormula is nil for the default, under which a host's load is the share of its slots that are taken.
+	LoadFormula []LoadTerm
 	// DefaultDuration is assumed of a job with no time limit; 0 is for ever.
 	DefaultDuration time.Duration
 
@@ -53,8 +55,8 @@ func schedulerAttributes(cluster *Cluster) []Attribute {
 		{"queue_sort_method", "load", isFirst(&s.BySeqNo, "seqno", "load", None), "Whether seq_no or load counts first in the choice of a queue."},
 		{"job_load_adjustments", None, pairs(",").ignored(), "The load that a new job is taken to add."},
 		{"load_adjustment_decay_time", "0:7:30", interval, "How long job_load_adjustments applies to a new job."},
-		{"load_formula", "np_load_avg", text, "What counts as a host's load."},
-		{"host_sort_formula", "np_load_avg", text.ifGiven(), "Univa's name for load_formula."},
+		{"load_formula", defaultFormula, s.loadFormula("load_formula"), "What counts as a host's load: a sum of load values and consumables, each times a weight. The lowest goes first."},
+		{"host_sort_formula", defaultFormula, s.loadFormula("host_sort_formula").ifGiven(), "Univa's name for load_formula."},
 		{"schedd_job_info", "true", text, "Gridiron can always say why a job waits."},
 		{"flush_submit_sec", "0", amount, helpEvents},
 		{"flush_finish_sec", "0", amount, helpEvents},

@@ -64,10 +64,10 @@ func (c *Condition) capacity(d *resource.Definition) (float64, bool) {
 	return 0, false
 }
 
-// SetCapacities takes the memory and the scratch space that a host has for jobs. Either may be nil.
+// SetCapacities takes the memory and the scratch space that a host has for jobs, at each of its reports. Either may be nil.
 func (c *Cluster) SetCapacities(host string, memory, scratch *uint64) {
 	condition := c.Hosts[host]
-	if memory == nil || condition.memory == nil || *memory != *condition.memory {
+	if memory == nil || condition.memory == nil || *memory != *condition.memory || c.Config.Scheduler.LoadFormula != nil {
 		c.index.touch(host)
 	}
 	condition.memory, condition.scratch = memory, scratch

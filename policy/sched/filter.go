@@ -204,12 +204,12 @@ func queueIsStarted(s *search, at location) objection {
 }
 
 func calendarStaysOpen(s *search, at location) objection {
-	if calendar := at.instance.Calendar; calendar != nil {
-		if from, limit := cmp.Or(s.from, s.cluster.Now), s.request.TimeLimit(); limit > 0 && !calendar.OpenThroughout(from, from.Add(limit)) {
-			return objection{pb.Obstacle_KIND_UNAVAILABLE, "its calendar closes it before the job's time limit is up"}
-		}
+	if at.instance.Calendar == nil {
+		return objection{}
 	}
-	return objection{}
+	from, limit := cmp.Or(s.from, s.cluster.Now), s.request.timeLimitIn(at.instance)
+	closes := limit > 0 && !at.instance.Calendar.OpenThroughout(from, from.Add(limit))
+	return objectIf(closes, pb.Obstacle_KIND_UNAVAILABLE, "its calendar closes it before the job's time limit is up")
 }
 
 func picks(cfg *config.Cluster, patterns []config.QueuePattern, instance *config.Instance) bool {

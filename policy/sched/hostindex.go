@@ -14,7 +14,7 @@ import (
 
 // hostIndex keeps hosts in the order of their scores, so that the cost of a search does not grow with the cluster.
 //
-// It is an exact cache. A start, an end or a reported capacity marks its hosts, which are scored again at the next search.
+// It is an exact cache. A start, an end, a reported capacity or, under a load_formula, any report marks its hosts, which are scored again at the next search.
 // A change of the configuration replaces the whole index.
 type hostIndex struct {
 	cluster *Cluster
@@ -70,7 +70,7 @@ func (x *hostIndex) all() []hostScore {
 	if x.idle == nil {
 		for _, host := range x.cluster.Config.Hosts {
 			if len(host.Instances) > 0 {
-				x.idle = append(x.idle, scoreHost(x.cluster.Config, host, 0, host.Instances[0].SeqNo, false))
+				x.idle = append(x.idle, scoreHost(x.cluster.Config, host, 0, host.Instances[0].SeqNo))
 			}
 		}
 		slices.SortFunc(x.idle, hostScore.compare)
@@ -95,7 +95,7 @@ func (x *hostIndex) free(packing bool) *freeHosts {
 	for name := range free.stale {
 		free.remove(name)
 		if host := x.cluster.Config.Hosts[name]; host != nil && slices.ContainsFunc(host.Instances, x.hasFreeSlot) {
-			free.insert(scoreHost(x.cluster.Config, host, float64(x.cluster.Runs.SlotsOn(name)), host.Instances[0].SeqNo, packing), x.leftOn(host))
+			free.insert(scoreHost(x.cluster.Config, host, x.cluster.loadOf(host, float64(x.cluster.Runs.SlotsOn(name)), packing), host.Instances[0].SeqNo), x.leftOn(host))
 		}
 	}
 	free.stale = emptied(free.stale)

@@ -57,6 +57,19 @@ func (s InstanceState) Stopped() string {
 	return ""
 }
 
+// Closures says what keeps the instance closed that qmod -d has not done.
+func (s InstanceState) Closures() (reasons []string) {
+	if host := s.cluster.Config.Hosts[s.instance.Host]; host.Offline && host.Note != "" {
+		reasons = append(reasons, "host "+host.Name+" is offline: "+host.Note)
+	} else if host.Offline {
+		reasons = append(reasons, "host "+host.Name+" is offline")
+	}
+	if !s.instance.ClusterQueue.Started {
+		reasons = append(reasons, "queue "+s.instance.Queue+" is stopped")
+	}
+	return reasons
+}
+
 // Calendar is what the instance's calendar says now.
 func (s InstanceState) Calendar() calendar.State {
 	if s.instance.Calendar == nil {
@@ -69,7 +82,7 @@ func (s InstanceState) Calendar() calendar.State {
 func (s InstanceState) Subordinated() bool {
 	for _, above := range s.cluster.Config.Hosts[s.instance.Host].Instances {
 		for _, subordinate := range above.Subordinates {
-			if subordinate.Queue == s.instance.Queue && s.cluster.Runs.SlotsIn(above.InstanceName) >= max(1, cmp.Or(subordinate.Threshold, above.Slots)) {
+			if above.SlotThreshold == 0 && subordinate.Queue == s.instance.Queue && s.cluster.Runs.SlotsIn(above.InstanceName) >= max(1, cmp.Or(subordinate.Threshold, above.Slots)) {
 				return true
 			}
 		}

@@ -178,6 +178,19 @@ func (r *Request) runTime(allocation *pb.Allocation) time.Duration {
 	return time.Duration(longest * float64(time.Second))
 }
 
+// timeLimitIn is the run time that the job states or, without that, the lowest that a queue gives it; 0 for none.
+func (r *Request) timeLimitIn(instance *config.Instance) time.Duration {
+	if own := r.TimeLimit(); own > 0 {
+		return own
+	}
+	hard, _ := r.limit("h_rt", true, []*config.Instance{instance})
+	soft, _ := r.limit("s_rt", true, []*config.Instance{instance})
+	if seconds := min(hard, soft); seconds < longestRun.Seconds() {
+		return time.Duration(seconds * float64(time.Second))
+	}
+	return 0
+}
+
 // expectedRunTime is runTime, or the d_rt of the job or its queues if that is shorter. A d_rt ends no run.
 func (r *Request) expectedRunTime(allocation *pb.Allocation) time.Duration {
 	limit := r.runTime(allocation)

@@ -142,8 +142,8 @@ func (p *pass) consider(cl *class) []Holding {
 
 // fitNow is search.fitNow from the class's bookmark.
 func (p *pass) fitNow(s *search, cl *class) *pb.Allocation {
-	// Packing moves a host forward with each start, and each environment and each set has hosts of its own.
-	if s.request.packs() || len(s.request.environments) > 1 || len(s.hostSets()) > 1 {
+	// Packing and formulas may move a host forward with each start, and each environment and each set has hosts of its own.
+	if s.request.packs() || p.cluster.Config.Scheduler.LoadFormula != nil || len(s.request.environments) > 1 || len(s.hostSets()) > 1 {
 		return s.fitNow(p.cluster, nil)
 	}
 	mark := p.bookmarks[cl]

@@ -386,7 +386,7 @@ func (r *Request) choices() []*config.ParallelEnvironment {
 }
 
 // packs reports whether the job prefers the fullest hosts. See scoreHost.
-func (r *Request) packs() bool { return r.chunks != nil }
+func (r *Request) packs() bool { return r.chunks != nil && r.config.Server.NodePack }
 
 // widest is the most slots that the job would take, and the most hosts that those could lie on.
 func (r *Request) widest() (slots, hosts int) {

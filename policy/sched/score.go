@@ -20,17 +20,25 @@ func (a hostScore) compare(b hostScore) int {
 	return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(a.second, b.second), cmp.Compare(a.host.Name, b.host.Name))
 }
 
-// scoreHost prefers the host with the least share of its slots taken. Packing prefers
-// the most, since filling hosts leaves whole ones for the chunks that need them.
-func scoreHost(cfg *config.Cluster, host *config.Host, used float64, seqNo int, packing bool) hostScore {
-	load := used / float64(max(slotsOf(host), 1))
-	if packing {
-		load = -load
-	}
+// scoreHost prefers the host with the least load.
+func scoreHost(cfg *config.Cluster, host *config.Host, load float64, seqNo int) hostScore {
 	if cfg.Scheduler.BySeqNo {
 		return hostScore{float64(seqNo), load, host}
 	}
 	return hostScore{load, float64(seqNo), host}
+}
+
+// loadOf is the share of a host's slots that are taken, unless the site has a formula. Packing prefers
+// the fullest host, since filling hosts leaves whole ones for the chunks that need them.
+func (c *Cluster) loadOf(host *config.Host, used float64, packing bool) float64 {
+	switch share := used / float64(max(slotsOf(host), 1)); {
+	case c.Config.Scheduler.LoadFormula != nil:
+		return c.formulaLoad(host)
+	case packing:
+		return -share
+	default:
+		return share
+	}
 }
 
 func slotsOf(host *config.Host) (slots int) {
@@ -158,7 +166,11 @@ func (s *search) judgeHost(host *config.Host) candidateHost {
 	if c.queues != nil {
 		slices.SortStableFunc(c.queues, func(a, b candidateQueue) int { return cmp.Compare(a.misses, b.misses) })
 		c.queues = compatible(c.queues)
-		c.hostScore = scoreHost(s.cluster.Config, host, used, c.queues[0].SeqNo, s.request.packs())
+		load := 0.0
+		if s.busy || s.views != nil { // an idle cluster has no load, whatever its hosts report
+			load = s.cluster.loadOf(host, used, s.request.packs())
+		}
+		c.hostScore = scoreHost(s.cluster.Config, host, load, c.queues[0].SeqNo)
 	}
 	return c
 }
@@ -169,6 +181,9 @@ func (s *search) judgeQueue(onHost room, at location) (candidateQueue, objection
 	q.narrow(onHost)
 	if instance.SharesHost {
 		q.bound(max(at.host.Processors-int(s.used(level{host: instance.Host}, config.Slots)), 0), config.Slots)
+	}
+	if at.host.Hierarchies != nil {
+		q.bound(s.slotsBelowThresholds(at), config.Slots)
 	}
 	if r.reservation() != 0 {
 		q.narrow(s.room(s.cluster.Reservations.tier(r, instance.InstanceName)))

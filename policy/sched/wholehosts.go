@@ -107,7 +107,7 @@ func hostIsNotReserved(s *search, at location) objection {
 		return objection{}
 	}
 	from, job := cmp.Or(s.from, s.cluster.Now).In(s.cluster.Now.Location()), s.request.credentials(at.instance.Queue)
-	until := from.Add(min(cmp.Or(s.lasts, s.request.duration(), longestRun), queueTimeLimit(at.instance)))
+	until := from.Add(min(cmp.Or(s.lasts, s.request.duration(), longestRun), cmp.Or(s.request.timeLimitIn(at.instance), longestRun)))
 	within := false
 	for _, r := range reservations {
 		named := asked != nil && r.isCalled(*asked)

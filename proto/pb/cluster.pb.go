@@ -444,6 +444,8 @@ const (
 	QueueOutcome_RESULT_UNCHANGED     QueueOutcome_Result = 2
 	QueueOutcome_RESULT_NO_SUCH_QUEUE QueueOutcome_Result = 3
 	QueueOutcome_RESULT_DENIED        QueueOutcome_Result = 4
+	// The instance was to be enabled, and something else keeps it closed.
+	QueueOutcome_RESULT_STAYS_CLOSED QueueOutcome_Result = 5
 )
 
 // Enum value maps for QueueOutcome_Result.
@@ -454,6 +456,7 @@ var (
 		2: "RESULT_UNCHANGED",
 		3: "RESULT_NO_SUCH_QUEUE",
 		4: "RESULT_DENIED",
+		5: "RESULT_STAYS_CLOSED",
 	}
 	QueueOutcome_Result_value = map[string]int32{
 		"RESULT_UNSPECIFIED":   0,
@@ -461,6 +464,7 @@ var (
 		"RESULT_UNCHANGED":     2,
 		"RESULT_NO_SUCH_QUEUE": 3,
 		"RESULT_DENIED":        4,
+		"RESULT_STAYS_CLOSED":  5,
 	}
 )
 
@@ -2021,7 +2025,9 @@ type QueueOutcome struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Result QueueOutcome_Result    `protobuf:"varint,1,opt,name=result,proto3,enum=gridiron.v1.QueueOutcome_Result" json:"result,omitempty"`
 	// QUEUE@HOST, or the pattern that matched none.
-	Instance      string `protobuf:"bytes,2,opt,name=instance,proto3" json:"instance,omitempty"`
+	Instance string `protobuf:"bytes,2,opt,name=instance,proto3" json:"instance,omitempty"`
+	// With RESULT_STAYS_CLOSED: why, and what opens it.
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2066,6 +2072,13 @@ func (x *QueueOutcome) GetResult() QueueOutcome_Result {
 func (x *QueueOutcome) GetInstance() string {
 	if x != nil {
 		return x.Instance
+	}
+	return ""
+}
+
+func (x *QueueOutcome) GetReason() string {
+	if x != nil {
+		return x.Reason
 	}
 	return ""
 }
@@ -3156,16 +3169,18 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\x15ControlQueuesResponse\x12+\n" +
 	"\x06caller\x18\x01 \x01(\v2\x13.gridiron.v1.CallerR\x06caller\x125\n" +
 	"\boutcomes\x18\x02 \x03(\v2\x19.gridiron.v1.QueueOutcomeR\boutcomes\x12(\n" +
-	"\x04jobs\x18\x03 \x03(\v2\x14.gridiron.v1.OutcomeR\x04jobs\"\xda\x01\n" +
+	"\x04jobs\x18\x03 \x03(\v2\x14.gridiron.v1.OutcomeR\x04jobs\"\x8c\x02\n" +
 	"\fQueueOutcome\x128\n" +
 	"\x06result\x18\x01 \x01(\x0e2 .gridiron.v1.QueueOutcome.ResultR\x06result\x12\x1a\n" +
-	"\binstance\x18\x02 \x01(\tR\binstance\"t\n" +
+	"\binstance\x18\x02 \x01(\tR\binstance\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\x8d\x01\n" +
 	"\x06Result\x12\x16\n" +
 	"\x12RESULT_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vRESULT_DONE\x10\x01\x12\x14\n" +
 	"\x10RESULT_UNCHANGED\x10\x02\x12\x18\n" +
 	"\x14RESULT_NO_SUCH_QUEUE\x10\x03\x12\x11\n" +
-	"\rRESULT_DENIED\x10\x04\"\x92\x01\n" +
+	"\rRESULT_DENIED\x10\x04\x12\x17\n" +
+	"\x13RESULT_STAYS_CLOSED\x10\x05\"\x92\x01\n" +
 	"\x11IssueTokenRequest\x125\n" +
 	"\blifetime\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\blifetime\x12\x1a\n" +
 	"\breusable\x18\x02 \x01(\bR\breusable\x12\x12\n" +

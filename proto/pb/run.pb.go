@@ -1268,7 +1268,9 @@ type AccountingRecord struct {
 	// Present if the record also goes to the daily log.
 	LogEntry *LogEntry `protobuf:"bytes,55,opt,name=log_entry,json=logEntry,proto3" json:"log_entry,omitempty"`
 	// How much of the time from started to ended does not count as run time, since the run was suspended.
-	Suspended     *durationpb.Duration `protobuf:"bytes,80,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	Suspended *durationpb.Duration `protobuf:"bytes,80,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	// Under ACCT_RESERVED_USAGE: the processor time and memory that the run held. These stand in for what it used in cpu, mem and maxvmem.
+	ReservedUsage *Usage `protobuf:"bytes,90,opt,name=reserved_usage,json=reservedUsage,proto3" json:"reserved_usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1607,6 +1609,13 @@ func (x *AccountingRecord) GetLogEntry() *LogEntry {
 func (x *AccountingRecord) GetSuspended() *durationpb.Duration {
 	if x != nil {
 		return x.Suspended
+	}
+	return nil
+}
+
+func (x *AccountingRecord) GetReservedUsage() *Usage {
+	if x != nil {
+		return x.ReservedUsage
 	}
 	return nil
 }
@@ -2492,7 +2501,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\bmigrates\x182 \x01(\bR\bmigrates\x12\"\n" +
 	"\fcheckpointed\x183 \x01(\bR\fcheckpointed\x12!\n" +
 	"\fplain_status\x18< \x01(\bR\vplainStatus\x12'\n" +
-	"\x0fcanceled_status\x18= \x01(\rR\x0ecanceledStatus\"\x9c\f\n" +
+	"\x0fcanceled_status\x18= \x01(\rR\x0ecanceledStatus\"\xd7\f\n" +
 	"\x10AccountingRecord\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
@@ -2545,7 +2554,8 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x04line\x185 \x01(\v2\x1b.gridiron.v1.AccountingLineR\x04line\x12\x1a\n" +
 	"\bnamesake\x186 \x01(\bR\bnamesake\x122\n" +
 	"\tlog_entry\x187 \x01(\v2\x15.gridiron.v1.LogEntryR\blogEntry\x127\n" +
-	"\tsuspended\x18P \x01(\v2\x19.google.protobuf.DurationR\tsuspendedJ\x04\b\x1d\x10\x1e\"\xd0\x02\n" +
+	"\tsuspended\x18P \x01(\v2\x19.google.protobuf.DurationR\tsuspended\x129\n" +
+	"\x0ereserved_usage\x18Z \x01(\v2\x12.gridiron.v1.UsageR\rreservedUsageJ\x04\b\x1d\x10\x1e\"\xd0\x02\n" +
 	"\bLogEntry\x121\n" +
 	"\x05event\x18\x01 \x01(\x0e2\x1b.gridiron.v1.LogEntry.EventR\x05event\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1d\n" +
@@ -2754,23 +2764,24 @@ var file_gridiron_v1_run_proto_depIdxs = []int32{
 	15, // 27: gridiron.v1.AccountingRecord.line:type_name -> gridiron.v1.AccountingLine
 	14, // 28: gridiron.v1.AccountingRecord.log_entry:type_name -> gridiron.v1.LogEntry
 	23, // 29: gridiron.v1.AccountingRecord.suspended:type_name -> google.protobuf.Duration
-	3,  // 30: gridiron.v1.LogEntry.event:type_name -> gridiron.v1.LogEntry.Event
-	24, // 31: gridiron.v1.LogEntry.time:type_name -> google.protobuf.Timestamp
-	27, // 32: gridiron.v1.LogEntry.tasks:type_name -> gridiron.v1.Range
-	24, // 33: gridiron.v1.LogEntry.not_before:type_name -> google.protobuf.Timestamp
-	4,  // 34: gridiron.v1.Output.kind:type_name -> gridiron.v1.Output.Kind
-	29, // 35: gridiron.v1.Delivery.owner:type_name -> gridiron.v1.User
-	16, // 36: gridiron.v1.Delivery.outputs:type_name -> gridiron.v1.Output
-	24, // 37: gridiron.v1.Crash.time:type_name -> google.protobuf.Timestamp
-	20, // 38: gridiron.v1.Crash.backtrace:type_name -> gridiron.v1.Stack
-	21, // 39: gridiron.v1.Stack.frames:type_name -> gridiron.v1.Frame
-	23, // 40: gridiron.v1.RunHealth.idle:type_name -> google.protobuf.Duration
-	19, // 41: gridiron.v1.RunHealth.crashes:type_name -> gridiron.v1.Crash
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	11, // 30: gridiron.v1.AccountingRecord.reserved_usage:type_name -> gridiron.v1.Usage
+	3,  // 31: gridiron.v1.LogEntry.event:type_name -> gridiron.v1.LogEntry.Event
+	24, // 32: gridiron.v1.LogEntry.time:type_name -> google.protobuf.Timestamp
+	27, // 33: gridiron.v1.LogEntry.tasks:type_name -> gridiron.v1.Range
+	24, // 34: gridiron.v1.LogEntry.not_before:type_name -> google.protobuf.Timestamp
+	4,  // 35: gridiron.v1.Output.kind:type_name -> gridiron.v1.Output.Kind
+	29, // 36: gridiron.v1.Delivery.owner:type_name -> gridiron.v1.User
+	16, // 37: gridiron.v1.Delivery.outputs:type_name -> gridiron.v1.Output
+	24, // 38: gridiron.v1.Crash.time:type_name -> google.protobuf.Timestamp
+	20, // 39: gridiron.v1.Crash.backtrace:type_name -> gridiron.v1.Stack
+	21, // 40: gridiron.v1.Stack.frames:type_name -> gridiron.v1.Frame
+	23, // 41: gridiron.v1.RunHealth.idle:type_name -> google.protobuf.Duration
+	19, // 42: gridiron.v1.RunHealth.crashes:type_name -> gridiron.v1.Crash
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_run_proto_init() }

@@ -2154,6 +2154,8 @@ type RunStatus struct {
 	Usage *Usage `protobuf:"bytes,10,opt,name=usage,proto3" json:"usage,omitempty"`
 	// A queue's suspend thresholds have suspended the run.
 	ThresholdSuspended bool `protobuf:"varint,11,opt,name=threshold_suspended,json=thresholdSuspended,proto3" json:"threshold_suspended,omitempty"`
+	// With queue_suspended: slot-wise subordination has suspended this run, and not its whole queue.
+	Preempted bool `protobuf:"varint,31,opt,name=preempted,proto3" json:"preempted,omitempty"`
 	// The run has a verdict, and its hosts are stopping it.
 	Stopping bool `protobuf:"varint,12,opt,name=stopping,proto3" json:"stopping,omitempty"`
 	// The process id of the command, once the first host has reported it.
@@ -2273,6 +2275,13 @@ func (x *RunStatus) GetUsage() *Usage {
 func (x *RunStatus) GetThresholdSuspended() bool {
 	if x != nil {
 		return x.ThresholdSuspended
+	}
+	return false
+}
+
+func (x *RunStatus) GetPreempted() bool {
+	if x != nil {
+		return x.Preempted
 	}
 	return false
 }
@@ -2601,6 +2610,8 @@ type QueueStatus struct {
 	// Slots in advance reservations that have begun.
 	Reserved      uint32 `protobuf:"varint,21,opt,name=reserved,proto3" json:"reserved,omitempty"`
 	Checkpointing bool   `protobuf:"varint,22,opt,name=checkpointing,proto3" json:"checkpointing,omitempty"`
+	// Why the instance is disabled, if that is because its host is offline or its queue is stopped.
+	Closures      []string `protobuf:"bytes,23,rep,name=closures,proto3" json:"closures,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2787,6 +2798,13 @@ func (x *QueueStatus) GetCheckpointing() bool {
 		return x.Checkpointing
 	}
 	return false
+}
+
+func (x *QueueStatus) GetClosures() []string {
+	if x != nil {
+		return x.Closures
+	}
+	return nil
 }
 
 type HostStatus struct {
@@ -3452,7 +3470,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x11ReservationStatus\x12:\n" +
 	"\vreservation\x18\x01 \x01(\v2\x18.gridiron.v1.ReservationR\vreservation\x12\x18\n" +
 	"\arunning\x18\x02 \x01(\bR\arunning\x12\x1a\n" +
-	"\btroubles\x18\x03 \x03(\tR\btroubles\"\xc2\x05\n" +
+	"\btroubles\x18\x03 \x03(\tR\btroubles\"\xe0\x05\n" +
 	"\tRunStatus\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\rR\x04task\x124\n" +
 	"\astarted\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x127\n" +
@@ -3467,7 +3485,8 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\adeleted\x18\t \x01(\bR\adeleted\x12(\n" +
 	"\x05usage\x18\n" +
 	" \x01(\v2\x12.gridiron.v1.UsageR\x05usage\x12/\n" +
-	"\x13threshold_suspended\x18\v \x01(\bR\x12thresholdSuspended\x12\x1a\n" +
+	"\x13threshold_suspended\x18\v \x01(\bR\x12thresholdSuspended\x12\x1c\n" +
+	"\tpreempted\x18\x1f \x01(\bR\tpreempted\x12\x1a\n" +
 	"\bstopping\x18\f \x01(\bR\bstopping\x12\x10\n" +
 	"\x03pid\x18\r \x01(\rR\x03pid\x12\x0e\n" +
 	"\x02id\x18\x0e \x01(\x04R\x02id\x12.\n" +
@@ -3507,7 +3526,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\rKIND_RESERVED\x10\x06\x12\x14\n" +
 	"\x10KIND_CONCURRENCY\x10\a\x12\x0e\n" +
 	"\n" +
-	"KIND_QUOTA\x10\b\"\xd6\x05\n" +
+	"KIND_QUOTA\x10\b\"\xf2\x05\n" +
 	"\vQueueStatus\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x14\n" +
@@ -3531,7 +3550,8 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\fsubordinated\x18\x13 \x01(\bR\fsubordinated\x12%\n" +
 	"\x0esuspend_alarms\x18\x14 \x03(\tR\rsuspendAlarms\x12\x1a\n" +
 	"\breserved\x18\x15 \x01(\rR\breserved\x12$\n" +
-	"\rcheckpointing\x18\x16 \x01(\bR\rcheckpointingB\a\n" +
+	"\rcheckpointing\x18\x16 \x01(\bR\rcheckpointing\x12\x1a\n" +
+	"\bclosures\x18\x17 \x03(\tR\bclosuresB\a\n" +
 	"\x05_loadB\x15\n" +
 	"\x13_load_per_processor\"\x91\x02\n" +
 	"\n" +

@@ -164,7 +164,7 @@ func (c *Control) suspend(run *state.Run, suspended bool) pb.Outcome_Result {
 		return pb.Outcome_RESULT_UNCHANGED
 	}
 	c.record(&pb.Record{Decision: &pb.Record_SuspensionChanged{SuspensionChanged: &pb.SuspensionChanged{Run: run.Id, Suspended: suspended}}})
-	c.runs.reviewSuspension(run)
+	c.runs.reviewWithNeighbours(run)
 	return pb.Outcome_RESULT_DONE
 }
 
@@ -266,59 +266,4 @@ func queueState(s *state.State, name config.InstanceName) *pb.QueueState {
 	queue := &pb.QueueState{Queue: name.Queue, Host: name.Host}
 	proto.Merge(queue, s.Cluster.Queues[name])
 	return queue
-}
-
-// Queues acts on the queue instances that the request selects, each by itself.
-func (c *Control) Queues(caller auth.Caller, request *pb.ControlQueuesRequest) (*pb.ControlQueuesResponse, error) {
-	if pb.ControlQueuesRequest_Action_name[int32(request.Action)] == "" || request.Action == pb.ControlQueuesRequest_ACTION_UNSPECIFIED {
-		return nil, wire.Invalid("an unknown action")
-	}
-	response := &pb.ControlQueuesResponse{Caller: caller.Caller}
-	for _, text := range request.Patterns {
-		parsed, err := config.ParseQueuePattern(text)
-		instances := slices.DeleteFunc(slices.Clone(c.config().Instances), func(i *config.Instance) bool {
-			return err != nil || text == "" || !c.config().Matches(parsed, i.InstanceName)
-		})
-		if len(instances) == 0 {
-			response.Outcomes = append(response.Outcomes, &pb.QueueOutcome{Result: pb.QueueOutcome_RESULT_NO_SUCH_QUEUE, Instance: text})
-		}
-		for _, instance := range instances {
-			outcome := &pb.QueueOutcome{Result: pb.QueueOutcome_RESULT_DONE, Instance: instance.String()}
-			switch {
-			case !caller.Operator && (!caller.Trusted || !slices.Contains(instance.Owners, caller.User.Name)):
-				outcome.Result = pb.QueueOutcome_RESULT_DENIED
-			case request.Action == pb.ControlQueuesRequest_ACTION_RESCHEDULE:
-				for _, run := range c.State.RunsIn(instance.InstanceName) {
-					response.Jobs = append(response.Jobs, runOutcome(run, c.reschedule(caller, run, request.Force)))
-				}
-			default:
-				outcome.Result = c.changeQueue(instance.InstanceName, request.Action)
-			}
-			response.Outcomes = append(response.Outcomes, outcome)
-		}
-	}
-	return response, nil
-}
-
-func (c *Control) changeQueue(name config.InstanceName, action pb.ControlQueuesRequest_Action) pb.QueueOutcome_Result {
-	before, after := queueState(c.State, name), queueState(c.State, name)
-	switch action {
-	case pb.ControlQueuesRequest_ACTION_DISABLE, pb.ControlQueuesRequest_ACTION_ENABLE:
-		after.Disabled = action == pb.ControlQueuesRequest_ACTION_DISABLE
-	case pb.ControlQueuesRequest_ACTION_SUSPEND, pb.ControlQueuesRequest_ACTION_RESUME:
-		after.Suspended = action == pb.ControlQueuesRequest_ACTION_SUSPEND
-	default:
-		after.Error, after.Suspect = "", nil
-	}
-	if proto.Equal(before, after) {
-		return pb.QueueOutcome_RESULT_UNCHANGED
-	}
-	c.setQueueState(after)
-	if before.Error != after.Error {
-		c.runs.hooks.errorCleared(name)
-	}
-	if before.Suspended != after.Suspended {
-		c.runs.reviewSuspensions(name.Host)
-	}
-	return pb.QueueOutcome_RESULT_DONE
 }

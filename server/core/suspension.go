@@ -6,6 +6,7 @@ import (
 
 	"gridiron/policy/calendar"
 	"gridiron/policy/config"
+	"gridiron/policy/id"
 	"gridiron/policy/sched"
 	"gridiron/proto/pb"
 	"gridiron/server/state"
@@ -21,9 +22,34 @@ func (r *Runs) QueueSuspended(run *state.Run) bool {
 	})
 }
 
+// Preempted reports whether slot-wise subordination wants a run suspended on any of its hosts.
+func (r *Runs) Preempted(run *state.Run) bool {
+	return slices.ContainsFunc(run.Allocation.Shares, func(share *pb.Share) bool {
+		host := r.config().Hosts[share.Host]
+		return host.Hierarchies != nil && sched.Preempted(host, r.busyOn(host.Name))[run.ID]
+	})
+}
+
+// busyOn has the runs on a host that nothing else has suspended.
+func (r *Runs) busyOn(host string) map[id.Run]*pb.Allocation {
+	busy := map[id.Run]*pb.Allocation{}
+	for number, run := range r.State.OnHost[host] {
+		if !run.Suspended && !r.Live(run).Throttled && !r.QueueSuspended(run) {
+			busy[number] = run.Allocation
+		}
+	}
+	return busy
+}
+
+// reviewWithNeighbours is reviewSuspension, also for the runs that may take a run's place or give theirs up to it.
+func (r *Runs) reviewWithNeighbours(run *state.Run) {
+	r.reviewSuspension(run)
+	r.reviewSuspensions(hostsWithSubordinates(r.config(), run.Allocation)...)
+}
+
 // Suspended reports whether a run should stand still, for any reason.
 func (r *Runs) Suspended(run *state.Run) bool {
-	return run.Suspended || r.Live(run).Throttled || r.QueueSuspended(run)
+	return run.Suspended || r.Live(run).Throttled || r.QueueSuspended(run) || r.Preempted(run)
 }
 
 // reviewSuspension tells a run's hosts if it should stop or go on. A run that can move does so rather than stand still.
@@ -55,7 +81,7 @@ func (r *Runs) reviewSuspensions(hosts ...string) {
 // hostsWithSubordinates lists where taking or freeing an allocation may suspend or resume other runs.
 func hostsWithSubordinates(cluster *config.Cluster, allocation *pb.Allocation) (hosts []string) {
 	for _, share := range allocation.Shares {
-		if len(cluster.Instance(sched.InstanceOf(share)).Subordinates) > 0 {
+		if len(cluster.Instance(sched.InstanceOf(share)).Subordinates) > 0 || cluster.Hosts[share.Host].Hierarchies != nil {
 			hosts = append(hosts, share.Host)
 		}
 	}
@@ -107,7 +133,7 @@ func (t *thresholds) throttle(instance *config.Instance, overloaded bool) {
 	count := min(len(runs), max(instance.SuspendCount, 1))
 	for _, run := range runs[:count] {
 		t.runs.changeLive(run).Throttled = overloaded
-		t.runs.reviewSuspension(run)
+		t.runs.reviewWithNeighbours(run)
 	}
 	t.throttled[instance.InstanceName] = t.now()
 	if !overloaded && count == len(runs) {

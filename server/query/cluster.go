@@ -32,7 +32,7 @@ func (l *listing) queues() (list []*pb.QueueStatus) {
 			Unreachable: !l.State.Connected(instance.Host), Alarms: now.Alarms(instance.LoadThresholds),
 			SuspendAlarms: now.Alarms(instance.SuspendThresholds), Subordinated: now.Subordinated(),
 			CalendarDisabled: now.Calendar() == calendar.Closed, CalendarSuspended: now.Calendar() == calendar.Suspended,
-			Reserved: uint32(now.Reserved()), Checkpointing: len(instance.Checkpoints) > 0,
+			Closures: now.Closures(), Reserved: uint32(now.Reserved()), Checkpointing: len(instance.Checkpoints) > 0,
 		}
 		if queue.GetSuspect().GetOwnerOnly() {
 			status.Errors = append(status.Errors, queueError(l.viewer, queue)+"; only one user's jobs have failed, so it still takes those of others")

@@ -71,10 +71,11 @@ func addSpec(c *core.Core, status *pb.JobStatus, job *state.Job) {
 }
 
 func runStatus(c *core.Core, run *state.Run, detail pb.StatusRequest_Detail) *pb.RunStatus {
+	queueSuspended, preempted := c.Runs.QueueSuspended(run), c.Runs.Preempted(run)
 	live, environment := c.Runs.Live(run), c.State.Config().Environment(run.Allocation.ParallelEnvironment)
 	status := &pb.RunStatus{
 		Task: uint32(run.Task), Started: run.Dispatched, Allocation: run.Allocation, ScriptTakesSlot: run.Job.SchedSpec.Parallelism == nil || environment != nil && environment.JobIsFirstTask,
-		Restarted: run.Job.Restarted.Has(run.Task), Suspended: run.Suspended, QueueSuspended: c.Runs.QueueSuspended(run),
+		Restarted: run.Job.Restarted.Has(run.Task), Suspended: run.Suspended, QueueSuspended: queueSuspended || preempted, Preempted: preempted,
 		ThresholdSuspended: live.Throttled, Deleted: run.Verdict.GetCause() == pb.Cause_CAUSE_DELETED, Stopping: run.Verdict != nil, Id: run.Id,
 		Deadline: run.DeadlineAt(c.State.Now()), Suspensions: run.Suspensions, Holds: holdsOn(run.Job, run.Task),
 	}

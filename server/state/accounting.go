@@ -3,11 +3,15 @@ package state
 import (
 	"cmp"
 	"fmt"
+	"math"
+	"slices"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/policy/accounting"
+	"gridiron/policy/reslist"
+	"gridiron/policy/resource"
 	"gridiron/policy/sched"
 	"gridiron/proto/pb"
 )
@@ -70,9 +74,32 @@ func (s *State) accountLaunches(run *Run, host string, launches []*pb.LaunchResu
 		e.Run, e.Outputs, e.Pid, e.Allocation, e.Asked, e.Crashes, e.UnusedHosts, e.EnteredQueue, e.FirstQueue = 0, nil, 0, nil, nil, nil, nil, "", ""
 		e.Launch, e.Disposition, e.BoundCores = fmt.Sprintf("%d.%s", i+1, host), pb.Disposition_DISPOSITION_DONE, ""
 		e.Started, e.Ended, e.Usage, e.Suspended = launch.Started, launch.Ended, launch.Usage, nil
+		if s.Config().Hosts[run.First().Host].Settings.AccountReserved {
+			e.ReservedUsage = new(pb.Usage) // the run's own record has all that was held
+		}
 		e.Verdict = &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED, ExitStatus: launch.ExitStatus, Signal: launch.Signal, Host: host}
 		s.account(e)
 	}
+}
+
+// reservedUsage is what a run would have used with all of its slots busy, and all the memory that it may use taken.
+func (s *State) reservedUsage(run *Run, record *pb.AccountingRecord) *pb.Usage {
+	held := &pb.Usage{BlocksIn: run.Usage.GetBlocksIn(), BlocksOut: run.Usage.GetBlocksOut()}
+	if record.Started == nil {
+		return held
+	}
+	elapsed, slots := max(record.Ended.AsTime().Sub(record.Started.AsTime()), 0), sched.Slots(run.Allocation)
+	asked := run.Request().PerSlot(slots)
+	memory, _ := resource.Memory.Parse(cmp.Or(asked.Value(reslist.UsedMemory), asked.Value("s_vmem"), "0")) // admission has checked it
+	if total := sched.TotalLimits(run.Allocation); !slices.ContainsFunc(total, func(limit *pb.Limit) bool { return limit.Name == reslist.UsedMemory }) {
+		memory.Number *= float64(slots)
+	}
+	if memory.Number < math.MaxInt64 {
+		held.PeakMemoryBytes, held.MemoryByteSeconds = uint64(memory.Number), memory.Number*elapsed.Seconds()
+	}
+	seconds, fraction := math.Modf(elapsed.Seconds() * float64(slots))
+	held.UserTime = &durationpb.Duration{Seconds: int64(seconds), Nanos: int32(fraction * 1e9)}
+	return held
 }
 
 // AddUsage sums what two hosts used side by side.

@@ -282,9 +282,16 @@ func (s *State) runEnded(run *Run, disposition pb.Disposition, at *timestamppb.T
 		record = s.describeUnstarted(run.Job, run.Job.All.Only(run.Task), run.Verdict, at)
 		record.Run = run.Id
 	}
+	settings, charged := s.Config().Hosts[run.First().Host].Settings, run.Usage
+	if settings.AccountReserved {
+		record.ReservedUsage = s.reservedUsage(run, record)
+	}
+	if settings.ShareReserved {
+		charged = s.reservedUsage(run, record)
+	}
 	s.account(record)
 	s.removeRun(run)
-	s.put(&pb.Row{Row: &pb.Row_Consumption{Consumption: s.Cluster.Consume(holdingOf(run), run.Usage, at.AsTime())}})
+	s.put(&pb.Row{Row: &pb.Row_Consumption{Consumption: s.Cluster.Consume(holdingOf(run), charged, at.AsTime())}})
 
 	job := run.Job
 	task := job.All.Only(run.Task)

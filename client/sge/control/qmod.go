@@ -145,6 +145,8 @@ func (a *qmodAction) reportQueue(s *session, caller *pb.Caller, outcome *pb.Queu
 		s.failf(1, `invalid queue "%s"`, outcome.Instance)
 	case outcome.Result == pb.QueueOutcome_RESULT_DENIED:
 		s.failf(1, `%s - you have no permission to modify queue "%s"`, caller.User.Name, outcome.Instance)
+	case outcome.Result == pb.QueueOutcome_RESULT_STAYS_CLOSED:
+		s.failf(1, `Queue instance "%s" stays disabled: %s`, outcome.Instance, outcome.Reason)
 	case a.onQueues == pb.ControlQueuesRequest_ACTION_RESCHEDULE:
 		// The queue gets no line, since each of its jobs does.
 	case a.force:

@@ -44,7 +44,7 @@ func (opt Options) load(q *pb.QueueStatus, places int) string {
 func (opt Options) queueText(out *bufio.Writer, q *pb.QueueStatus) {
 	fmt.Fprintf(out, "%-*.*s %-5s %-14s %-8s %-13.13s %s\n", opt.QueueWidth, opt.QueueWidth, jobinfo.Instance(q), queueType(q), slotCounts(q),
 		cmp.Or(opt.load(q, 2), notAvailable), cli.Printable(cmp.Or(q.Arch, notAvailable)), QueueState(q))
-	for _, reason := range slices.Concat(opt.alarms(q), opt.suspendAlarms(q), opt.errors(q)) {
+	for _, reason := range slices.Concat(opt.alarms(q), opt.suspendAlarms(q), opt.errors(q), opt.closures(q)) {
 		fmt.Fprintf(out, "\t%s\n", cli.Printable(reason))
 	}
 	for _, o := range opt.offers(q.Offers) {
@@ -71,6 +71,11 @@ func (opt Options) errors(q *pb.QueueStatus) []string {
 	return render.If(strings.Contains(opt.Explain, "E"), q.Errors)
 }
 
+// closures come with any letter, since Grid Engine has none for the state d.
+func (opt Options) closures(q *pb.QueueStatus) []string {
+	return render.If(opt.Explain != "", q.Closures)
+}
+
 // offers picks the resources to list.
 func (opt Options) offers(all []*pb.Offer) []*pb.Offer {
 	return jobinfo.Offers(render.If(opt.Resources, all), opt.ResourceNames)
@@ -91,7 +96,7 @@ func (opt Options) queueXML(w render.XML, q *pb.QueueStatus) {
 	w.Optional("state", QueueState(q))
 	w.Optional("load-alarm-reason", strings.Join(opt.alarms(q), "\n"))
 	w.Optional("suspend-alarm-reason", strings.Join(opt.suspendAlarms(q), "\n"))
-	for _, message := range opt.errors(q) {
+	for _, message := range slices.Concat(opt.errors(q), opt.closures(q)) {
 		w.Text("message", message)
 	}
 	for _, o := range opt.offers(q.Offers) {
