@@ -183,13 +183,21 @@ var objects = []object{
 	{pb.Kind_KIND_ADMISSION, "qmgr-queue", "a queue in qmgr", "qmgr"},
 	{pb.Kind_KIND_NODE, "qmgr-node", "a node in qmgr", "qmgr"},
 	{pb.Kind_KIND_SERVER, "qmgr-server", "the server in qmgr", "qmgr"},
+	{pb.Kind_KIND_PARAMETERS, "maui-parameters", "the whole cluster in maui.cfg", "showconfig"},
+	{pb.Kind_KIND_CREDENTIAL, "maui-credential", "a user, group, account, QOS or class in maui.cfg", "showconfig"},
+	{pb.Kind_KIND_NODE_POLICY, "maui-node", "a node in maui.cfg", "showconfig"},
+	{pb.Kind_KIND_STANDING_RESERVATION, "maui-reservation", "a standing reservation in maui.cfg", "showconfig"},
 }
 
 func objectPages() (pages []*page) {
 	for _, o := range objects {
 		p := newPage(o.page(), 5, "the attributes of "+o.noun)
 		p.heading("Description")
-		p.paragraph(o.command + "(1) shows and sets these attributes. Each is listed with its default, if it has one.")
+		use := "(1) shows and sets these attributes."
+		if slices.Contains(config.MauiKinds, o.kind) {
+			use = "(1) shows these attributes, and gridiron import maui sets them."
+		}
+		p.paragraph(o.command + use + " Each is listed with its default, if it has one.")
 		p.heading("Attributes")
 		for _, attribute := range config.Attributes(o.kind) {
 			p.item(attribute.Name, attribute.Default, describe(attribute))
