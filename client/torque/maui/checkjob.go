@@ -111,7 +111,8 @@ func (c *jobCheck) showRequest(s *session, j job) {
 
 // explain ends with why the job waits, after the words with which Maui would begin that line.
 func (c *jobCheck) explain(s *session, j job) {
-	if c.verbose {
+	switch {
+	case c.verbose:
 		answer, err := why.Ask(s.Ctx, s.Cluster, j.ID.Job, render.If(j.ID.Member, new(uint32(j.ID.Task))))
 		if err == nil {
 			s.skip(1)
@@ -119,9 +120,9 @@ func (c *jobCheck) explain(s *session, j job) {
 			s.skip(1)
 		}
 		s.fail(err)
-	} else if j.Run != nil {
+	case j.Run != nil:
 		showNotes(s, why.OfRun(j.JobStatus, j.Run, s.now).Remarks())
-	} else {
+	default:
 		showNotes(s, why.OfWaiting(j.JobStatus, j.Wait, nil).Remarks())
 	}
 	switch partition := render.IfElse(s.jobPartition(j) == "ALL", config.DefaultName, s.jobPartition(j)); j.list() {

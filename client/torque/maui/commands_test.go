@@ -343,7 +343,7 @@ func TestPartitionsPrioritiesAndFairShare(t *testing.T) {
 		key := config.Key{Kind: kind, Name: name}
 		s.Config[key] = config.Template(key, settings...)
 	}
-	s.State.Jobs[2].Priorities = &pb.JobPriority{Score: 0.75, ResourceUrgency: -300, FairShareUrgency: -300, WaitingUrgency: 100}
+	s.State.Jobs[2].Priorities = &pb.JobPriority{Score: 0.75, ResourceUrgency: 1000 - 300, FairShareUrgency: -300, WaitingUrgency: 100}
 	clienttest.ExpectParts(t, Find("diagnose").Run, "-p", "\n3                           750 ")
 	set(pb.Kind_KIND_PARAMETERS, config.Global, "FSPOLICY", "DEDICATEDPS", "FSDECAY", "0.8")
 	clienttest.ExpectParts(t, Find("diagnose").Run, "-p", " -200 ", " 75.0( -300.0)  25.0(  100.0) ")

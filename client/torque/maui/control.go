@@ -255,12 +255,12 @@ func (c *jobControl) report(s *session, targets []target, response *pb.ControlRe
 	outcomes := render.GroupBy(response.Outcomes, (*pb.Outcome).GetSelector)
 	var lines []string
 	for i, t := range targets {
-		refused := render.Find(outcomes[uint32(i)], func(o *pb.Outcome) bool { return !succeeded(o) })
-		if refused != nil {
+		switch refused := render.Find(outcomes[uint32(i)], func(o *pb.Outcome) bool { return !succeeded(o) }); {
+		case refused != nil:
 			c.failOutcome(s, t.name, refused, response.Caller)
-		} else if c.changesHolds() {
+		case c.changesHolds():
 			lines = []string{"job holds adjusted"}
-		} else {
+		default:
 			lines = append(lines, fmt.Sprintf("job '%s' %s", t.name, actions[c.request.Action].done))
 		}
 	}

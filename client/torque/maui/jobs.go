@@ -45,7 +45,7 @@ func (j job) count() int {
 	if j.Members == nil {
 		return 1
 	}
-	return int(taskset.Count(j.Members))
+	return taskset.Count(j.Members)
 }
 
 func total(jobs []job) (n int) {

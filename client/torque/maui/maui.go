@@ -143,7 +143,7 @@ type session struct {
 	// failure is the first error that has been reported.
 	failure error
 
-	// config has the caller, and those lines of maui.cfg that the commands show.
+	// config has the caller, the resources, and those lines of maui.cfg that the commands show.
 	config remote.Snapshot
 	// snapshot is the status that was last fetched, and now is the server's clock at that moment.
 	snapshot *pb.StatusResponse
@@ -171,7 +171,7 @@ func (s *session) takeLongOptions(args []string, hasXML bool) (rest []string) {
 
 func (s *session) connect(call *remote.Call) (err error) {
 	s.Call = call
-	if s.config, err = remote.ReadConfig(s.Ctx, s.Cluster, pb.Kind_KIND_PARAMETERS, pb.Kind_KIND_NODE_POLICY); err != nil {
+	if s.config, err = remote.ReadConfig(s.Ctx, s.Cluster, pb.Kind_KIND_PARAMETERS, pb.Kind_KIND_NODE_POLICY, pb.Kind_KIND_RESOURCE); err != nil {
 		return err
 	} else if !pbs.IsServer(s.server, s.config.Head) {
 		return fmt.Errorf("cannot send request to server %s: this cluster's server is %s", s.server, s.config.Head)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 
 	"gridiron/client/render"
@@ -24,32 +25,34 @@ func (s *session) parameter(name string) string {
 // scoreScale makes whole numbers of scores, which lie near 1.
 const scoreScale = 1000
 
-// priority is what maui.cfg's weights give a job. Without those, it is the score that orders the jobs.
-func (s *session) priority(j job) int64 {
-	p := j.Priorities
+// part is a column of diagnose -p.
+type part struct {
+	name  string
+	value float64
+}
+
+// priorityParts are what maui.cfg's weights give a job. Without those, there is only the score that orders the jobs.
+func (s *session) priorityParts(p *pb.JobPriority) []part {
 	if s.parameters() == nil {
-		return int64(math.Round(scoreScale * p.GetScore()))
+		return []part{{"Score", scoreScale * p.GetScore()}}
 	}
-	return int64(math.Round(p.GetResourceUrgency() + p.GetWaitingUrgency() + p.GetDeadlineUrgency()))
+	// Every job has the urgency of one slot, which decides nothing and is no part of Maui's sum.
+	slots := s.config.Config[config.Key{Kind: pb.Kind_KIND_RESOURCE, Name: config.Slots}]
+	shared, _ := strconv.ParseFloat(config.Find(slots, "urgency").GetValue(), 64)
+	resources := p.GetResourceUrgency() - p.GetCredentialUrgency() - p.GetFairShareUrgency() - render.If(p != nil, shared)
+	return []part{
+		{"Cred", p.GetCredentialUrgency()}, {"FS", p.GetFairShareUrgency()}, {"Serv", p.GetWaitingUrgency() + p.GetDeadlineUrgency()},
+		{"Res", render.If(math.Abs(resources) > 1e-6, resources)}, // what the subtraction leaves would print as -0.0
+	}
 }
 
-// component is a column of diagnose -p. Its parts add up to the priority.
-type component struct {
-	name string
-	part func(*pb.JobPriority) float64
-}
-
-var (
-	weightedComponents = []component{
-		{"Cred", (*pb.JobPriority).GetCredentialUrgency},
-		{"FS", (*pb.JobPriority).GetFairShareUrgency},
-		{"Serv", func(p *pb.JobPriority) float64 { return p.GetWaitingUrgency() + p.GetDeadlineUrgency() }},
-		{"Res", func(p *pb.JobPriority) float64 {
-			return p.GetResourceUrgency() - p.GetCredentialUrgency() - p.GetFairShareUrgency()
-		}},
+func (s *session) priority(j job) int64 {
+	sum := 0.0
+	for _, part := range s.priorityParts(j.Priorities) {
+		sum += part.value
 	}
-	scoreComponents = []component{{"Score", func(p *pb.JobPriority) float64 { return scoreScale * p.GetScore() }}}
-)
+	return int64(math.Round(sum))
+}
 
 // diagnosePriorities gives each part as its per cent of all parts, whatever their signs, and then its value.
 func diagnosePriorities(s *session, where constraints) error {
@@ -57,21 +60,21 @@ func diagnosePriorities(s *session, where constraints) error {
 	if err != nil {
 		return err
 	}
-	components := render.IfElse(s.parameters() == nil, scoreComponents, weightedComponents)
+	columns := s.priorityParts(nil)
 	line := func(label, priority string, cell func(i int) string) {
 		text := fmt.Sprintf("%-20s %10s ", label, priority)
-		for i := range components {
+		for i := range columns {
 			text += fmt.Sprintf(" %14s", cell(i))
 		}
 		s.say("%s", text)
 	}
 	s.say("diagnosing job priority information (partition: %s)", cmp.Or(s.partition, "ALL"))
 	s.skip(1)
-	line("Job", "PRIORITY*", func(i int) string { return components[i].name })
+	line("Job", "PRIORITY*", func(i int) string { return columns[i].name })
 	s.skip(1)
-	sums, all := make([]float64, len(components)), 0.0
+	sums, all := make([]float64, len(columns)), 0.0
 	for j := range each(inLists(jobs)[eligible]) {
-		parts, whole := render.Map(components, func(c component) float64 { return c.part(j.Priorities) }), 0.0
+		parts, whole := render.Map(s.priorityParts(j.Priorities), func(p part) float64 { return p.value }), 0.0
 		for i, part := range parts {
 			sums[i] += math.Abs(part)
 			whole += math.Abs(part)
