@@ -61,6 +61,7 @@ func settingsAttributes(s *Settings, server *Server) []Attribute {
 	const none, helpBuiltin = "none", "Sessions and remote launches always go through the daemons."
 	text := word(nil).ignored()
 	return []Attribute{
+		{"conf_version", "0", text.perHost().ifGiven(), "The first line of a configuration in Grid Engine's spool, and of the one that its installer writes."},
 		{"execd_spool_dir", "/var/lib/gridiron", text.perHost(), "Where exec daemons keep their files; they take --state instead."},
 		{"mailer", none, optionalPath(&s.Mailer).perHost(), "A program that is called as mail(1) is. With none, sendmail is used."},
 		{"xterm", "/usr/bin/xterm", word(&s.Xterm).perHost(), "The terminal of qsh."},

@@ -76,21 +76,21 @@ func init() { attributes = sync.OnceValue(allAttributes) }
 
 func allAttributes() map[string]*Attribute {
 	all := map[string]*Attribute{}
-	add := func(name string, o *Option, soft bool, write func(*Request) string, correct func(*Request, string) error) *Attribute {
+	add := func(name string, o *Option, soft bool, write func(*Request) string, correct func(*Request, string) error) {
 		a := &Attribute{Name: name, form: listForms[o.parameter], option: o, soft: soft}
 		a.Get = func(r *Request) []string {
 			r.soft = soft
-			if value := write(r); value == "" {
+			switch value := write(r); {
+			case value == "":
 				return nil
-			} else if !a.IsList() {
-				return []string{value}
-			} else {
+			case a.IsList():
 				return strings.Split(value, ",")
+			default:
+				return []string{value}
 			}
 		}
 		a.Set = func(r *Request, entries []string) error { r.soft = soft; return correct(r, strings.Join(entries, ",")) }
 		all[name] = a
-		return a
 	}
 	named := map[string]*Option{}
 	for _, o := range Table() {
