@@ -110,7 +110,7 @@ func TestVariantsAreSplitAndBadValuesRefused(t *testing.T) {
 			t.Errorf("%s is taken", text)
 		}
 	}
-	for name, value := range map[string]string{"p": "high", "j": "maybe", "cwd": "y", "t": "5-3", "pe_range": "0", "binding": "round"} {
+	for name, value := range map[string]string{"p": "high", "j": "maybe", "cwd": "y", "t": "0-3", "pe_range": "0", "binding": "round"} {
 		if _, err := jobclass.ParseRule(name, value); err == nil {
 			t.Errorf("%s %s is taken", name, value)
 		}
