@@ -161,7 +161,7 @@ func TestWhatStopsTheCourse(t *testing.T) {
 		{"torque", "none.sh", "", "! qsub: script file 'none.sh' cannot be loaded", 1, false},
 		{"sge", "job.sh", "#PBS -I", "! qsub: job.sh asks for an interactive job", 2, false},
 		{"torque", "job.sh", "#$ -now y", "! qsub: -b y, -now y", 2, false},
-		{"sge", "-jsv none job.sh", "", "! Unable to run job: the verifier none failed", 1, false},
+		{"sge", "-jsv missing job.sh", "", "! Unable to run job: the verifier missing failed", 1, false},
 		{"sge", "-verify job.sh", "", "shown: job.sh", 0, false},
 		{"sge", "-w v -sync y job.sh", "", "verification: found suitable queue(s)", 0, true},
 		{"sge", "job.sh", "#$ -N a\n#$ -P bad", `! job.sh:2: Unable to run job: unknown project "bad"`, 1, true},
