@@ -266,7 +266,7 @@ func (d *Layout) pin(hosts []string) {
 			rest = rest[1:]
 		}
 	}
-	d.Parallelism.Chunks = append(named, rest...)
+	d.Parallelism.Chunks = slices.Concat(named, rest)
 }
 
 func (d *Layout) readAccessPolicy(l List) error {
