@@ -10,6 +10,7 @@ import (
 	"gridiron/client"
 	"gridiron/client/cli"
 	"gridiron/client/history"
+	"gridiron/client/render"
 	"gridiron/client/takeover"
 	"gridiron/client/torque/objects"
 	"gridiron/client/torque/sitedump"
@@ -50,6 +51,7 @@ func (i Import) Torque(ctx context.Context, cluster *client.Client, out io.Write
 	} else {
 		omitted = append(omitted, "accounting: there is no "+folder)
 	}
+	ownLast := current.LastJob // reading the dump may raise it
 	plan, err := sitedump.Read(dir, current)
 	if err != nil {
 		return errors.Join(err, damaged)
@@ -59,7 +61,8 @@ func (i Import) Torque(ctx context.Context, cluster *client.Client, out io.Write
 	if err := errors.Join(damaged, err, momErr); err != nil {
 		return err
 	}
-	request := &pb.ImportRequest{Records: past.Records, ChargeUsage: true, LastJob: max(plan.LastJob, past.LastJob), DryRun: i.DryRun}
+	oldLast := max(render.If(plan.LastJob > ownLast, plan.LastJob), past.LastJob)
+	request := &pb.ImportRequest{Records: past.Records, ChargeUsage: true, LastJob: oldLast, DryRun: i.DryRun}
 	if !i.KeepConfig {
 		request.Changes, imported = plan.Changes(), []string{counted("queues", len(plan.Queues)), counted("nodes", len(plan.Nodes))}
 		omitted = slices.Concat(omitted, plan.Omitted, momOmitted)
@@ -74,7 +77,7 @@ func (i Import) Torque(ctx context.Context, cluster *client.Client, out io.Write
 		workOmitted, workNotes = aboutWork("Torque", work, response)
 	}
 	skipped, recordNotes := i.aboutRecords(past, response)
-	imported = append(imported, counted("jobs", int(response.Jobs)), counted("accounting", response.Records), counted("next job number", request.LastJob+1))
+	imported = append(imported, counted("jobs", int(response.Jobs)), counted("accounting", response.Records), counted("next job number", max(ownLast, request.LastJob)+1))
 	i.report(out, imported, slices.Concat(workOmitted, skipped, omitted, response.Warnings), slices.Concat(notes, recordNotes, workNotes))
 	return nil
 }

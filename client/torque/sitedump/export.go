@@ -97,11 +97,12 @@ func (s *Source) exportSettings(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	maui := render.Map([]string{os.Getenv("MAUIHOMEDIR"), "/usr/local/maui", "/var/spool/maui", "/opt/maui"}, func(home string) string {
-		return render.If(home != "", filepath.Join(home, "maui.cfg"))
-	})
+	policies := []string{
+		cmp.Or(os.Getenv("MAUIHOMEDIR"), "/usr/local/maui") + "/maui.cfg", "/var/spool/maui/maui.cfg", "/opt/maui/maui.cfg",
+		cmp.Or(os.Getenv("MOABHOMEDIR"), "/opt/moab") + "/etc/moab.cfg",
+	}
 	return errors.Join(os.WriteFile(filepath.Join(dir, serverFile), server, 0o666), os.WriteFile(filepath.Join(dir, statesFile), states, 0o666),
-		copyFirst(dir, filepath.Join(s.spool(), nodesFile)), copyFirst(dir, filepath.Join(s.Home, torquecfg.Name)), copyFirst(dir, maui...))
+		copyFirst(dir, filepath.Join(s.spool(), nodesFile)), copyFirst(dir, filepath.Join(s.Home, torquecfg.Name)), copyFirst(dir, policies...))
 }
 
 // copyFirst copies the first of some files that exists, if any does.

@@ -60,7 +60,7 @@ type Server struct {
 // Export copies the jobs into a dump. With take, it first has Torque hold those that wait.
 func (s Server) Export(ctx context.Context, dump string, take bool) (warnings []string, _ error) {
 	dir := filepath.Join(dump, Folder)
-	jobs, err := s.copySpool(dir)
+	jobs, err := s.copySpool(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func (s Server) Export(ctx context.Context, dump string, take bool) (warnings []
 }
 
 // copySpool makes dir a fresh copy of the spool, which only its owner may open, and reads that.
-func (s Server) copySpool(dir string) (spool, error) {
+func (s Server) copySpool(ctx context.Context, dir string) (spool, error) {
 	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
 		return nil, err
 	}
@@ -93,6 +93,10 @@ func (s Server) copySpool(dir string) (spool, error) {
 		folder := filepath.Join(dir, render.IfElse(filepath.Ext(path) == arraySuffix, "arrays", "jobs"))
 		return cmp.Or(err, os.MkdirAll(folder, 0o700), os.WriteFile(filepath.Join(folder, filepath.Base(path)), content, 0o600))
 	}); err != nil {
+		return nil, err
+	}
+	listing, err := s.Run(ctx, "qstat", "-f", "-x", "-t")
+	if err := cmp.Or(err, os.WriteFile(filepath.Join(dir, listingFile), listing, 0o600)); err != nil {
 		return nil, err
 	}
 	return readSpool(dir)
@@ -121,7 +125,7 @@ func (s Server) take(ctx context.Context, dir string, jobs spool) (warnings []st
 	}
 	// qhold also fails for a job that has just left, so the files are the judge. They also show that a hold will outlast a restart.
 	refusal := s.change(ctx, "qhold", fresh)
-	if jobs, err = s.copySpool(dir); err != nil {
+	if jobs, err = s.copySpool(ctx, dir); err != nil {
 		return nil, err
 	}
 	started := maps.Clone(fresh)

@@ -16,6 +16,7 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/render"
 	"gridiron/client/takeover"
+	"gridiron/client/torque/pbs"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
@@ -39,15 +40,16 @@ func (r Reader) Read(ctx context.Context, dump string) (*takeover.Work, error) {
 	in := &reading{Reader: r, Work: takeover.NewWork(), users: map[string]*pb.User{}, fates: map[uint64]fate{}}
 	_, untaken := os.Stat(filepath.Join(dir, takenFile))
 	in.Taken = untaken == nil
-	var spoolErr, listErr error
+	var spoolErr, listErr, listingErr error
 	in.jobs, spoolErr = readSpool(dir)
 	in.ours, listErr = readHoldList(filepath.Join(dir, takenFile))
+	in.variableLists, listingErr = readVariableLists(dir)
 	for _, j := range in.jobs.sorted() {
 		in.LastJob = j.number
 		in.settle(ctx, j)
 	}
 	in.noteDeletions()
-	return in.Work, errors.Join(spoolErr, listErr)
+	return in.Work, errors.Join(spoolErr, listErr, listingErr)
 }
 
 type reading struct {
@@ -57,6 +59,8 @@ type reading struct {
 	ours  holdList
 	users map[string]*pb.User
 	fates map[uint64]fate
+
+	variableLists map[pbs.ID]string
 }
 
 // A fate is what an import does with a job.

@@ -17,7 +17,6 @@ import (
 	"gridiron/execd/host/hostfs"
 	"gridiron/policy/jobattr"
 	"gridiron/policy/options"
-	"gridiron/policy/pattern"
 	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -25,7 +24,7 @@ import (
 
 // plainAttributes mean here what they mean to Torque, as they are written.
 var plainAttributes = strings.Fields(`Account_Name Checkpoint Execution_Time group_list job_arguments Join_Path Keep_Files Mail_Points Mail_Users
-	Priority Rerunable Shell_Path_List stagein stageout`)
+	Priority Rerunable Shell_Path_List stagein stageout x`)
 
 // otherAttributes are read elsewhere in this package, or are Torque's notes to itself.
 var otherAttributes = strings.Fields(`Job_Owner euser egroup User_List ctime depend Hold_Types Variable_List submit_args init_work_dir submit_host
@@ -53,7 +52,11 @@ func (r *reading) request(j *job, t task, submitHost string) (*pb.SubmitRequest,
 	if err != nil {
 		return nil, err
 	}
-	variables := splitVariables(t.attributes.text("Variable_List"))
+	list, listed := r.variableLists[t.id]
+	if !listed {
+		return nil, errors.New("its variables are missing from " + listingFile)
+	}
+	variables := splitVariables(list)
 	given := r.settings(j, t, variables)
 	if j.isArray() {
 		members, err := j.members()
@@ -123,34 +126,6 @@ func (r *reading) settings(j *job, t task, variables []*pb.Variable) fields {
 		add("depend", dependencies)
 	}
 	return given
-}
-
-// assignment begins an entry of Variable_List. Bash exports a function as BASH_FUNC_name%% or BASH_FUNC_name().
-var assignment = pattern.LazyRegexp(`^(?:[A-Za-z_]\w*|BASH_FUNC_[^\s=]+)=`)
-
-// splitVariables reads Variable_List. Torque parts its entries by commas or by newlines, and may not escape those within a value.
-// So only a separator that NAME= follows ends a value.
-func splitVariables(list string) (variables []*pb.Variable) {
-	separator := ","
-	if strings.Contains(list, "\nPBS_O_") {
-		separator, list = "\n", strings.TrimSuffix(list, "\n")
-	}
-	var entries []string
-	for piece := range strings.SplitSeq(list, separator) {
-		switch last := len(entries) - 1; {
-		case last >= 0 && strings.HasSuffix(entries[last], `\`):
-			entries[last] = strings.TrimSuffix(entries[last], `\`) + separator + piece
-		case assignment().MatchString(piece):
-			entries = append(entries, piece)
-		case last >= 0:
-			entries[last] += separator + piece
-		}
-	}
-	for _, entry := range entries {
-		name, value, _ := strings.Cut(entry, "=")
-		variables = append(variables, options.Variable(name, value))
-	}
-	return options.MergeVariables(nil, variables...)
 }
 
 // respellHosts leaves a path without a host if it is on the submit host. Rebuild has done so for the host where the import runs.

@@ -74,6 +74,9 @@ func (q *torque) array(number int, request string, counts ...string) {
 }
 
 func (q *torque) run(_ context.Context, program string, args ...string) ([]byte, error) {
+	if program == "qstat" {
+		return q.listing(), nil
+	}
 	q.beforeHold()
 	q.beforeHold = func() {}
 	for _, id := range args[2:] {
@@ -85,6 +88,17 @@ func (q *torque) run(_ context.Context, program string, args ...string) ([]byte,
 		q.write(q.path(id, jobSuffix), strings.Replace(string(text), fmt.Sprint(">", old, "</Hold"), fmt.Sprint(">", changed, "</Hold"), 1))
 	}
 	return nil, nil
+}
+
+func (q *torque) listing() (xml []byte) {
+	jobs, err := readSpool(q.dir)
+	q.check(err)
+	for _, j := range jobs {
+		for _, t := range j.tasks {
+			xml = fmt.Appendf(xml, "<Job><Job_Id>%s</Job_Id><Variable_List>%s</Variable_List></Job>", t.id, html.EscapeString(t.attributes.text("Variable_List")))
+		}
+	}
+	return xml
 }
 
 func (q *torque) export(take bool) (*takeover.Work, []string) {
@@ -126,7 +140,7 @@ func TestAJobKeepsItsRequest(t *testing.T) {
 	q := newTorque(t)
 	q.job("7", 3, 0, "Job_Name=a&amp;b", "Output_Path=login:$PBS_O_HOME/out", "Error_Path=store:/err", "Execution_Time=2000000000", "umask=18",
 		"job_arguments=one 'two three'", "Rerunable=0", "job_radix=0", "proxy_user=bob", "Priority=-5", "Checkpoint=u", "Mail_Points=ae",
-		"Variable_List=PBS_O_HOME=/home/alice,PBS_O_WORKDIR=/w,PBS_O_INITDIR=/d,LIST=a,b,PS1=\x1b&#x1b;&lt;",
+		"Variable_List=PBS_O_HOME=/home/alice,PBS_O_WORKDIR=/w,PBS_O_INITDIR=/d,LIST=a\\,b,PS1=\x1b&#x1b;&lt;",
 		"Resource_List=\n"+elements("nodes=1", "neednodes=1", "nodect=1", "procs=8", "walltime=01:00:00"))
 	work, _ := q.export(false)
 	q.want(work, "[7] [] []")
@@ -173,8 +187,8 @@ func TestOnlyWhatTorqueHoldsIsTaken(t *testing.T) {
 func TestAHoldThatFailsStopsTheExport(t *testing.T) {
 	q := newTorque(t)
 	q.job("1", 1, 0)
-	refuse := func(context.Context, string, ...string) ([]byte, error) {
-		return nil, errors.New("Unauthorized Request")
+	refuse := func(_ context.Context, program string, _ ...string) ([]byte, error) {
+		return nil, render.If(program == "qhold", errors.New("Unauthorized Request"))
 	}
 	_, err := Server{Spool: q.dir, Run: refuse}.Export(t.Context(), t.TempDir(), true)
 	if text := fmt.Sprint(err); !strings.Contains(text, "has not held 1.old\nUnauthorized") || !strings.Contains(text, "xargs qrls -h o") {
@@ -254,9 +268,8 @@ func TestEachProblemNamesItsCause(t *testing.T) {
 
 func TestAnyValueIsReadAsItWasWritten(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
-		value := rapid.StringMatching(`([a-z <>&"',\n\x01\x1bé/]|&amp;|</job>){0,12}`).Draw(t, "value")
-		separator := rapid.SampledFrom([]string{",", "\n"}).Draw(t, "separator")
-		list := strings.Join([]string{"A=1", "PBS_O_HOME=/h", "V=" + value, "Z=2"}, separator)
+		value := rapid.StringMatching(`([a-z <>&"',\n\x01\x1bé/=\\]|&amp;|</job>){0,12}`).Draw(t, "value")
+		list := "A=1,PBS_O_HOME=/h,V=" + strings.NewReplacer(`\`, `\\`, ",", `\,`, "\n", "\\\n").Replace(value) + ",Z=2"
 		d, err := parse("<job><state>1</state><attributes>" + elements("Variable_List="+html.EscapeString(list)) + "</attributes></job>")
 		variables := splitVariables(d.attributes.text("Variable_List"))
 		if got, _ := options.LookupVariable(variables, "V"); err != nil || got != value || len(variables) != 4 {
