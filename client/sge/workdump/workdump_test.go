@@ -115,7 +115,7 @@ func read(t *testing.T, dump string) (*takeover.Work, error) {
 	}}.Read(t.Context(), dump)
 }
 
-func jobOf(work *Work, number uint64) *pb.ImportedJob {
+func jobOf(work *takeover.Work, number uint64) *pb.ImportedJob {
 	return render.Find(work.Jobs, func(j *pb.ImportedJob) bool { return j.Job == number })
 }
 
