@@ -148,7 +148,9 @@ func (t *Table[R]) apply(runner R, order *pb.Order) {
 	if r.Want != pb.Order_WANT_FORGET {
 		r.Want = cmp.Or(order.Want, r.Want)
 	}
-	order = &pb.Order{Want: order.Want, RunTime: order.RunTime, KillDelay: order.KillDelay, Signal: order.Signal, Verdict: order.Verdict, Checkpoint: order.Checkpoint}
+	order = &pb.Order{
+		Want: order.Want, RunTime: order.RunTime, ClockRuns: order.ClockRuns, KillDelay: order.KillDelay, Signal: order.Signal, Verdict: order.Verdict, Checkpoint: order.Checkpoint,
+	}
 	if r.Want == pb.Order_WANT_FORGET {
 		order.Checkpoint = pb.Order_CHECKPOINT_KEEP // the task may be running from it elsewhere by now
 	}

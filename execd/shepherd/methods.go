@@ -104,10 +104,14 @@ type suspension struct {
 	// A suspension is wanted from the order on, due once the notify time has passed, and applied once its turn has come.
 	wanted, due, applied bool
 	notice               *time.Timer
+	// clockRuns is as in the last order. holdsClock is set while the suspension is a reason for the clock to stand still.
+	clockRuns, holdsClock bool
 }
 
-func (s *suspension) suspend() {
+func (s *suspension) suspend(clockRuns bool) {
 	c := s.control
+	s.clockRuns = clockRuns
+	s.setClock()
 	if s.wanted || c.phase != working {
 		return
 	}
@@ -133,15 +137,24 @@ func (s *suspension) resume() {
 	}
 }
 
+func (s *suspension) setClock() {
+	holds := s.applied && s.control.plan.Spec.ClockStopsInSuspension && !s.clockRuns
+	switch {
+	case holds && !s.holdsClock:
+		s.clock.stop()
+	case !holds && s.holdsClock:
+		s.clock.resume()
+	}
+	s.holdsClock = holds
+}
+
 // apply stops or continues the processes, if they are not yet in the state that is due.
 func (s *suspension) apply() {
 	c := s.control
 	switch {
 	case s.due && !s.applied:
 		s.applied = true
-		if c.plan.Spec.ClockStopsInSuspension {
-			s.clock.stop()
-		}
+		s.setClock()
 		c.frozen = !s.methods.apply(pb.Step_STEP_SUSPEND, syscall.SIGSTOP)
 		if c.frozen {
 			contain.Signal(c.cgroup.Cgroup, syscall.SIGSTOP)
@@ -149,9 +162,7 @@ func (s *suspension) apply() {
 	case !s.due && s.applied:
 		wasFrozen := c.frozen // a method would not know of every process that SIGSTOP has reached
 		s.applied, c.frozen = false, false
-		if c.plan.Spec.ClockStopsInSuspension {
-			s.clock.resume()
-		}
+		s.setClock()
 		if !s.methods.apply(pb.Step_STEP_RESUME, syscall.SIGCONT) || wasFrozen {
 			contain.Signal(c.cgroup.Cgroup, syscall.SIGCONT)
 		}

@@ -341,7 +341,7 @@ func (r *run) obey(order *pb.Order) {
 	case pb.Order_WANT_RUN:
 		r.suspension.resume()
 	case pb.Order_WANT_SUSPEND:
-		r.suspension.suspend()
+		r.suspension.suspend(order.ClockRuns)
 	case pb.Order_WANT_STOP:
 		r.termination.stop(order)
 	}

@@ -486,3 +486,15 @@ func TestALaunchRunsOnceAndOnlyInAFreeSlot(t *testing.T) {
 	}
 	d.expect("log", "ran\n")
 }
+
+func TestAnOrderMayLetTheClockOfASuspendedRunGoOn(t *testing.T) {
+	d := newDaemon(t)
+	d.assign(idle, func(grant *pb.Grant) { grant.Spec.ClockStopsInSuspension = true })
+	pid := d.pidIn("pid")
+	d.order(&pb.Order{Want: pb.Order_WANT_SUSPEND})
+	d.eventually("the script is stopped", func() bool { return stateOf(pid) == "T" })
+	d.order(&pb.Order{Want: pb.Order_WANT_SUSPEND, ClockRuns: true, RunTime: durationpb.New(time.Second)})
+	if verdict := d.await(hasResult).GetResult().Verdict; verdict.Cause != pb.Cause_CAUSE_TIME_LIMIT {
+		t.Errorf("the verdict is %v", verdict)
+	}
+}

@@ -1341,7 +1341,9 @@ type Order struct {
 	// With WANT_STOP, if the run's hosts together exceeded a limit: what to tell the owner.
 	Verdict *Verdict `protobuf:"bytes,8,opt,name=verdict,proto3" json:"verdict,omitempty"`
 	// With WANT_STOP.
-	Checkpoint    Order_Checkpoint `protobuf:"varint,20,opt,name=checkpoint,proto3,enum=gridiron.v1.Order_Checkpoint" json:"checkpoint,omitempty"`
+	Checkpoint Order_Checkpoint `protobuf:"varint,20,opt,name=checkpoint,proto3,enum=gridiron.v1.Order_Checkpoint" json:"checkpoint,omitempty"`
+	// With WANT_SUSPEND: the time counts as run time, even with clock_stops_in_suspension.
+	ClockRuns     bool `protobuf:"varint,21,opt,name=clock_runs,json=clockRuns,proto3" json:"clock_runs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1437,6 +1439,13 @@ func (x *Order) GetCheckpoint() Order_Checkpoint {
 		return x.Checkpoint
 	}
 	return Order_CHECKPOINT_UNSPECIFIED
+}
+
+func (x *Order) GetClockRuns() bool {
+	if x != nil {
+		return x.ClockRuns
+	}
+	return false
 }
 
 type HostSettings struct {
@@ -2476,7 +2485,7 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x06signal\x18\x04 \x01(\rR\x06signal\x12(\n" +
 	"\x05usage\x18\x05 \x01(\v2\x12.gridiron.v1.UsageR\x05usage\"4\n" +
 	"\x06Orders\x12*\n" +
-	"\x06orders\x18\x01 \x03(\v2\x12.gridiron.v1.OrderR\x06orders\"\xd3\x04\n" +
+	"\x06orders\x18\x01 \x03(\v2\x12.gridiron.v1.OrderR\x06orders\"\xf2\x04\n" +
 	"\x05Order\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12+\n" +
 	"\x04want\x18\x02 \x01(\x0e2\x17.gridiron.v1.Order.WantR\x04want\x12(\n" +
@@ -2489,7 +2498,9 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\averdict\x18\b \x01(\v2\x14.gridiron.v1.VerdictR\averdict\x12=\n" +
 	"\n" +
 	"checkpoint\x18\x14 \x01(\x0e2\x1d.gridiron.v1.Order.CheckpointR\n" +
-	"checkpoint\"\\\n" +
+	"checkpoint\x12\x1d\n" +
+	"\n" +
+	"clock_runs\x18\x15 \x01(\bR\tclockRuns\"\\\n" +
 	"\x04Want\x12\x14\n" +
 	"\x10WANT_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bWANT_RUN\x10\x01\x12\x10\n" +

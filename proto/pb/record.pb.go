@@ -1528,9 +1528,11 @@ func (x *TasksDeleted) GetVerdict() *Verdict {
 }
 
 type SuspensionChanged struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Run           uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
-	Suspended     bool                   `protobuf:"varint,2,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Run       uint64                 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
+	Suspended bool                   `protobuf:"varint,2,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	// The job's owner has suspended it, and is no operator.
+	ByOwner       bool `protobuf:"varint,3,opt,name=by_owner,json=byOwner,proto3" json:"by_owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1575,6 +1577,13 @@ func (x *SuspensionChanged) GetRun() uint64 {
 func (x *SuspensionChanged) GetSuspended() bool {
 	if x != nil {
 		return x.Suspended
+	}
+	return false
+}
+
+func (x *SuspensionChanged) GetByOwner() bool {
+	if x != nil {
+		return x.ByOwner
 	}
 	return false
 }
@@ -2902,6 +2911,8 @@ type StoredRun struct {
 	// The hosts where the run is not over yet, each with its boot id when the run was dispatched.
 	Parts     map[string]string `protobuf:"bytes,8,rep,name=parts,proto3" json:"parts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Suspended bool              `protobuf:"varint,9,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	// As in SuspensionChanged.
+	SuspendedByOwner bool `protobuf:"varint,31,opt,name=suspended_by_owner,json=suspendedByOwner,proto3" json:"suspended_by_owner,omitempty"`
 	// Why the run ends, once that is known.
 	Verdict *Verdict `protobuf:"bytes,10,opt,name=verdict,proto3" json:"verdict,omitempty"`
 	// When the command started and ended, as the first host saw it.
@@ -3019,6 +3030,13 @@ func (x *StoredRun) GetParts() map[string]string {
 func (x *StoredRun) GetSuspended() bool {
 	if x != nil {
 		return x.Suspended
+	}
+	return false
+}
+
+func (x *StoredRun) GetSuspendedByOwner() bool {
+	if x != nil {
+		return x.SuspendedByOwner
 	}
 	return false
 }
@@ -3253,10 +3271,11 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\fTasksDeleted\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12(\n" +
 	"\x05tasks\x18\x02 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\x12.\n" +
-	"\averdict\x18\x03 \x01(\v2\x14.gridiron.v1.VerdictR\averdict\"C\n" +
+	"\averdict\x18\x03 \x01(\v2\x14.gridiron.v1.VerdictR\averdict\"^\n" +
 	"\x11SuspensionChanged\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x1c\n" +
-	"\tsuspended\x18\x02 \x01(\bR\tsuspended\"L\n" +
+	"\tsuspended\x18\x02 \x01(\bR\tsuspended\x12\x19\n" +
+	"\bby_owner\x18\x03 \x01(\bR\abyOwner\"L\n" +
 	"\bStopping\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12.\n" +
 	"\averdict\x18\x02 \x01(\v2\x14.gridiron.v1.VerdictR\averdict\"L\n" +
@@ -3372,7 +3391,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x06logged\x18( \x01(\bR\x06logged\x1a9\n" +
 	"\vRerunsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\x9b\b\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\xc9\b\n" +
 	"\tStoredRun\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
@@ -3386,7 +3405,8 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\bdeadline\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12 \n" +
 	"\venvironment\x18\a \x01(\fR\venvironment\x127\n" +
 	"\x05parts\x18\b \x03(\v2!.gridiron.v1.StoredRun.PartsEntryR\x05parts\x12\x1c\n" +
-	"\tsuspended\x18\t \x01(\bR\tsuspended\x12.\n" +
+	"\tsuspended\x18\t \x01(\bR\tsuspended\x12,\n" +
+	"\x12suspended_by_owner\x18\x1f \x01(\bR\x10suspendedByOwner\x12.\n" +
 	"\averdict\x18\n" +
 	" \x01(\v2\x14.gridiron.v1.VerdictR\averdict\x124\n" +
 	"\astarted\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x120\n" +

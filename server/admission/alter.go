@@ -118,6 +118,9 @@ func (c *Candidate) checkRunsKept(caller auth.Caller, asked reslist.List) error 
 	if err != nil {
 		return err
 	}
+	if run.RunTime == nil {
+		had = run.Request() // with minwclimit, it may have less than its job asks for
+	}
 	seconds := after.Amount(reslist.Walltime)
 	lifts := func(limit *pb.Limit) bool {
 		return limit.Kind == pb.Limit_KIND_RUN_TIME && limit.Hard && seconds > limit.Value

@@ -111,7 +111,7 @@ func (c *Control) actOnRun(caller auth.Caller, request *pb.ControlRequest, run *
 	case request.Action == pb.ControlRequest_ACTION_RESCHEDULE:
 		return c.reschedule(caller, run, request.Force)
 	case request.Action != pb.ControlRequest_ACTION_SIGNAL:
-		return c.suspend(run, request.Action == pb.ControlRequest_ACTION_SUSPEND)
+		return c.suspend(caller, run, request.Action == pb.ControlRequest_ACTION_SUSPEND)
 	case !c.State.Connected(run.First().Host):
 		return pb.Outcome_RESULT_HOST_UNREACHABLE
 	}
@@ -159,11 +159,12 @@ func (c *Control) hold(caller auth.Caller, s selection, holds []pb.Hold, held bo
 	return result
 }
 
-func (c *Control) suspend(run *state.Run, suspended bool) pb.Outcome_Result {
+func (c *Control) suspend(caller auth.Caller, run *state.Run, suspended bool) pb.Outcome_Result {
 	if run.Suspended == suspended {
 		return pb.Outcome_RESULT_UNCHANGED
 	}
-	c.record(&pb.Record{Decision: &pb.Record_SuspensionChanged{SuspensionChanged: &pb.SuspensionChanged{Run: run.Id, Suspended: suspended}}})
+	change := &pb.SuspensionChanged{Run: run.Id, Suspended: suspended, ByOwner: suspended && !caller.Operator}
+	c.record(&pb.Record{Decision: &pb.Record_SuspensionChanged{SuspensionChanged: change}})
 	c.runs.reviewWithNeighbours(run)
 	return pb.Outcome_RESULT_DONE
 }

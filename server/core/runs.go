@@ -122,7 +122,7 @@ func (r *Runs) instruct(run *state.Run) {
 
 func (r *Runs) instructHost(run *state.Run, host string) {
 	if host == run.First().Host && r.State.Connected(host) {
-		r.setClock(run, run.Verdict == nil && r.Suspended(run))
+		r.setClock(run, run.Verdict == nil && stopsClock(run, r.Suspended(run)))
 	}
 	order := &pb.Order{Run: run.Id, RunTime: run.RunTime}
 	switch {
@@ -134,7 +134,7 @@ func (r *Runs) instructHost(run *state.Run, host string) {
 			order.Verdict = run.Verdict
 		}
 	case r.Suspended(run):
-		order.Want, r.changeLive(run).paused = pb.Order_WANT_SUSPEND, true
+		order.Want, order.ClockRuns, r.changeLive(run).paused = pb.Order_WANT_SUSPEND, run.SuspendedByOwner, true
 	case host == run.First().Host && !r.scriptMayRun(run):
 		return
 	default:

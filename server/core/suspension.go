@@ -55,7 +55,7 @@ func (r *Runs) Suspended(run *state.Run) bool {
 // reviewSuspension tells a run's hosts if it should stop or go on. A run that can move does so rather than stand still.
 func (r *Runs) reviewSuspension(run *state.Run) {
 	switch suspended := r.Suspended(run); {
-	case run.Verdict != nil || suspended == r.Live(run).paused:
+	case run.Verdict != nil || suspended == r.Live(run).paused && stopsClock(run, suspended) == run.ClockStopped():
 	case suspended && checkpointsOn(r.config(), run.Job, "x"):
 		r.stop(run, &pb.Verdict{Cause: pb.Cause_CAUSE_RESCHEDULED, Migrates: true, Detail: "it was suspended, and its checkpoint environment moves it"})
 	default:
@@ -63,9 +63,14 @@ func (r *Runs) reviewSuspension(run *state.Run) {
 	}
 }
 
+// stopsClock leaves out the owner's own suspension, with which a job could keep its slots past any time limit.
+func stopsClock(run *state.Run, suspended bool) bool {
+	return suspended && !run.SuspendedByOwner && run.Job.Spec().ClockStopsInSuspension
+}
+
 // setClock keeps the server's count of a run's time in step with that of its first host, which goes by the last order that it got.
-func (r *Runs) setClock(run *state.Run, suspended bool) {
-	if stopped := suspended && run.Job.Spec().ClockStopsInSuspension; stopped != run.ClockStopped() {
+func (r *Runs) setClock(run *state.Run, stopped bool) {
+	if stopped != run.ClockStopped() {
 		r.record(&pb.Record{Decision: &pb.Record_ClockChanged{ClockChanged: &pb.ClockChanged{Run: run.Id, Stopped: stopped}}})
 	}
 }

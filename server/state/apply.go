@@ -50,7 +50,9 @@ func (s *State) apply(record *pb.Record) error {
 	case *pb.Record_Started:
 		return s.onJob(d.Started.Job, nil, func(job *Job, _ taskset.Set) { s.started(job, d.Started) })
 	case *pb.Record_SuspensionChanged:
-		return s.onRun(d.SuspensionChanged.Run, func(run *Run) { run.Suspended = d.SuspensionChanged.Suspended })
+		return s.onRun(d.SuspensionChanged.Run, func(run *Run) {
+			run.Suspended, run.SuspendedByOwner = d.SuspensionChanged.Suspended, d.SuspensionChanged.ByOwner
+		})
 	case *pb.Record_Stopping:
 		return s.onRun(d.Stopping.Run, func(run *Run) { s.stopping(run, d.Stopping.Verdict) })
 	case *pb.Record_PartEnded:
