@@ -45,3 +45,14 @@ func TestWithAclLogicOrOneListIsEnough(t *testing.T) {
 	c.queue("all.q", "acl_users", "bob")
 	c.want("takes no jobs of user", c.submit(alice, into("all.q")))
 }
+
+func TestAnOwnerCannotTakeAQOSOutOfTheQueueThatGaveIt(t *testing.T) {
+	c := newCluster(t)
+	c.queue("short")
+	c.set(pb.Kind_KIND_CREDENTIAL, "CLASSCFG[short]", "QLIST", "high")
+	c.want("", c.submit(alice, into("short", keyword("qos=high"))))
+	move := func(s *pb.JobSpec) { s.Queue = "all.q" }
+	c.want("no access to the QOS high", c.alter(alice, c.last().ID, move))
+	c.want("", c.alter(root, c.last().ID, move))
+	c.want("", c.alter(alice, c.last().ID, func(s *pb.JobSpec) { s.Name = []byte("renamed") }))
+}
