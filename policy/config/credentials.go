@@ -62,9 +62,9 @@ func ParseCredential(key string) (Credential, bool) {
 // Credentials are a job's, by kind. A name is empty if the job has none of that kind.
 type Credentials [credentialKinds]string
 
-// CredentialsOf gives those of a job in a queue.
+// CredentialsOf gives those of a job in a queue. A job without a QOS has the one called DEFAULT.
 func CredentialsOf(owner *pb.User, group, account, qos, queue string) Credentials {
-	return Credentials{DefaultName, owner.GetName(), cmp.Or(group, owner.GetGroup()), account, qos, queue}
+	return Credentials{DefaultName, owner.GetName(), cmp.Or(group, owner.GetGroup()), account, cmp.Or(qos, DefaultName), queue}
 }
 
 // All yields the credentials that the job has.

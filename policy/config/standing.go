@@ -14,7 +14,7 @@ import (
 
 // HostAccess says which jobs may run on hosts while these are reserved.
 type HostAccess struct {
-	// Lists has names by kind of credential. A job needs one of them, and none that has ! before it.
+	// Lists has names by kind of credential. A job needs none that has ! before it, and one of the others if there are any.
 	Lists [credentialKinds][]string
 	// TimeLimit lets in any job that would be in the reservation for no longer.
 	TimeLimit time.Duration
@@ -30,17 +30,30 @@ func HostAccessOf(r *pb.Reservation) HostAccess {
 
 // Admits takes how long the job would be in the reservation.
 func (a *HostAccess) Admits(job Credentials, overlap time.Duration) bool {
-	listed := overlap <= a.TimeLimit
+	listed := overlap <= a.TimeLimit || a.onlyBars()
 	for credential := range job.All {
 		for _, entry := range a.Lists[credential.Kind] {
 			name, barred := strings.CutPrefix(entry, "!")
 			if barred && name == credential.Name {
 				return false
 			}
-			listed = listed || barred || name == credential.Name
+			listed = listed || name == credential.Name
 		}
 	}
 	return listed
+}
+
+// onlyBars reports whether the access is for all but some.
+func (a *HostAccess) onlyBars() (bars bool) {
+	for _, list := range a.Lists {
+		for _, entry := range list {
+			if !strings.HasPrefix(entry, "!") {
+				return false
+			}
+			bars = true
+		}
+	}
+	return bars && a.TimeLimit == 0
 }
 
 // Period is how often a standing reservation comes round.
@@ -116,7 +129,7 @@ func standingAttributes(s *StandingReservation) []Attribute {
 		{"PARTITION", None, word(&s.partition), "Only nodes of this partition."},
 		{"TASKCOUNT", "0", count(&s.tasks), "Only as many nodes as hold so many tasks; 0 for all."},
 		{"RESOURCES", "PROCS:-1", scalar(&s.perTask, parseTask), "PROCS:N for the processors of a task, which is otherwise a whole node."},
-		{"USERLIST", None, access(OfUser), "The users whose jobs may run there. With !, all users but that one."},
+		{"USERLIST", None, access(OfUser), "The users whose jobs may run there. A name after ! is kept out. If all names have one, everybody else may."},
 		{"GROUPLIST", None, access(OfGroup), "Likewise, groups."},
 		{"ACCOUNTLIST", None, access(OfAccount), "Likewise, accounts."},
 		{"QOSLIST", None, access(OfQOS), "Likewise, qualities of service."},

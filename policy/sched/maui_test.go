@@ -223,3 +223,49 @@ func TestUnderSingleUserOnlyOneUsersJobsShareAHost(t *testing.T) {
 	b.end(second)
 	b.wantStarts(bob)
 }
+
+func TestTheDefaultQOSBindsJobsThatHaveNone(t *testing.T) {
+	b := newBench(t, 2)
+	b.credential("QOSCFG[DEFAULT]", "MAXJOB 1")
+	first, _ := b.add("ann", job("", 1)), b.add("bob", job("", 1))
+	b.wantStarts(first)
+}
+
+func TestToBarOneUserOpensAReservationToOthersOnlyIfItListsNobody(t *testing.T) {
+	b := newBench(t, 1)
+	b.set(pb.Kind_KIND_STANDING_RESERVATION, "owned", "HOSTLIST n1", "PERIOD INFINITY", "USERLIST !bob")
+	b.wantWait("bob", job("", 1), "no access")
+	if got := b.query("ann", job("", 1)).NotNow(); got != nil {
+		t.Errorf("ann's job waits since %v", got)
+	}
+	b.set(pb.Kind_KIND_STANDING_RESERVATION, "owned", "ACCOUNTLIST physics")
+	physics := changed(job("", 1), func(s *pb.JobSpec) { s.Account = "physics" })
+	b.wantWait("ann", job("", 1), "no access")
+	b.wantWait("bob", physics, "no access")
+	b.wantStarts(b.add("ann", physics))
+}
+
+func TestAJobWaitsForItsTurnAtAReservationOnlyIfAShorterOneWouldStart(t *testing.T) {
+	b := newBench(t, 1)
+	b.setres("course", 0, time.Hour, []string{"bob"}, "n1")
+	b.setres("exam", 2*time.Hour, time.Hour, []string{"bob"}, "n1")
+	within := func(name string) *pb.JobSpec {
+		return changed(job("", 1, "h_rt=7200"), func(s *pb.JobSpec) { s.HostReservation = &name })
+	}
+	for _, c := range []struct {
+		user  string
+		spec  *pb.JobSpec
+		words string
+		turn  bool
+	}{
+		{"ann", job("", 1, "h_rt=1"), "in reservation course, and", false},
+		{"bob", within("course"), "ends before the job would", true},
+		{"bob", within("exam"), "not in the job's reservation now", false},
+		{"bob", within("gone"), "has ended or been released", false},
+	} {
+		got := b.query(c.user, c.spec).NotNow()
+		if len(got) != 1 || !strings.Contains(got[0].Reason, c.words) || (got[0].Kind == pb.Obstacle_KIND_RESERVED) != c.turn {
+			t.Errorf("got %v, want %q", got, c.words)
+		}
+	}
+}

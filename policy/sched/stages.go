@@ -19,6 +19,7 @@ import "gridiron/proto/pb"
 // clusterFilters are asked once for each search. The first that objects ends the search.
 var clusterFilters = []func(*search) objection{
 	endsWithinOwnReservation,
+	hostReservationExists,
 	hasPartition,
 	withinClusterCaps,
 	clusterHasRoom,

@@ -123,7 +123,7 @@ func (c *Cluster) FairShares() (list []*pb.FairShare) {
 		use[credential] += 0
 	}
 	for credential, slotSeconds := range use {
-		if credential.Kind != config.Everybody {
+		if credential.Kind != config.Everybody && (credential.Name != config.DefaultName || c.Config.Policy(credential).Target.Percent > 0) {
 			list = append(list, &pb.FairShare{
 				Kind: pb.FairShare_Kind(credential.Kind), Name: credential.Name,
 				Used: use.percent(credential), Target: c.Config.Policy(credential).Target.Percent, SlotSeconds: slotSeconds,

@@ -101,6 +101,11 @@ func later(a, b time.Time) time.Time {
 	return b
 }
 
+func hostReservationExists(s *search) objection {
+	asked := s.request.spec.HostReservation
+	return objectIf(asked != nil && !s.ideal && !s.cluster.HasHostReservation(*asked), pb.Obstacle_KIND_UNAVAILABLE, "the reservation that it asks for has ended or been released")
+}
+
 func hostIsNotReserved(s *search, at location) objection {
 	reservations, asked := s.cluster.reservationsOn(at.host.Name), s.request.spec.HostReservation
 	if reservations == nil && asked == nil {
@@ -108,16 +113,27 @@ func hostIsNotReserved(s *search, at location) objection {
 	}
 	from, job := cmp.Or(s.from, s.cluster.Now).In(s.cluster.Now.Location()), s.request.credentials(at.instance.Queue)
 	until := from.Add(min(cmp.Or(s.lasts, s.request.duration(), longestRun), cmp.Or(s.request.timeLimitIn(at.instance), longestRun)))
-	within := false
+	// Only where a shorter job would get in is the obstacle of the kind RESERVED.
+	soon, open, within := from.Add(time.Nanosecond), false, false
 	for _, r := range reservations {
 		named := asked != nil && r.isCalled(*asked)
-		overlap := r.overlap(from, until)
-		if overlap > 0 && (r.ByName && !named || !r.Admits(job, overlap)) {
+		keepsOut := func(until time.Time) bool {
+			overlap := r.overlap(from, until)
+			return overlap > 0 && (r.ByName && !named || !r.Admits(job, overlap))
+		}
+		switch {
+		case !keepsOut(until):
+		case keepsOut(soon):
+			return s.againstOwner(objection{pb.Obstacle_KIND_UNAVAILABLE, "its host is in reservation " + r.name + ", and the job has no access to that"})
+		default:
 			return s.againstOwner(objection{pb.Obstacle_KIND_RESERVED, "its host is in reservation " + r.name + " before the job would end, and the job has no access to that"})
 		}
-		within = within || named && r.covers(from, until)
+		open, within = open || named && r.covers(from, soon), within || named && r.covers(from, until)
 	}
-	return objectIf(asked != nil && !within, pb.Obstacle_KIND_RESERVED, "its host is not in the job's reservation from now until the job would end")
+	if asked != nil && !open {
+		return objection{pb.Obstacle_KIND_UNAVAILABLE, "its host is not in the job's reservation now"}
+	}
+	return objectIf(asked != nil && !within, pb.Obstacle_KIND_RESERVED, "the job's reservation ends before the job would")
 }
 
 // NextHostReservationChange is the first time after another at which a reservation of whole hosts begins or ends, or else config.EndOfTime.

@@ -27,7 +27,8 @@ SRCFG[debug] HOSTLIST=^n[12]$|big PERIOD=DAY DAYS=Mon,Fri DEPTH=3
 SRCFG[debug] USERLIST=ann RESOURCES=PROCS:2;MEM:512
 SRCFG[debug] USERLIST=bob-
 SRCFG[odd] PERIOD=FORTNIGHT TASKCOUNT=1
-SRCFG[vague] USERLIST=ann`
+SRCFG[vague] USERLIST=ann
+SRCFG[empty] TASKCOUNT=0 NODEFEATURES=[NONE]`
 
 const carried = `FSUSERWEIGHT 10
 QUEUETIMEWEIGHT 2
@@ -73,7 +74,8 @@ func TestWhatIsLeftOutIsListedWithItsLine(t *testing.T) {
 	f, _ := read(t, sample)
 	want := []string{
 		":2: SERVERHOST", ":3: ADMIN1: name managers", ":7: BACKFILLPOLICY", ":9: USERCFG[DEFAULT] MAXIJOB=2", ":12: CLASSCFG[long] MAXPROCPERUSER=many",
-		":14: SRCFG[debug] DEPTH=3", ":15: SRCFG[debug] RESOURCES", ":17: SRCFG[odd] PERIOD", ":17: SRCFG[odd]: it is left out whole", ":18: SRCFG[vague]: it names no nodes",
+		":14: SRCFG[debug] DEPTH=3", ":15: SRCFG[debug] RESOURCES", ":17: SRCFG[odd] PERIOD", ":19: SRCFG[empty]: it names no nodes",
+		":17: SRCFG[odd]: it is left out whole", ":18: SRCFG[vague]: it names no nodes",
 	}
 	if len(f.Omitted) != len(want) {
 		t.Fatalf("left out: %q", f.Omitted)

@@ -208,7 +208,9 @@ func (f *File) set(key config.Key, name, value string) error {
 func (f *File) dropUnsafe() {
 	for _, object := range f.Objects.All(pb.Kind_KIND_STANDING_RESERVATION) {
 		key := config.KeyOf(object)
-		picks := slices.ContainsFunc([]string{"HOSTLIST", "NODEFEATURES", "PARTITION", "TASKCOUNT"}, func(name string) bool { return config.Find(object, name) != nil })
+		picks := slices.ContainsFunc([]string{"HOSTLIST", "NODEFEATURES", "PARTITION", "TASKCOUNT"}, func(name string) bool {
+			return !slices.Contains([]string{"", "0", config.None}, config.Find(object, name).GetValue())
+		})
 		why := config.CheckStanding(object)
 		switch {
 		case f.unsafe[key]:
