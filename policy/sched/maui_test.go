@@ -247,7 +247,7 @@ func TestToBarOneUserOpensAReservationToOthersOnlyIfItListsNobody(t *testing.T) 
 
 func TestAJobWaitsForItsTurnAtAReservationOnlyIfAShorterOneWouldStart(t *testing.T) {
 	b := newBench(t, 1)
-	b.setres("course", 0, time.Hour, []string{"bob"}, "n1")
+	b.setres("course", 0, 30*time.Minute, []string{"bob"}, "n1")
 	b.setres("exam", 2*time.Hour, time.Hour, []string{"bob"}, "n1")
 	within := func(name string) *pb.JobSpec {
 		return changed(job("", 1, "h_rt=7200"), func(s *pb.JobSpec) { s.HostReservation = &name })

@@ -29,11 +29,7 @@ func Preempted(host *config.Host, busy map[id.Run]*pb.Allocation) map[id.Run]boo
 		}
 		var victims []id.Run
 		for _, below := range tree.Below {
-			candidates := slices.Clone(oldestFirst)
-			if !below.Oldest {
-				slices.Reverse(candidates)
-			}
-			for _, run := range candidates {
+			for _, run := range inOrderOfYielding(oldestFirst, below) {
 				if excess > 0 && slotsIn(run, func(queue string) bool { return queue == below.Queue }) > 0 {
 					excess -= slotsIn(run, inTree)
 					victims, preempted[run] = append(victims, run), true
@@ -51,6 +47,14 @@ func Preempted(host *config.Host, busy map[id.Run]*pb.Allocation) map[id.Run]boo
 		}
 	}
 	return preempted
+}
+
+func inOrderOfYielding(oldestFirst []id.Run, queue config.Subordinate) []id.Run {
+	runs := slices.Clone(oldestFirst)
+	if !queue.Oldest {
+		slices.Reverse(runs)
+	}
+	return runs
 }
 
 // slotsBelowThresholds is how many slots a job can have in a subordinate queue without being suspended at once.

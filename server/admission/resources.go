@@ -39,10 +39,10 @@ func respelled(cluster *config.Cluster, list reslist.List) (reslist.List, error)
 		if asked.Origin == pb.Resource_ORIGIN_DEFAULT || asked.Origin == pb.Resource_ORIGIN_DERIVED {
 			continue
 		}
-		switch name := asked.Spelling.GetName(); {
-		case name == reslist.Nodect || name == reslist.Procct:
+		switch name := asked.Spelling.GetName(); name {
+		case reslist.Nodect, reslist.Procct:
 			return nil, wire.Invalid("%s is counted from nodes or procs, so ask for those", name).Under(pb.Problem_RULE_BAD_VALUE, name)
-		case name == reslist.NeedNodes:
+		case reslist.NeedNodes:
 			return nil, wire.Invalid("%s is the queue's to set, so ask for feature", name).Under(pb.Problem_RULE_BAD_VALUE, name)
 		}
 		entry, err := respellEntry(cluster, asked)

@@ -94,7 +94,7 @@ var (
 	harmless = []string{"ACCESS", "CHARGEACCOUNT", "DEPTH", "FLAGS", "JOBATTRLIST", "OWNER", "PRIORITY", "TRIGGER"}
 )
 
-const noSuchSetting = "Gridiron has no such setting"
+const noSuchSetting = "there is no such setting in Gridiron"
 
 func canonical(name string) string {
 	name = strings.ToUpper(name)
