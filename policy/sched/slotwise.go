@@ -39,11 +39,12 @@ func Preempted(host *config.Host, busy map[id.Run]*pb.Allocation) map[id.Run]boo
 		// A wide run that was picked last may have made room enough for earlier ones to go on.
 		for _, run := range slices.Backward(victims) {
 			delete(preempted, run)
-			if slots := slotsIn(run, inTree); excess+slots <= 0 {
-				excess += slots
-			} else {
+			slots := slotsIn(run, inTree)
+			if excess+slots > 0 {
 				preempted[run] = true
+				continue
 			}
+			excess += slots
 		}
 	}
 	return preempted
