@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -120,5 +121,8 @@ func masked(output string) string {
 	} {
 		output = regexp.MustCompile("(?m)"+mask.pattern).ReplaceAllString(output, mask.replacement)
 	}
-	return output
+	// Release 0.1.0 listed these in another order than Torque does.
+	return regexp.MustCompile(`Variable_List = .*`).ReplaceAllStringFunc(output, func(line string) string {
+		return strings.Join(slices.Sorted(strings.SplitSeq(line, ",")), ",")
+	})
 }

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gridiron/policy/jobattr"
+	"gridiron/policy/jobattr/exitstatus"
 	"gridiron/proto/pb"
 )
 
@@ -107,6 +107,6 @@ func (o Outcome) usage() string {
 // status is the job's exit_status, as far as this host knows it.
 func (o Outcome) status() string {
 	verdict := &pb.Verdict{Cause: cmp.Or(o.Verdict.GetCause(), pb.Cause_CAUSE_EXITED), Step: o.Verdict.GetStep(), ExitStatus: o.Status, Signal: o.Signal}
-	status, _ := jobattr.ExitStatus(&pb.AccountingRecord{Verdict: verdict})
+	status, _ := exitstatus.Of(&pb.AccountingRecord{Verdict: verdict})
 	return strconv.Itoa(status)
 }

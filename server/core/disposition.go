@@ -6,6 +6,7 @@ import (
 	"gridiron/policy/config"
 	"gridiron/policy/explain"
 	"gridiron/policy/jobattr"
+	"gridiron/policy/jobattr/exitstatus"
 	"gridiron/policy/resource"
 	"gridiron/policy/sched"
 	"gridiron/proto/pb"
@@ -82,7 +83,7 @@ func hasRequeueStatus(rules *config.Endings, verdict *pb.Verdict) bool {
 	if rules.RequeueStatus == 0 || explain.Verdict(verdict) == explain.Deleted {
 		return false
 	}
-	status, _ := jobattr.ExitStatus(&pb.AccountingRecord{Verdict: verdict})
+	status, _ := exitstatus.Of(&pb.AccountingRecord{Verdict: verdict})
 	return status == rules.RequeueStatus
 }
 

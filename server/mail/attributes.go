@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"gridiron/policy/jobattr"
+	"gridiron/policy/jobattr/exitstatus"
 	"gridiron/proto/pb"
 )
 
@@ -102,7 +103,7 @@ func (n Notice) cause() []string {
 }
 
 func (n Notice) outcome() (lines []string) {
-	if status, has := jobattr.ExitStatus(n.Record); has && n.Record.Unstarted == nil {
+	if status, has := exitstatus.Of(n.Record); has && n.Record.Unstarted == nil {
 		lines = append(lines, fmt.Sprint("Exit_status=", status))
 		for _, used := range jobattr.Used(n.Record.Usage, jobattr.Walltime(n.Record)) {
 			lines = append(lines, used.String())

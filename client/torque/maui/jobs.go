@@ -18,6 +18,7 @@ import (
 	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/policy/jobattr"
+	"gridiron/policy/jobattr/exitstatus"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
@@ -157,7 +158,7 @@ func (j job) cancelled() bool {
 
 // completionCode is qstat's exit_status, or CNCLD.
 func (j job) completionCode() string {
-	code, has := jobattr.ExitStatus(j.Record)
+	code, has := exitstatus.Of(j.Record)
 	if j.cancelled() {
 		return "CNCLD" + render.If(has, fmt.Sprintf("(%d)", code))
 	}

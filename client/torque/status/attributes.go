@@ -18,6 +18,7 @@ import (
 	"gridiron/client/why"
 	"gridiron/policy/id"
 	"gridiron/policy/jobattr"
+	"gridiron/policy/jobattr/exitstatus"
 	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
@@ -102,7 +103,7 @@ func (sess *session) attributes(e entry, epoch bool) []jobattr.Attribute {
 	s.add("sched_hint", undelivered(e, sess.snapshot.Deliveries))
 	s.add("comment", e.comment())
 	s.addTime("etime", e.eligibleTime())
-	status, has := jobattr.ExitStatus(e.record)
+	status, has := exitstatus.Of(e.record)
 	s.addIf(has, "exit_status", status)
 	s.add("submit_args", string(e.Environment.GetArguments()))
 	s.addIf(e.id.Member, "job_array_id", e.id.Task)

@@ -14,6 +14,7 @@ import (
 
 	"gridiron/policy/accounting"
 	"gridiron/policy/jobattr"
+	"gridiron/policy/jobattr/exitstatus"
 	"gridiron/policy/pattern"
 	"gridiron/policy/reslist"
 	"gridiron/policy/taskset"
@@ -145,7 +146,7 @@ func readEnd(job string, a *attributes, deleter string) (*pb.AccountingRecord, e
 		Owner: a.text("user"), Group: a.text("group"), Account: a.text("account"), Queue: a.text("queue"), SubmitHost: submitHost,
 		Submitted: a.time("ctime"), Started: a.time("start"), Ended: a.time("end"), Disposition: pb.Disposition_DISPOSITION_DONE,
 		Starts: uint32(a.number("start_count", 0, math.MaxUint32)), Pid: uint32(a.number("session", math.MinInt32, math.MaxUint32)),
-		Verdict: jobattr.VerdictOf(int(a.number("Exit_status", math.MinInt32, math.MaxInt32))),
+		Verdict: exitstatus.Verdict(int(a.number("Exit_status", math.MinInt32, math.MaxInt32))),
 	}
 	a.check("end", e.Ended != nil)
 	if e.Array {

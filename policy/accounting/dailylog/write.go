@@ -9,6 +9,7 @@ import (
 
 	"gridiron/policy/accounting"
 	"gridiron/policy/jobattr"
+	"gridiron/policy/jobattr/exitstatus"
 	"gridiron/policy/reslist"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
@@ -184,7 +185,7 @@ func End(e *pb.AccountingRecord) []jobattr.Attribute {
 
 // Exit gives the exit status and the usage. Unlike qstat, it has cput in seconds.
 func Exit(e *pb.AccountingRecord) []jobattr.Attribute {
-	status, _ := jobattr.ExitStatus(e)
+	status, _ := exitstatus.Of(e)
 	used := jobattr.Used(e.Usage, jobattr.Walltime(e))
 	used[0].Value = fmt.Sprint(jobattr.CPUTime(e.Usage))
 	return append([]jobattr.Attribute{{Name: "Exit_status", Value: fmt.Sprint(status)}}, used...)
