@@ -128,7 +128,9 @@ func TestTheDumpReplacesAllButTheEssentials(t *testing.T) {
 }
 
 func TestWhatGridironLacksIsLeftAtItsDefault(t *testing.T) {
-	capped := func(host string) edit { return edit{"configurations/" + host, "", "stat_log_time 48:00:00\nmax_jobs 5"} }
+	capped := func(host string) edit {
+		return edit{"configurations/" + host, "", "stat_log_time 48:00:00\nmax_jobs 5"}
+	}
 	plan, s, err := load(edited(t, capped("node1"), capped("node2"),
 		edit{"queues/all.q", "scavenge.q=8", "all.q"},
 		edit{"configurations/retired", "", "mailer /bin/mail"},
