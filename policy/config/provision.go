@@ -43,6 +43,8 @@ func Initial(head, manager string) []*pb.Change {
 	}
 	usual := builtins().With(nil)
 	usual.Supply(supplied())
+	// It works all the same. Canu takes the one memory consumable that qconf -sc lists, and stops if a site's own makes two.
+	delete(usual, Key{pb.Kind_KIND_RESOURCE, MemFree})
 	for _, kind := range []pb.Kind{pb.Kind_KIND_RESOURCE, pb.Kind_KIND_EXEC_HOST, pb.Kind_KIND_SETTINGS, pb.Kind_KIND_SERVER} {
 		objects = append(objects, usual.All(kind)...)
 	}
