@@ -112,6 +112,8 @@ func masked(output string) string {
 		{`("place_count": |and )1[034578]\b`, "${1}MANY"},
 		// Release 0.1.0 set OMP_NUM_THREADS only from chunks, along with NCPUS. Now every job that shares its host has it.
 		{`(NCPUS=.*\n.*\n)|^.*:OMP_NUM_THREADS=.*\n`, "$1"},
+		// Release 0.1.0 left a Grid Engine job's h_rt out of these lines of tracejob. Such jobs are those in now.q.
+		{`(  A    user=.* queue=now\.q .*)Resource_List\.walltime=\S+ `, "$1"},
 		{`^ +Walltime.Remaining = .*\n`, ""},
 		{`(resources_used.walltime = ).*`, "${1}TIME"},
 		{`^\S+ \S+( L +Not Running)`, "NOW$1"},
