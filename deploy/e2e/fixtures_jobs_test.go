@@ -114,6 +114,8 @@ func masked(output string) string {
 		{`(NCPUS=.*\n.*\n)|^.*:OMP_NUM_THREADS=.*\n`, "$1"},
 		// Release 0.1.0 left a Grid Engine job's h_rt out of these lines of tracejob. Such jobs are those in now.q.
 		{`(  A    user=.* queue=now\.q .*)Resource_List\.walltime=\S+ `, "$1"},
+		// These jobs are altered or routed after the upgrade, and so get their category as Grid Engine writes it.
+		{`^((?:renamed|\w+_(?:altered|later|moved|routed|routed_on|virtual|partly|plain)) \d+ \w+ \d+ \d+ \d+  ).*`, "${1}CATEGORY"},
 		{`^ +Walltime.Remaining = .*\n`, ""},
 		{`(resources_used.walltime = ).*`, "${1}TIME"},
 		{`^\S+ \S+( L +Not Running)`, "NOW$1"},
