@@ -2,11 +2,14 @@ package ledger
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // The modes that the server itself gives the text file.
@@ -34,6 +37,7 @@ type accessKeeper struct {
 	mutex sync.Mutex
 	access
 	// held is the file as last seen, kept open so that its mode can be read even after it has been moved away or deleted.
+	// It is open as a path only, since a reader would keep the writer from its lease.
 	held *os.File
 }
 
@@ -53,8 +57,8 @@ func (k *accessKeeper) note(info fs.FileInfo) {
 
 // refresh notes the access of the text file or, if there is none, of the last one. It reports whether there is a text file.
 func (k *accessKeeper) refresh() (exists bool) {
-	if file, err := os.Open(string(k.text)); err == nil {
-		_ = k.held.Close() // the file was only read, and may be nil
+	if file, err := os.OpenFile(string(k.text), unix.O_PATH, 0); err == nil {
+		_ = k.held.Close() // nothing was written to it, and it may be nil
 		k.held, exists = file, true
 	}
 	if info, err := k.held.Stat(); err == nil {
@@ -109,7 +113,7 @@ func (k *accessKeeper) setPrivate(private bool) (changed bool, err error) {
 	}
 	k.Private, k.Narrowed = private, private && k.Mode != before
 	if k.Mode != before && k.held != nil {
-		err = k.held.Chmod(k.Mode)
+		err = os.Chmod(fmt.Sprint("/proc/self/fd/", k.held.Fd()), k.Mode)
 	}
 	for _, rotated := range k.text.rotated() {
 		if private && rotated.Mode().Perm() == publicMode {

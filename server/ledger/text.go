@@ -85,8 +85,7 @@ func (w *textWriter) append(at place, lines []byte) error {
 }
 
 func (w *textWriter) openAtEnd() (*os.File, place, error) {
-	w.awaitOtherWriters()
-	file, err := os.OpenFile(string(w.path), os.O_RDWR|os.O_APPEND, 0)
+	file, err := w.openAlone()
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, place{}, errRotated
 	} else if err != nil {
@@ -97,6 +96,22 @@ func (w *textWriter) openAtEnd() (*os.File, place, error) {
 		return nil, place{}, errors.Join(err, file.Close())
 	}
 	return file, place{inode(info), info.Size()}, nil
+}
+
+// openAlone takes a write lease, which holds up any other program's open until the file is closed. Without that, a rotation could begin
+// between the look for other writers and the write. A program that keeps the file open for reading leaves no lease to be had.
+func (w *textWriter) openAlone() (*os.File, error) {
+	for tries := 3; ; tries-- {
+		w.awaitOtherWriters()
+		file, err := os.OpenFile(string(w.path), os.O_RDWR|os.O_APPEND, 0)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_WRLCK); !errors.Is(err, unix.EAGAIN) || tries == 1 || !w.sharedSince.IsZero() {
+			return file, nil
+		}
+		file.Close()
+	}
 }
 
 // awaitOtherWriters lets logrotate's `copytruncate` finish, which would drop a line that came between its copy and its truncation.
