@@ -82,7 +82,12 @@ func (p Program) Qsub(args []string) int {
 }
 
 // Msub submits a job as Moab does.
-func (p Program) Msub(args []string) int { return p.submit(args, &torque.Qsub{Moab: true}, nil) }
+func (p Program) Msub(args []string) int {
+	if len(args) == 1 && args[0] == "-help" { // it would be read as -h -e lp, and submit the standard input
+		args = []string{"--help"}
+	}
+	return p.submit(args, &torque.Qsub{Moab: true}, nil)
+}
 
 // Qrsh runs a command or a shell as a job, joined to this program's streams.
 func (p Program) Qrsh(args []string) int {
