@@ -385,7 +385,7 @@ func (r *Request) choices() []*config.ParallelEnvironment {
 	return r.environments
 }
 
-// packs reports whether the job prefers the fullest hosts. See scoreHost.
+// packs reports whether the job prefers the fullest hosts. See loadOf.
 func (r *Request) packs() bool { return r.chunks != nil && r.config.Server.NodePack }
 
 // widest is the most slots that the job would take, and the most hosts that those could lie on.

@@ -22,8 +22,8 @@ func (u usage) countSingleUser(h Holding, sign float64) {
 	}
 }
 
-// hostIsNotAnothersAlone counts a run that did not ask for single_user as another user's, since only those that did are summed by user.
-func hostIsNotAnothersAlone(s *search, at location) objection {
+// hostAllowsSharing counts a run that did not ask for single_user as another user's, since only those that did are summed by user.
+func hostAllowsSharing(s *search, at location) objection {
 	host, inTheWay := level{host: at.host.Name}, singleUser
 	if s.request.singleUser() {
 		inTheWay = config.Slots

@@ -47,7 +47,7 @@ var queueFilters = []func(*search, location) objection{
 	whenLive(queueIsStarted),
 	whenLive(calendarStaysOpen),
 	whenLive(hostIsNotReserved),
-	hostIsNotAnothersAlone,
+	hostAllowsSharing,
 	withinQueueCaps,
 }
 
