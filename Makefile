@@ -116,7 +116,7 @@ lint: $(TOOLS)/golangci-lint $(TOOLS)/buf
 	cd proto && $(TOOLS)/buf breaking --against released.binpb.gz
 
 proto: $(TOOLS)/buf $(TOOLS)/protoc-gen-go $(TOOLS)/protoc-gen-go-grpc $(TOOLS)/protoc-gen-go-vtproto
-	cd proto && export PATH='$(TOOLS)':"$$PATH" && buf lint && buf generate && buf generate --template buf.gen.submit.yaml
+	cd proto && export PATH='$(TOOLS)':"$$PATH" && buf lint && buf generate && buf generate --template buf.gen.codec.yaml
 
 # At a release. From then on, lint refuses whatever that release could not read or call.
 proto-baseline: $(TOOLS)/buf

@@ -2,6 +2,7 @@ package grpcserver
 
 import (
 	"context"
+	"gridiron/proto/rpc"
 
 	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/mem"
@@ -74,7 +75,7 @@ type answer struct {
 // answer charges a message before it is sent. A small one may report a change that has been made, and one on a two-way
 // stream cannot be skipped, so those are never refused. They are charged as calls instead, which keeps new calls out.
 func (c *call) answer(message proto.Message) (*answer, error) {
-	a := &answer{message: message, size: proto.Size(message), room: c.takeReserved()}
+	a := &answer{message: message, size: sizeOf(message), room: c.takeReserved()}
 	cost := answerCopies * int64(a.size)
 	switch {
 	case a.room.pool != nil:
@@ -107,11 +108,27 @@ type codec struct{ encoding.CodecV2 }
 func (codec) Marshal(value any) (mem.BufferSlice, error) {
 	a := value.(*answer)
 	buffer := a.Get(a.size)
-	encoded, err := proto.MarshalOptions{UseCachedSize: true}.MarshalAppend((*buffer)[:0], a.message)
+	encoded, err := encode(a.message, (*buffer)[:a.size])
 	if err != nil {
 		a.Put(buffer)
 		return nil, err
 	}
 	*buffer, a.message = encoded, nil
 	return mem.BufferSlice{mem.NewBuffer(buffer, a)}, nil
+}
+
+func sizeOf(message proto.Message) int {
+	if generated, is := message.(rpc.Generated); is {
+		return generated.SizeVT()
+	}
+	return proto.Size(message)
+}
+
+// encode takes a buffer of the length that sizeOf has just given.
+func encode(message proto.Message, buffer []byte) ([]byte, error) {
+	if generated, is := message.(rpc.Generated); is {
+		_, err := generated.MarshalToSizedBufferVT(buffer)
+		return buffer, err
+	}
+	return proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(buffer[:0], message)
 }

@@ -26,7 +26,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// The decisions of one commit.
+// Decisions of one commit.
 type Records struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Records       []*Record              `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
@@ -71,7 +71,7 @@ func (x *Records) GetRecords() []*Record {
 	return nil
 }
 
-// The accounting records of one commit, kept until the accounting files have them.
+// Accounting records of one commit, kept until the accounting files have them.
 type AccountingRecords struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Records       []*AccountingRecord    `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`

@@ -9,7 +9,6 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 	"google.golang.org/protobuf/encoding/protowire"
-	"google.golang.org/protobuf/proto"
 )
 
 // Check reads a whole file, and must run under Guard. It makes sure that every key can be found, and that no page in use is listed as free.
@@ -87,9 +86,15 @@ func Checksum(key, value []byte) uint32 {
 	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, value)
 }
 
+// Message is a protobuf message that has generated encoders.
+type Message interface {
+	MarshalVT() ([]byte, error)
+	UnmarshalVT([]byte) error
+}
+
 // Put stores a message with its checksum.
-func Put(bucket *bolt.Bucket, key []byte, message proto.Message) error {
-	value, err := proto.Marshal(message)
+func Put(bucket *bolt.Bucket, key []byte, message Message) error {
+	value, err := message.MarshalVT()
 	if err != nil {
 		return err
 	}
@@ -108,10 +113,11 @@ func Verify(key, value []byte) ([]byte, error) {
 	return value[:end], nil
 }
 
-func Unmarshal(key, value []byte, message proto.Message) error {
+// Unmarshal reads what Put has stored into an empty message.
+func Unmarshal(key, value []byte, message Message) error {
 	value, err := Verify(key, value)
 	if err != nil {
 		return err
 	}
-	return proto.Unmarshal(value, message)
+	return message.UnmarshalVT(value)
 }

@@ -15,7 +15,6 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
@@ -263,7 +262,7 @@ func (s *sinceCheckpoint) add(out *core.Output) {
 		switch record.Decision.(type) {
 		case *pb.Record_Started, *pb.Record_PartEnded, *pb.Record_RunEnded:
 		default:
-			s.bytes += proto.Size(record)
+			s.bytes += record.SizeVT()
 		}
 	}
 }

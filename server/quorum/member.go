@@ -15,7 +15,6 @@ import (
 	"github.com/hashicorp/raft"
 	raftbolt "github.com/hashicorp/raft-boltdb/v2"
 	bolt "go.etcd.io/bbolt"
-	"google.golang.org/protobuf/proto"
 
 	"gridiron/execd/host/hostfs"
 	"gridiron/proto/pb"
@@ -164,7 +163,7 @@ func Salvage(disk *storage.Storage, m *Member) error {
 		if logs.GetLog(index, &entry) != nil || entry.Type != raft.LogCommand {
 			continue
 		}
-		if err = proto.Unmarshal(entry.Data, &commit); err == nil {
+		if err = commit.UnmarshalVT(entry.Data); err == nil {
 			err = disk.Commit(&commit)
 		}
 		if errors.Is(err, store.ErrAlreadyStored) {

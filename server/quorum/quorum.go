@@ -18,7 +18,6 @@ import (
 
 	"github.com/hashicorp/raft"
 	raftbolt "github.com/hashicorp/raft-boltdb/v2"
-	"google.golang.org/protobuf/proto"
 
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
@@ -185,7 +184,7 @@ func (q *Quorum) Commit(term context.Context, commit *pb.Commit) error {
 	if commit == nil {
 		return await(term, q.node.raft.VerifyLeader())
 	}
-	encoded, err := proto.Marshal(commit)
+	encoded, err := commit.MarshalVT()
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
-	"google.golang.org/protobuf/proto"
 
 	"gridiron/execd/host/relay"
 	"gridiron/proto/pb"
@@ -25,8 +24,9 @@ type replica struct{ *node }
 
 // Apply must not fail, since the commit is agreed. It tries until the disk takes the commit, and lets another server lead meanwhile.
 func (r replica) Apply(entry *raft.Log) any {
-	for commit := new(pb.Commit); r.alive.Err() == nil; {
-		err := proto.Unmarshal(entry.Data, commit)
+	for r.alive.Err() == nil {
+		commit := new(pb.Commit)
+		err := commit.UnmarshalVT(entry.Data)
 		if err == nil {
 			commit.LogIndex = entry.Index
 			err = r.disk.time(len(entry.Data), func() error { return r.Storage.Commit(commit) })

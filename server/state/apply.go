@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/policy/accounting"
@@ -236,7 +235,7 @@ func (s *State) started(job *Job, run *pb.StoredRun) {
 	job.changeCounts().Starts++
 	s.effects.Tasks = job.Waiting.Only(id.Task(run.Task))
 	job.Waiting = job.Waiting.Minus(s.effects.Tasks)
-	s.addRun(job, proto.CloneOf(run))
+	s.addRun(job, run.CloneVT())
 }
 
 func (s *State) stopping(run *Run, verdict *pb.Verdict) {
@@ -270,7 +269,7 @@ func (s *State) partEnded(run *Run, host string, result *pb.Result) {
 }
 
 func withStatus(verdict, from *pb.Verdict) *pb.Verdict {
-	merged := proto.CloneOf(verdict)
+	merged := verdict.CloneVT()
 	merged.ExitStatus, merged.Signal, merged.Checkpointed = from.GetExitStatus(), from.GetSignal(), from.GetCheckpointed()
 	return merged
 }

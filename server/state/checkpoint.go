@@ -6,7 +6,6 @@ import (
 	"maps"
 	"strconv"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/policy/config"
@@ -182,7 +181,7 @@ func (j *Job) stored() *pb.StoredJob {
 		*set.ranges = set.tasks.Intersect(left).Ranges()
 	}
 	for _, run := range j.SortedRuns() {
-		stored.Runs = append(stored.Runs, proto.CloneOf(run.StoredRun))
+		stored.Runs = append(stored.Runs, run.CloneVT())
 	}
 	return stored
 }
@@ -211,7 +210,7 @@ func (s *State) restoreJob(stored *pb.StoredJob) error {
 		}
 	}
 	for _, run := range stored.Runs {
-		s.addRun(job, proto.CloneOf(run))
+		s.addRun(job, run.CloneVT())
 	}
 	s.addJob(job)
 	return nil

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/policy/id"
@@ -33,7 +32,7 @@ func (s *State) log(job *Job, record *pb.Record, queueBefore string) {
 		s.logEvent(job, e, pb.LogEntry_EVENT_STARTED, record.Time)
 	case *pb.Record_RunEnded, *pb.Record_TasksDeleted:
 		// The job may keep this record as its last. A LogEntry must not become part of the State, since it depends on the server.
-		e := proto.CloneOf(s.effects.Accounting[0])
+		e := s.effects.Accounting[0].CloneVT()
 		e.LogEntry, s.effects.Accounting[0] = s.logEntry(job, record.Time), e
 	}
 }

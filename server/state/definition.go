@@ -64,7 +64,7 @@ func (t *definition) Spec() *pb.JobSpec {
 		return t.spec
 	}
 	spec := new(pb.JobSpec)
-	_ = proto.Unmarshal(t.packed, spec) // pack has encoded it
+	_ = spec.UnmarshalVT(t.packed) // pack has encoded it
 	return spec
 }
 
@@ -74,7 +74,7 @@ func (t *definition) Definition() *pb.JobDefinition {
 }
 
 func (t *definition) pack() {
-	if packed, err := proto.Marshal(t.spec); t.spec != nil && err == nil {
+	if packed, err := t.spec.MarshalVT(); t.spec != nil && err == nil {
 		t.spec, t.packed = nil, packed
 	}
 }

@@ -139,9 +139,9 @@ func (s Storage) recharge(job *Job) {
 }
 
 func specBytes(spec, schedSpec *pb.JobSpec) int64 {
-	size := proto.Size(spec)
+	size := spec.SizeVT()
 	if size > usualSchedSpec {
-		size += schedSpecFactor * max(proto.Size(schedSpec)-usualSchedSpec, 0)
+		size += schedSpecFactor * max(schedSpec.SizeVT()-usualSchedSpec, 0)
 	}
 	return int64(size)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	bolt "go.etcd.io/bbolt"
-	"google.golang.org/protobuf/proto"
 
 	"gridiron/proto/pb"
 	"gridiron/server/boltfile"
@@ -55,8 +54,8 @@ func (w *writer) put(name string, key, value []byte) {
 	w.position.Sums[name] += checksum(key, value)
 }
 
-func (w *writer) putMessage(name string, key []byte, message proto.Message) {
-	encoded, err := proto.Marshal(message)
+func (w *writer) putMessage(name string, key []byte, message boltfile.Message) {
+	encoded, err := message.MarshalVT()
 	w.fail(err)
 	w.put(name, key, encoded)
 }
