@@ -19,7 +19,6 @@ import (
 	"sync"
 
 	bolt "go.etcd.io/bbolt"
-	"google.golang.org/protobuf/proto"
 
 	"gridiron/proto/pb"
 	"gridiron/server/boltfile"
@@ -129,6 +128,9 @@ func (w *writer) commit(commit *pb.Commit, accounted uint64) {
 	}
 }
 
+// recordsPerEntry keeps entries small, since bbolt writes an entry's neighbours again whenever it adds or deletes one.
+const recordsPerEntry = 64
+
 func (w *writer) log(records []*pb.Record) {
 	log := w.tx.Bucket([]byte(logBucket))
 	log.FillPercent = 1 // it only ever grows at its end
@@ -136,7 +138,10 @@ func (w *writer) log(records []*pb.Record) {
 	if key, _ := log.Cursor().Last(); key != nil {
 		last = binary.BigEndian.Uint64(key)
 	}
-	w.putMessage(logBucket, boltfile.Key(last+1), &pb.Records{Records: records})
+	for some := range slices.Chunk(records, recordsPerEntry) {
+		last++
+		w.putMessage(logBucket, boltfile.Key(last), &pb.Records{Records: some})
+	}
 }
 
 func (w *writer) accounting(records []*pb.AccountingRecord, accounted uint64) {
@@ -144,8 +149,8 @@ func (w *writer) accounting(records []*pb.AccountingRecord, accounted uint64) {
 	for key, _ := cursor.First(); key != nil && w.err == nil && binary.BigEndian.Uint64(key) <= accounted; key, _ = cursor.First() {
 		w.delete(accountingBucket, key)
 	}
-	if n := len(records); n > 0 {
-		w.putMessage(accountingBucket, boltfile.Key(records[n-1].Sequence), &pb.AccountingRecords{Records: records})
+	for some := range slices.Chunk(records, recordsPerEntry) {
+		w.putMessage(accountingBucket, boltfile.Key(some[len(some)-1].Sequence), &pb.AccountingRecords{Records: some})
 	}
 }
 
@@ -212,7 +217,7 @@ func anyKey([]byte) bool { return true }
 
 func read[T any, Message interface {
 	*T
-	proto.Message
+	boltfile.Message
 }](r *reader, bucket string, wanted func(key []byte) bool) iter.Seq[Message] {
 	return func(yield func(Message) bool) {
 		cursor := r.tx.Bucket([]byte(bucket)).Cursor()
@@ -221,7 +226,7 @@ func read[T any, Message interface {
 				continue
 			}
 			message := Message(new(T))
-			if err := proto.Unmarshal(value, message); err != nil {
+			if err := message.UnmarshalVT(value); err != nil {
 				r.err = fmt.Errorf("%s entry %q: %w", bucket, key, err)
 			} else if !yield(message) {
 				return
