@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	format = "1"
+	// A file of format 1 is also one of format 2, in which the entries of orders may have values.
+	format, firstFormat = "2", "1"
 	// A reading transaction decodes this many records and ends, so that no slow reader can hold a transaction open.
 	pageSize = 256
 
@@ -59,17 +60,23 @@ func openIndex(path string) (*index, error) {
 	if err != nil {
 		return nil, err
 	}
+	var found string
 	empty := false
 	err = boltfile.View(db, func(tx *bolt.Tx) error {
 		meta := tx.Bucket([]byte(metaBucket))
 		empty = meta == nil
-		if !empty && string(meta.Get([]byte(formatKey))) != format {
-			return fmt.Errorf("%s has format %.20q, and this release reads format %q", path, meta.Get([]byte(formatKey)), format)
+		if empty {
+			return nil
+		}
+		if found = string(meta.Get([]byte(formatKey))); found != format && found != firstFormat {
+			return fmt.Errorf("%s has format %.20q, and this release reads formats up to %q", path, found, format)
 		}
 		return nil
 	})
 	if err == nil && empty {
 		err = db.Update(initialise)
+	} else if err == nil && found != format {
+		err = db.Update(setFormat)
 	}
 	if err == nil {
 		db, err = boltfile.Shrink(db)
@@ -116,6 +123,10 @@ func initialise(tx *bolt.Tx) error {
 	if err := boltfile.CreateBuckets(tx, buckets); err != nil {
 		return err
 	}
+	return setFormat(tx)
+}
+
+func setFormat(tx *bolt.Tx) error {
 	return tx.Bucket([]byte(metaBucket)).Put([]byte(formatKey), []byte(format))
 }
 

@@ -304,6 +304,8 @@ func (l *Ledger) commit(batch []*pb.AccountingRecord, next mark) error {
 
 // appendLines gives the lines of the text file.
 func appendLines(lines []byte, records ...*pb.AccountingRecord) []byte {
+	const usualLine = 320
+	lines = slices.Grow(lines, usualLine*len(records))
 	for _, record := range records {
 		if accounting.IsUsage(record) {
 			lines = accounting.RecordOf(record).AppendLine(lines)

@@ -14,7 +14,8 @@ import (
 	"gridiron/server/boltfile"
 )
 
-// An order is a secondary index: a bucket of keys, each followed by the sequence number of a record.
+// An order is a secondary index: a bucket of keys, each followed by the sequence number of a record. The records of one batch
+// that have the same key share the entry of the last. Its value lists the others, as varints that count back from it.
 // An order only narrows a search. The records that it finds are still tested against the whole request.
 type order struct {
 	bucket string
@@ -38,21 +39,28 @@ var orders = []order{
 
 func (o order) add(tx *bolt.Tx, batch []*pb.AccountingRecord) error {
 	bucket := tx.Bucket([]byte(o.bucket))
-	keys := make([][]byte, len(batch))
-	for i, record := range batch {
-		keys[i] = o.entry(record)
+	var entries []entry
+	byKey := map[string]int{}
+	for _, record := range slices.Backward(batch) {
+		key := o.key(record)
+		if i, seen := byKey[string(key)]; seen {
+			entries[i].value = binary.AppendUvarint(entries[i].value, sequenceIn(entries[i].key)-record.Sequence)
+		} else {
+			byKey[string(key)], entries = len(entries), append(entries, entry{key: binary.BigEndian.AppendUint64(key, record.Sequence)})
+		}
 	}
 	// bbolt splits pages only at the commit, so keys out of order would take quadratic time.
-	slices.SortFunc(keys, bytes.Compare)
+	slices.SortFunc(entries, func(a, b entry) int { return bytes.Compare(a.key, b.key) })
 	bucket.FillPercent = 0.9
-	for _, key := range keys {
-		if err := bucket.Put(key, nil); err != nil {
+	for _, e := range entries {
+		if err := bucket.Put(e.key, e.value); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// entry is the key to delete when a record expires. Records expire in order, so the others of that entry have gone by then.
 func (o order) entry(record *pb.AccountingRecord) []byte {
 	return binary.BigEndian.AppendUint64(o.key(record), record.Sequence)
 }
@@ -155,11 +163,14 @@ func (x *index) narrow(r *pb.AccountingRequest, upTo uint64) (fewest []uint64, n
 
 func collect(cursor *bolt.Cursor, spans []span, limit int) (sequences []uint64) {
 	for _, s := range spans {
-		for key, _ := cursor.Seek(s.first); key != nil && len(sequences) < limit; key, _ = cursor.Next() {
+		for key, others := cursor.Seek(s.first); key != nil && len(sequences) < limit; key, others = cursor.Next() {
 			if bytes.Compare(key, s.last) > 0 && !bytes.HasPrefix(key, s.last) {
 				break
 			}
 			sequences = append(sequences, sequenceIn(key))
+			for back, size := binary.Uvarint(others); size > 0; back, size = binary.Uvarint(others) {
+				sequences, others = append(sequences, sequenceIn(key)-back), others[size:]
+			}
 		}
 	}
 	return sequences
