@@ -199,6 +199,9 @@ func (t *text) read(word string) bool {
 
 // AppendEscaped writes \xNN for each byte of the separators, of whatever cannot be printed, and of what would look like such an escape.
 func AppendEscaped(line []byte, text, separators string) []byte {
+	if !strings.ContainsAny(text, separators) && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '\\' }) {
+		return append(line, text...)
+	}
 	for rest := text; rest != ""; {
 		r, size := utf8.DecodeRuneInString(rest)
 		if !strings.ContainsRune(separators, r) && r != utf8.RuneError && unicode.IsPrint(r) && !strings.HasPrefix(rest, `\x`) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -37,6 +38,8 @@ type Instance struct {
 	// Values is all that the queue offers, by full resource name: complex_values,
 	// the limits (infinite where unset), slots, qname, hostname, tmpdir and so on.
 	Values map[string]resource.Value
+	// Limits are those of the Values that limit a run, with d_rt, where they are finite. Each start reads them, and most queues have none.
+	Limits map[string]resource.Value
 	// Capacities are what the jobs share, where the resource is consumable: slots and complex_values, but no limit.
 	Capacities map[string]resource.Value
 	// LoadThresholds are load values that close the queue once "load RELATION threshold" holds.
@@ -248,6 +251,12 @@ func (c *compiler) instance(queue *pb.Object, overrides []string) (*Instance, er
 		value, _ := d.Type.Parse(texts[d.Name])
 		if other, given := draft.Values[d.Name]; !given || value.Number < other.Number {
 			draft.Values[d.Name] = value
+		}
+	}
+	draft.Limits = map[string]resource.Value{}
+	for _, name := range slices.Concat(limitNames(queueLimits...), ExtraLimits(), []string{ExpectedRunTime}) {
+		if value, given := draft.Values[name]; given && !math.IsInf(value.Number, 1) {
+			draft.Limits[name] = value
 		}
 	}
 	return &draft.Instance, err

@@ -75,7 +75,7 @@ func (vs views) lowestFree(host, kind string, count int) (numbers []uint32) {
 // Granted gives how much a run has on a host of each consumable that the job asks for, apart from resource maps.
 func (r *Request) Granted(allocation *pb.Allocation, host string) (amounts []*pb.Resource) {
 	var drawn usage
-	for _, asked := range slices.Concat(r.hard.resources, r.masterOnly()) {
+	for _, asked := range append(slices.Clip(r.hard.resources), r.masterOnly()...) {
 		if !isConsumed(asked) || asked.HasIDs || asked.Type == resource.Bool {
 			continue
 		}

@@ -51,8 +51,9 @@ func TotalLimits(allocation *pb.Allocation) (limits []*pb.Limit) {
 
 // Limits gives what holds for a run on one of its hosts. Own is the request that the run began with, of which the limits with a scope count.
 func (r *Request) Limits(own reslist.List, allocation *pb.Allocation, host string) []*pb.Limit {
-	shares := slices.DeleteFunc(slices.Clone(allocation.Shares), func(s *pb.Share) bool { return s.Host != host })
-	slots, here, settings := SlotsOn(allocation, host), r.instancesOf(shares), r.config.Hosts[host].Settings
+	everywhere := r.instancesOf(allocation.Shares)
+	here := slices.DeleteFunc(slices.Clone(everywhere), func(queue *config.Instance) bool { return queue.Host != host })
+	slots, settings := SlotsOn(allocation, host), r.config.Hosts[host].Settings
 	limits := own.Limits(slots)
 	for _, l := range limitResources {
 		names := []string{l.hard, l.soft}
@@ -61,7 +62,7 @@ func (r *Request) Limits(own reslist.List, allocation *pb.Allocation, host strin
 		}
 		queues := here
 		if l.kind == pb.Limit_KIND_RUN_TIME {
-			queues = r.instancesOf(allocation.Shares)
+			queues = everywhere
 		}
 		for _, name := range names {
 			value, set := r.limitOn(allocation, host, name, l, queues)
@@ -94,6 +95,9 @@ func (r *Request) Limits(own reslist.List, allocation *pb.Allocation, host strin
 // limitOn is the limit for all that a run has on a host. On the script's host that is the master's, with the slaves' added if it counts for each slot.
 func (r *Request) limitOn(allocation *pb.Allocation, host, name string, l limitResource, queues []*config.Instance) (float64, bool) {
 	value, set := r.limit(name, l.zeroIsNone, queues)
+	if !set && !r.split[name] {
+		return value, false
+	}
 	slots, adds := SlotsOn(allocation, host), l.perSlot && r.definition(name).Consumption <= resource.PerSlot
 	switch {
 	case r.split[name] && host == allocation.Shares[0].Host:
@@ -138,7 +142,7 @@ func (r *Request) instancesOf(shares []*pb.Share) []*config.Instance {
 func (r *Request) limit(name string, zeroIsNone bool, queues []*config.Instance) (float64, bool) {
 	lowest := resource.Infinity.Number
 	for _, queue := range queues {
-		if value, found := queue.Values[name]; found {
+		if value, found := queue.Limits[name]; found {
 			lowest = min(lowest, value.Number)
 		}
 		// resources_max.walltime is also the limit of a job that asks for none. A job with single_queue was given it at its admission.

@@ -19,6 +19,10 @@ type pass struct {
 	// misfits are the shapes that do not fit, whoever asks. They and the bookmarks are caches that end with the pass.
 	misfits   map[*shape]bool
 	bookmarks map[*class]bookmark
+	last      struct {
+		class   *class
+		request *Request
+	}
 	// wasted is the work spent on jobs that did not start. Once hurryAt slots are in use, only the quickBudget is left.
 	wasted, hurryAt int
 	end             passEnd
@@ -120,7 +124,7 @@ func (p *pass) consider(cl *class) []Holding {
 		p.backfill.block(job)
 		return nil
 	}
-	s := &search{request: cl.request(), picksDevices: true}
+	s := &search{request: p.requestOf(cl), picksDevices: true}
 	allocation, hasRoom := p.try(job, s)
 	if allocation == nil && cl.spec.MinRunTime != nil {
 		allocation = p.tryShorter(job, s)
@@ -138,6 +142,14 @@ func (p *pass) consider(cl *class) []Holding {
 		p.misfits[cl.shape] = true
 	}
 	return nil
+}
+
+// requestOf spares each task of an array a copy of its request.
+func (p *pass) requestOf(cl *class) *Request {
+	if p.last.class != cl {
+		p.last.class, p.last.request = cl, cl.request()
+	}
+	return p.last.request
 }
 
 // fitNow is search.fitNow from the class's bookmark.

@@ -69,8 +69,10 @@ type requirements struct {
 }
 
 func (w requirements) find(name string) (resource.Request, bool) {
-	if i := slices.IndexFunc(w.resources, func(request resource.Request) bool { return request.Name == name }); i >= 0 {
-		return w.resources[i], true
+	for i := range w.resources {
+		if w.resources[i].Name == name {
+			return w.resources[i], true
+		}
 	}
 	return resource.Request{}, false
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"strings"
 
 	"gridiron/policy/config"
 	"gridiron/policy/resource"
@@ -17,7 +18,10 @@ type hostScore struct {
 }
 
 func (a hostScore) compare(b hostScore) int {
-	return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(a.second, b.second), cmp.Compare(a.host.Name, b.host.Name))
+	if order := cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(a.second, b.second)); order != 0 {
+		return order
+	}
+	return strings.Compare(a.host.Name, b.host.Name)
 }
 
 // scoreHost prefers the host with the least load.

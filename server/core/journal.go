@@ -41,7 +41,8 @@ type Journal struct {
 	State *state.State
 	out   Output
 	// actor is whose request is being decided, if anybody's.
-	actor *pb.Caller
+	actor     *pb.Caller
+	lastStamp *timestamppb.Timestamp
 
 	// Subscribers hear of each record, and of each job that has changed or left. They only take note, and record nothing.
 	onRecord []func(*pb.Record, state.Effects)
@@ -50,7 +51,7 @@ type Journal struct {
 
 // record applies a decision to the State, and keeps it for the next commit.
 func (j *Journal) record(record *pb.Record) {
-	record.Time = timestamppb.New(j.now())
+	record.Time = j.stamp()
 	effects, err := j.State.Apply(record)
 	if err != nil {
 		// Nothing wrong has been stored, so a restart is the safe way on.
@@ -79,6 +80,14 @@ func (j *Journal) reviewAll() {
 }
 
 func (j *Journal) now() time.Time { return j.State.Now() }
+
+// stamp is now, as a message that all records of that time share.
+func (j *Journal) stamp() *timestamppb.Timestamp {
+	if j.lastStamp == nil || !j.lastStamp.AsTime().Equal(j.now()) {
+		j.lastStamp = timestamppb.New(j.now())
+	}
+	return j.lastStamp
+}
 
 func (j *Journal) config() *config.Cluster { return j.State.Config() }
 

@@ -90,7 +90,7 @@ func (r *Runs) Request(job *state.Job) *sched.Request { return r.requests.read(r
 func (r *Runs) start(job *state.Job, task id.Task, start sched.Holding) {
 	run := &pb.StoredRun{
 		Id: uint64(r.State.LastRun + 1), Job: uint64(job.ID), Task: uint32(task),
-		Allocation: start.Allocation, Dispatched: timestamppb.New(r.now()), Environment: job.Environment, Parts: map[string]string{},
+		Allocation: start.Allocation, Dispatched: r.stamp(), Environment: job.Environment, Parts: map[string]string{},
 		Project: start.Project, Reservation: uint64(start.Reservation), Group: start.Group, Account: start.Account, Qos: start.QOS,
 	}
 	if start.RunTime > 0 {

@@ -32,6 +32,7 @@ func serve(ctx context.Context, dir, address, page string) error {
 	routes := http.NewServeMux()
 	routes.HandleFunc("/cpu", pprof.Profile)
 	routes.Handle("/heap", pprof.Handler("heap"))
+	routes.Handle("/allocs", pprof.Handler("allocs"))
 	go func() { _ = (&http.Server{Handler: routes, ReadHeaderTimeout: time.Second}).Serve(profiler) }()
 	quiet := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
 	return server.Run(ctx, server.Config{Host: "head", StateDir: dir, RuntimeDir: dir, Listen: address, HTTP: must(web.Open(page)), Log: quiet})
@@ -85,14 +86,14 @@ func (h *head) memory() (now, peak uint64) {
 	return status.VmRSS >> 20, status.VmHWM >> 20
 }
 
-// profile saves a profile of the next few seconds, and of the heap, if those were asked for.
+// profile saves profiles of the next few seconds, and of the heap, if those were asked for.
 func (h *head) profile(name string) {
 	if *profiles == "" {
 		return
 	}
 	socket := filepath.Join(h.dir, fmt.Sprint("profiler.", h.process.Process.Pid))
 	profiler := http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", socket) }}}
-	for kind, query := range map[string]string{"cpu": "?seconds=5", "heap": ""} {
+	for kind, query := range map[string]string{"cpu": "?seconds=5", "allocs": "?seconds=5", "heap": ""} {
 		go func() {
 			if response, err := profiler.Get("http://server/" + kind + query); err == nil {
 				defer response.Body.Close()
