@@ -12,7 +12,6 @@ import (
 	"slices"
 	"time"
 
-	"gridiron/client"
 	"gridiron/client/dialect"
 	"gridiron/client/render"
 	"gridiron/policy/explain"
@@ -87,7 +86,7 @@ const (
 )
 
 // Ask explains a job, or one task of an array, however long ago it ended.
-func Ask(ctx context.Context, cluster *client.Client, number id.Job, task *uint32) (*Answer, error) {
+func Ask(ctx context.Context, cluster Cluster, number id.Job, task *uint32) (*Answer, error) {
 	status, err := cluster.Status(ctx, &pb.StatusRequest{
 		Detail: pb.StatusRequest_DETAIL_FULL, Jobs: [][]byte{fmt.Append(nil, number)}, Ended: pb.StatusRequest_ENDED_REMEMBERED, Deliveries: true, Advice: true,
 	})
@@ -123,12 +122,12 @@ func Ask(ctx context.Context, cluster *client.Client, number id.Job, task *uint3
 
 // About explains the tasks of a job that wait or run. The status must have been fetched in full and with advice.
 // About does not read the accounting.
-func About(ctx context.Context, cluster *client.Client, job *pb.JobStatus) (*Answer, error) {
+func About(ctx context.Context, cluster Cluster, job *pb.JobStatus) (*Answer, error) {
 	return explainJob(ctx, cluster, job, nil, nil)
 }
 
 // refresh asks the hosts of a single run for its health. If the caller may not ask, or a host is slow, the last report is kept.
-func refresh(ctx context.Context, cluster *client.Client, job *pb.JobStatus, task *uint32) {
+func refresh(ctx context.Context, cluster Cluster, job *pb.JobStatus, task *uint32) {
 	run := render.Find(job.GetRuns(), func(run *pb.RunStatus) bool { return !job.Array || task != nil && run.Task == *task })
 	if run == nil || run.SilentHosts != nil {
 		return
@@ -144,7 +143,7 @@ func refresh(ctx context.Context, cluster *client.Client, job *pb.JobStatus, tas
 	}
 }
 
-func exists(ctx context.Context, cluster *client.Client, number id.Job) bool {
+func exists(ctx context.Context, cluster Cluster, number id.Job) bool {
 	for _, err := range cluster.Accounting(ctx, &pb.AccountingRequest{Job: uint64(number), Unstarted: true, Newest: 1}) {
 		return err == nil
 	}
@@ -152,7 +151,7 @@ func exists(ctx context.Context, cluster *client.Client, number id.Job) bool {
 }
 
 // readRecords reads a job's newest records, without those of remote launches. Partial says that there may be older ones.
-func readRecords(ctx context.Context, cluster *client.Client, number id.Job, task *uint32) (records []*pb.AccountingRecord, partial bool, _ error) {
+func readRecords(ctx context.Context, cluster Cluster, number id.Job, task *uint32) (records []*pb.AccountingRecord, partial bool, _ error) {
 	if number == 0 {
 		return nil, false, nil // the accounting takes that for every job
 	}
@@ -173,7 +172,7 @@ func readRecords(ctx context.Context, cluster *client.Client, number id.Job, tas
 }
 
 // explainJob is answerOf with the further facts that a waiting job needs. It returns nil if there is no such job or task.
-func explainJob(ctx context.Context, cluster *client.Client, job *pb.JobStatus, records []*pb.AccountingRecord, task *uint32) (*Answer, error) {
+func explainJob(ctx context.Context, cluster Cluster, job *pb.JobStatus, records []*pb.AccountingRecord, task *uint32) (*Answer, error) {
 	others, err := readPredecessors(ctx, cluster, job)
 	if err != nil {
 		return nil, err
@@ -186,7 +185,7 @@ func explainJob(ctx context.Context, cluster *client.Client, job *pb.JobStatus, 
 }
 
 // readPredecessors fetches the first of the jobs that a job waits for.
-func readPredecessors(ctx context.Context, cluster *client.Client, job *pb.JobStatus) ([]*pb.JobStatus, error) {
+func readPredecessors(ctx context.Context, cluster Cluster, job *pb.JobStatus) ([]*pb.JobStatus, error) {
 	if len(job.GetWaiting()) == 0 {
 		return nil, nil
 	}
@@ -205,7 +204,7 @@ func readPredecessors(ctx context.Context, cluster *client.Client, job *pb.JobSt
 }
 
 // readClosed fetches the queue instances that are unavailable to a waiting task, to say why they are.
-func readClosed(ctx context.Context, cluster *client.Client, wait *Wait) ([]*pb.QueueStatus, error) {
+func readClosed(ctx context.Context, cluster Cluster, wait *Wait) ([]*pb.QueueStatus, error) {
 	place := &pb.Place{}
 	for _, obstacle := range wait.Obstacles {
 		if obstacle.Kind == pb.Obstacle_KIND_UNAVAILABLE {
