@@ -2535,7 +2535,11 @@ type Consumption struct {
 	CpuSeconds            float64                `protobuf:"fixed64,5,opt,name=cpu_seconds,json=cpuSeconds,proto3" json:"cpu_seconds,omitempty"`
 	MemoryGigabyteSeconds float64                `protobuf:"fixed64,6,opt,name=memory_gigabyte_seconds,json=memoryGigabyteSeconds,proto3" json:"memory_gigabyte_seconds,omitempty"`
 	IoGigabytes           float64                `protobuf:"fixed64,7,opt,name=io_gigabytes,json=ioGigabytes,proto3" json:"io_gigabytes,omitempty"`
-	// While there is an FSPOLICY: the part of slot_seconds that went to each credential, such as GROUPCFG[staff].
+	// The memory that the runs held, whether or not they used it.
+	HeldGigabyteSeconds float64 `protobuf:"fixed64,100,opt,name=held_gigabyte_seconds,json=heldGigabyteSeconds,proto3" json:"held_gigabyte_seconds,omitempty"`
+	// The consumables that they held, each times the weight that usage_weight_list gave it when the run ended.
+	ConsumableSeconds float64 `protobuf:"fixed64,101,opt,name=consumable_seconds,json=consumableSeconds,proto3" json:"consumable_seconds,omitempty"`
+	// While there is an FSPOLICY: what each credential, such as GROUPCFG[staff], was charged for all that they held.
 	ByCredential  map[string]float64 `protobuf:"bytes,8,rep,name=by_credential,json=byCredential,proto3" json:"by_credential,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2616,6 +2620,20 @@ func (x *Consumption) GetMemoryGigabyteSeconds() float64 {
 func (x *Consumption) GetIoGigabytes() float64 {
 	if x != nil {
 		return x.IoGigabytes
+	}
+	return 0
+}
+
+func (x *Consumption) GetHeldGigabyteSeconds() float64 {
+	if x != nil {
+		return x.HeldGigabyteSeconds
+	}
+	return 0
+}
+
+func (x *Consumption) GetConsumableSeconds() float64 {
+	if x != nil {
+		return x.ConsumableSeconds
 	}
 	return 0
 }
@@ -3343,7 +3361,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x11StoredReservation\x12:\n" +
 	"\vreservation\x18\x01 \x01(\v2\x18.gridiron.v1.ReservationR\vreservation\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x02 \x01(\fR\trequestId\"\x9c\x03\n" +
+	"request_id\x18\x02 \x01(\fR\trequestId\"\xff\x03\n" +
 	"\vConsumption\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12.\n" +
@@ -3352,7 +3370,9 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\vcpu_seconds\x18\x05 \x01(\x01R\n" +
 	"cpuSeconds\x126\n" +
 	"\x17memory_gigabyte_seconds\x18\x06 \x01(\x01R\x15memoryGigabyteSeconds\x12!\n" +
-	"\fio_gigabytes\x18\a \x01(\x01R\vioGigabytes\x12O\n" +
+	"\fio_gigabytes\x18\a \x01(\x01R\vioGigabytes\x122\n" +
+	"\x15held_gigabyte_seconds\x18d \x01(\x01R\x13heldGigabyteSeconds\x12-\n" +
+	"\x12consumable_seconds\x18e \x01(\x01R\x11consumableSeconds\x12O\n" +
 	"\rby_credential\x18\b \x03(\v2*.gridiron.v1.Consumption.ByCredentialEntryR\fbyCredential\x1a?\n" +
 	"\x11ByCredentialEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

@@ -1105,6 +1105,8 @@ func (m *Consumption) CloneVT() *Consumption {
 	r.CpuSeconds = m.CpuSeconds
 	r.MemoryGigabyteSeconds = m.MemoryGigabyteSeconds
 	r.IoGigabytes = m.IoGigabytes
+	r.HeldGigabyteSeconds = m.HeldGigabyteSeconds
+	r.ConsumableSeconds = m.ConsumableSeconds
 	if rhs := m.ByCredential; rhs != nil {
 		tmpContainer := make(map[string]float64, len(rhs))
 		for k, v := range rhs {
@@ -3888,6 +3890,22 @@ func (m *Consumption) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.ConsumableSeconds != 0 {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(math.Float64bits(float64(m.ConsumableSeconds))))
+		i--
+		dAtA[i] = 0x6
+		i--
+		dAtA[i] = 0xa9
+	}
+	if m.HeldGigabyteSeconds != 0 {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(math.Float64bits(float64(m.HeldGigabyteSeconds))))
+		i--
+		dAtA[i] = 0x6
+		i--
+		dAtA[i] = 0xa1
+	}
 	if len(m.ByCredential) > 0 {
 		for k := range m.ByCredential {
 			v := m.ByCredential[k]
@@ -5743,6 +5761,12 @@ func (m *Consumption) SizeVT() (n int) {
 			mapEntrySize := 1 + len(k) + protohelpers.SizeOfVarint(uint64(len(k))) + 1 + 8
 			n += mapEntrySize + 1 + protohelpers.SizeOfVarint(uint64(mapEntrySize))
 		}
+	}
+	if m.HeldGigabyteSeconds != 0 {
+		n += 10
+	}
+	if m.ConsumableSeconds != 0 {
+		n += 10
 	}
 	n += len(m.unknownFields)
 	return n
@@ -12101,6 +12125,28 @@ func (m *Consumption) UnmarshalVT(dAtA []byte) error {
 			}
 			m.ByCredential[mapkey] = mapvalue
 			iNdEx = postIndex
+		case 100:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field HeldGigabyteSeconds", wireType)
+			}
+			var v uint64
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			v = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
+			m.HeldGigabyteSeconds = float64(math.Float64frombits(v))
+		case 101:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ConsumableSeconds", wireType)
+			}
+			var v uint64
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			v = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
+			m.ConsumableSeconds = float64(math.Float64frombits(v))
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

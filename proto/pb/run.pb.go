@@ -410,7 +410,9 @@ type Allocation struct {
 	// One entry for each host on which the run has ids, cores or numbered slots of its own. The entry without a host has the cluster's ids.
 	Devices []*Devices `protobuf:"bytes,4,rep,name=devices,proto3" json:"devices,omitempty"`
 	// No other user's run may share a host with this one.
-	SingleUser    bool `protobuf:"varint,6,opt,name=single_user,json=singleUser,proto3" json:"single_user,omitempty"`
+	SingleUser bool `protobuf:"varint,6,opt,name=single_user,json=singleUser,proto3" json:"single_user,omitempty"`
+	// The resources of fair_urgency_list that the run has asked for.
+	FairUrgency   []string `protobuf:"bytes,100,rep,name=fair_urgency,json=fairUrgency,proto3" json:"fair_urgency,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -478,6 +480,13 @@ func (x *Allocation) GetSingleUser() bool {
 		return x.SingleUser
 	}
 	return false
+}
+
+func (x *Allocation) GetFairUrgency() []string {
+	if x != nil {
+		return x.FairUrgency
+	}
+	return nil
 }
 
 type Devices struct {
@@ -2423,7 +2432,7 @@ var File_gridiron_v1_run_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x15gridiron/v1/run.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\"\xf1\x01\n" +
+	"\x15gridiron/v1/run.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\"\x94\x02\n" +
 	"\n" +
 	"Allocation\x121\n" +
 	"\x14parallel_environment\x18\x01 \x01(\tR\x13parallelEnvironment\x12*\n" +
@@ -2431,7 +2440,8 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\ademands\x18\x03 \x03(\v2\x13.gridiron.v1.DemandR\ademands\x12.\n" +
 	"\adevices\x18\x04 \x03(\v2\x14.gridiron.v1.DevicesR\adevices\x12\x1f\n" +
 	"\vsingle_user\x18\x06 \x01(\bR\n" +
-	"singleUserJ\x04\b\x05\x10\x06\"\xad\x01\n" +
+	"singleUser\x12!\n" +
+	"\ffair_urgency\x18d \x03(\tR\vfairUrgencyJ\x04\b\x05\x10\x06\"\xad\x01\n" +
 	"\aDevices\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12$\n" +
 	"\x04maps\x18\x06 \x03(\v2\x10.gridiron.v1.IdsR\x04maps\x12\x12\n" +

@@ -53,6 +53,11 @@ func (m *Allocation) CloneVT() *Allocation {
 		}
 		r.Devices = tmpContainer
 	}
+	if rhs := m.FairUrgency; rhs != nil {
+		tmpContainer := make([]string, len(rhs))
+		copy(tmpContainer, rhs)
+		r.FairUrgency = tmpContainer
+	}
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
 		copy(r.unknownFields, m.unknownFields)
@@ -638,6 +643,17 @@ func (m *Allocation) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if len(m.FairUrgency) > 0 {
+		for iNdEx := len(m.FairUrgency) - 1; iNdEx >= 0; iNdEx-- {
+			i -= len(m.FairUrgency[iNdEx])
+			copy(dAtA[i:], m.FairUrgency[iNdEx])
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.FairUrgency[iNdEx])))
+			i--
+			dAtA[i] = 0x6
+			i--
+			dAtA[i] = 0xa2
+		}
 	}
 	if m.SingleUser {
 		i--
@@ -2550,6 +2566,12 @@ func (m *Allocation) SizeVT() (n int) {
 	if m.SingleUser {
 		n += 2
 	}
+	if len(m.FairUrgency) > 0 {
+		for _, s := range m.FairUrgency {
+			l = len(s)
+			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -3489,6 +3511,38 @@ func (m *Allocation) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.SingleUser = bool(v != 0)
+		case 100:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field FairUrgency", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.FairUrgency = append(m.FairUrgency, string(dAtA[iNdEx:postIndex]))
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -135,6 +135,74 @@ func (StatusRequest_Ended) EnumDescriptor() ([]byte, []int) {
 	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{0, 1}
 }
 
+// Why a start cannot be foreseen. Package policy/explain has the words for each.
+type StartEstimate_Unforeseen int32
+
+const (
+	StartEstimate_UNFORESEEN_UNSPECIFIED StartEstimate_Unforeseen = 0
+	// Runs that have no time limit hold what it needs.
+	StartEstimate_UNFORESEEN_RUN_WITHOUT_LIMIT StartEstimate_Unforeseen = 1
+	// Waiting tasks that go first, and have no time limit, will hold what it needs.
+	StartEstimate_UNFORESEEN_AHEAD_WITHOUT_LIMIT StartEstimate_Unforeseen = 2
+	// What it needs is kept for a job whose own start cannot be foreseen.
+	StartEstimate_UNFORESEEN_KEPT StartEstimate_Unforeseen = 3
+	// It needs a place that is closed, with no known end.
+	StartEstimate_UNFORESEEN_CLOSED StartEstimate_Unforeseen = 4
+	// It would not start even if every run ended, for some other reason.
+	StartEstimate_UNFORESEEN_NO_END_HELPS StartEstimate_Unforeseen = 5
+	// There are too many runs and starts before it to work through.
+	StartEstimate_UNFORESEEN_TOO_FAR StartEstimate_Unforeseen = 6
+)
+
+// Enum value maps for StartEstimate_Unforeseen.
+var (
+	StartEstimate_Unforeseen_name = map[int32]string{
+		0: "UNFORESEEN_UNSPECIFIED",
+		1: "UNFORESEEN_RUN_WITHOUT_LIMIT",
+		2: "UNFORESEEN_AHEAD_WITHOUT_LIMIT",
+		3: "UNFORESEEN_KEPT",
+		4: "UNFORESEEN_CLOSED",
+		5: "UNFORESEEN_NO_END_HELPS",
+		6: "UNFORESEEN_TOO_FAR",
+	}
+	StartEstimate_Unforeseen_value = map[string]int32{
+		"UNFORESEEN_UNSPECIFIED":         0,
+		"UNFORESEEN_RUN_WITHOUT_LIMIT":   1,
+		"UNFORESEEN_AHEAD_WITHOUT_LIMIT": 2,
+		"UNFORESEEN_KEPT":                3,
+		"UNFORESEEN_CLOSED":              4,
+		"UNFORESEEN_NO_END_HELPS":        5,
+		"UNFORESEEN_TOO_FAR":             6,
+	}
+)
+
+func (x StartEstimate_Unforeseen) Enum() *StartEstimate_Unforeseen {
+	p := new(StartEstimate_Unforeseen)
+	*p = x
+	return p
+}
+
+func (x StartEstimate_Unforeseen) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (StartEstimate_Unforeseen) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_status_proto_enumTypes[2].Descriptor()
+}
+
+func (StartEstimate_Unforeseen) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_status_proto_enumTypes[2]
+}
+
+func (x StartEstimate_Unforeseen) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use StartEstimate_Unforeseen.Descriptor instead.
+func (StartEstimate_Unforeseen) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{7, 0}
+}
+
 type FairShare_Kind int32
 
 const (
@@ -177,11 +245,11 @@ func (x FairShare_Kind) String() string {
 }
 
 func (FairShare_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[2].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[3].Descriptor()
 }
 
 func (FairShare_Kind) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[2]
+	return &file_gridiron_v1_status_proto_enumTypes[3]
 }
 
 func (x FairShare_Kind) Number() protoreflect.EnumNumber {
@@ -249,11 +317,11 @@ func (x Obstacle_Kind) String() string {
 }
 
 func (Obstacle_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[3].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[4].Descriptor()
 }
 
 func (Obstacle_Kind) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[3]
+	return &file_gridiron_v1_status_proto_enumTypes[4]
 }
 
 func (x Obstacle_Kind) Number() protoreflect.EnumNumber {
@@ -263,6 +331,58 @@ func (x Obstacle_Kind) Number() protoreflect.EnumNumber {
 // Deprecated: Use Obstacle_Kind.Descriptor instead.
 func (Obstacle_Kind) EnumDescriptor() ([]byte, []int) {
 	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{17, 0}
+}
+
+type Obstacle_Effect int32
+
+const (
+	// It keeps the job from some place, but is not what the job waits for; or nothing is known.
+	Obstacle_EFFECT_UNSPECIFIED Obstacle_Effect = 0
+	// The job waits for it to go away.
+	Obstacle_EFFECT_BINDS Obstacle_Effect = 1
+	// The job would start no sooner without it.
+	Obstacle_EFFECT_NONE Obstacle_Effect = 2
+)
+
+// Enum value maps for Obstacle_Effect.
+var (
+	Obstacle_Effect_name = map[int32]string{
+		0: "EFFECT_UNSPECIFIED",
+		1: "EFFECT_BINDS",
+		2: "EFFECT_NONE",
+	}
+	Obstacle_Effect_value = map[string]int32{
+		"EFFECT_UNSPECIFIED": 0,
+		"EFFECT_BINDS":       1,
+		"EFFECT_NONE":        2,
+	}
+)
+
+func (x Obstacle_Effect) Enum() *Obstacle_Effect {
+	p := new(Obstacle_Effect)
+	*p = x
+	return p
+}
+
+func (x Obstacle_Effect) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Obstacle_Effect) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_status_proto_enumTypes[5].Descriptor()
+}
+
+func (Obstacle_Effect) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_status_proto_enumTypes[5]
+}
+
+func (x Obstacle_Effect) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Obstacle_Effect.Descriptor instead.
+func (Obstacle_Effect) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{17, 1}
 }
 
 type Offer_Level int32
@@ -301,11 +421,11 @@ func (x Offer_Level) String() string {
 }
 
 func (Offer_Level) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[4].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[6].Descriptor()
 }
 
 func (Offer_Level) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[4]
+	return &file_gridiron_v1_status_proto_enumTypes[6]
 }
 
 func (x Offer_Level) Number() protoreflect.EnumNumber {
@@ -354,11 +474,11 @@ func (x Offer_Source) String() string {
 }
 
 func (Offer_Source) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[5].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[7].Descriptor()
 }
 
 func (Offer_Source) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[5]
+	return &file_gridiron_v1_status_proto_enumTypes[7]
 }
 
 func (x Offer_Source) Number() protoreflect.EnumNumber {
@@ -393,6 +513,8 @@ type StatusRequest struct {
 	Deliveries bool `protobuf:"varint,12,opt,name=deliveries,proto3" json:"deliveries,omitempty"`
 	// With DETAIL_FULL: add start estimates and remedies, for the first few jobs. They take more work than all the rest.
 	Advice bool `protobuf:"varint,20,opt,name=advice,proto3" json:"advice,omitempty"`
+	// With advice: the task of an array whose start is estimated. Absent for the next to start.
+	AdviceTask *uint32 `protobuf:"varint,100,opt,name=advice_task,json=adviceTask,proto3,oneof" json:"advice_task,omitempty"`
 	// Add JobStatus.reason, which costs far less than the obstacles of DETAIL_FULL.
 	Reasons bool `protobuf:"varint,40,opt,name=reasons,proto3" json:"reasons,omitempty"`
 	// List the waiting jobs that slots are kept for.
@@ -530,6 +652,13 @@ func (x *StatusRequest) GetAdvice() bool {
 		return x.Advice
 	}
 	return false
+}
+
+func (x *StatusRequest) GetAdviceTask() uint32 {
+	if x != nil && x.AdviceTask != nil {
+		return *x.AdviceTask
+	}
+	return 0
 }
 
 func (x *StatusRequest) GetReasons() bool {
@@ -1130,7 +1259,7 @@ type JobStatus struct {
 	Dependants []*Dependency `protobuf:"bytes,31,rep,name=dependants,proto3" json:"dependants,omitempty"`
 	// The job's queue, if it has JobSpec.single_queue.
 	Queue string `protobuf:"bytes,32,opt,name=queue,proto3" json:"queue,omitempty"`
-	// With advice: start_estimate is for a job that is free to start, and remedies for a job that can never run.
+	// With advice: start_estimate is for a job that is free to start or waits only for its start time, and remedies for a job that can never run.
 	StartEstimate *StartEstimate `protobuf:"bytes,40,opt,name=start_estimate,json=startEstimate,proto3" json:"start_estimate,omitempty"`
 	// Each remedy is a change that would let the job run, such as: ask for at most h_rt=24:00:00.
 	Remedies []string `protobuf:"bytes,41,rep,name=remedies,proto3" json:"remedies,omitempty"`
@@ -1432,16 +1561,18 @@ func (x *JobStatus) GetReason() string {
 	return ""
 }
 
-// When a waiting job is expected to start, and what it waits behind.
+// When a waiting task is expected to start, and what it waits behind.
 type StartEstimate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The start if every run lasts as long as it may and no new job arrives. Absent if that
-	// depends on a run with no limit or on a closed host, or lies too many starts ahead.
-	Start *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=start,proto3" json:"start,omitempty"`
-	// Waiting jobs that go first: the first few, and how many. The count stops at 100.
+	// The start if every run lasts as long as it may and no new job arrives. If it is absent, unforeseen says why.
+	Start      *timestamppb.Timestamp   `protobuf:"bytes,1,opt,name=start,proto3" json:"start,omitempty"`
+	Unforeseen StartEstimate_Unforeseen `protobuf:"varint,100,opt,name=unforeseen,proto3,enum=gridiron.v1.StartEstimate_Unforeseen" json:"unforeseen,omitempty"`
+	// How many waiting tasks of the same array go first.
+	OwnTasksAhead uint32 `protobuf:"varint,101,opt,name=own_tasks_ahead,json=ownTasksAhead,proto3" json:"own_tasks_ahead,omitempty"`
+	// Waiting jobs that go first and want what it waits for: the first few, and how many. The count stops at 100.
 	Ahead      []uint64 `protobuf:"varint,2,rep,packed,name=ahead,proto3" json:"ahead,omitempty"`
 	AheadCount uint32   `protobuf:"varint,3,opt,name=ahead_count,json=aheadCount,proto3" json:"ahead_count,omitempty"`
-	// The jobs that run on hosts which this job could use, with the first to end first. The two
+	// The running jobs that hold what it waits for, with the first to end first. The two
 	// counts say how many such runs there are, and how many of them have no limit. Both stop at 20.
 	Running       []uint64 `protobuf:"varint,4,rep,packed,name=running,proto3" json:"running,omitempty"`
 	RunningCount  uint32   `protobuf:"varint,5,opt,name=running_count,json=runningCount,proto3" json:"running_count,omitempty"`
@@ -1485,6 +1616,20 @@ func (x *StartEstimate) GetStart() *timestamppb.Timestamp {
 		return x.Start
 	}
 	return nil
+}
+
+func (x *StartEstimate) GetUnforeseen() StartEstimate_Unforeseen {
+	if x != nil {
+		return x.Unforeseen
+	}
+	return StartEstimate_UNFORESEEN_UNSPECIFIED
+}
+
+func (x *StartEstimate) GetOwnTasksAhead() uint32 {
+	if x != nil {
+		return x.OwnTasksAhead
+	}
+	return 0
 }
 
 func (x *StartEstimate) GetAhead() []uint64 {
@@ -2501,7 +2646,8 @@ type Obstacle struct {
 	// With KIND_RESOURCE, where it is known: what is on offer.
 	Offer *Offer `protobuf:"bytes,5,opt,name=offer,proto3" json:"offer,omitempty"`
 	// With KIND_QUOTA.
-	Quota         *QuotaStatus `protobuf:"bytes,6,opt,name=quota,proto3" json:"quota,omitempty"`
+	Quota         *QuotaStatus    `protobuf:"bytes,6,opt,name=quota,proto3" json:"quota,omitempty"`
+	Effect        Obstacle_Effect `protobuf:"varint,100,opt,name=effect,proto3,enum=gridiron.v1.Obstacle_Effect" json:"effect,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2576,6 +2722,13 @@ func (x *Obstacle) GetQuota() *QuotaStatus {
 		return x.Quota
 	}
 	return nil
+}
+
+func (x *Obstacle) GetEffect() Obstacle_Effect {
+	if x != nil {
+		return x.Effect
+	}
+	return Obstacle_EFFECT_UNSPECIFIED
 }
 
 // The state of one queue instance.
@@ -3258,7 +3411,7 @@ var File_gridiron_v1_status_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x18gridiron/v1/status.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x15gridiron/v1/run.proto\"\x83\x06\n" +
+	"\x18gridiron/v1/status.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x15gridiron/v1/run.proto\"\xb9\x06\n" +
 	"\rStatusRequest\x129\n" +
 	"\x06detail\x18\x01 \x01(\x0e2!.gridiron.v1.StatusRequest.DetailR\x06detail\x12\x12\n" +
 	"\x04jobs\x18\x02 \x03(\fR\x04jobs\x12\x14\n" +
@@ -3277,7 +3430,9 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\n" +
 	"deliveries\x18\f \x01(\bR\n" +
 	"deliveries\x12\x16\n" +
-	"\x06advice\x18\x14 \x01(\bR\x06advice\x12\x18\n" +
+	"\x06advice\x18\x14 \x01(\bR\x06advice\x12$\n" +
+	"\vadvice_task\x18d \x01(\rH\x00R\n" +
+	"adviceTask\x88\x01\x01\x12\x18\n" +
 	"\areasons\x18( \x01(\bR\areasons\x12\x1a\n" +
 	"\bbackfill\x18) \x01(\bR\bbackfill\x12+\n" +
 	"\x05trial\x18* \x01(\v2\x15.gridiron.v1.TrialJobR\x05trial\x12\x1d\n" +
@@ -3292,7 +3447,8 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x05Ended\x12\x15\n" +
 	"\x11ENDED_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fENDED_LATELY\x10\x01\x12\x14\n" +
-	"\x10ENDED_REMEMBERED\x10\x02\"\xfe\x01\n" +
+	"\x10ENDED_REMEMBERED\x10\x02B\x0e\n" +
+	"\f_advice_task\"\xfe\x01\n" +
 	"\bTrialJob\x12%\n" +
 	"\x04user\x18\x01 \x01(\v2\x11.gridiron.v1.UserR\x04user\x12\x18\n" +
 	"\aaccount\x18\x02 \x01(\tR\aaccount\x12\x14\n" +
@@ -3394,15 +3550,28 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x0estart_estimate\x18( \x01(\v2\x1a.gridiron.v1.StartEstimateR\rstartEstimate\x12\x1a\n" +
 	"\bremedies\x18) \x03(\tR\bremedies\x12,\n" +
 	"\ablocked\x18F \x03(\v2\x12.gridiron.v1.RangeR\ablocked\x12\x16\n" +
-	"\x06reason\x18P \x01(\tR\x06reason\"\xd5\x01\n" +
+	"\x06reason\x18P \x01(\tR\x06reason\"\x96\x04\n" +
 	"\rStartEstimate\x120\n" +
-	"\x05start\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12\x14\n" +
+	"\x05start\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12E\n" +
+	"\n" +
+	"unforeseen\x18d \x01(\x0e2%.gridiron.v1.StartEstimate.UnforeseenR\n" +
+	"unforeseen\x12&\n" +
+	"\x0fown_tasks_ahead\x18e \x01(\rR\rownTasksAhead\x12\x14\n" +
 	"\x05ahead\x18\x02 \x03(\x04R\x05ahead\x12\x1f\n" +
 	"\vahead_count\x18\x03 \x01(\rR\n" +
 	"aheadCount\x12\x18\n" +
 	"\arunning\x18\x04 \x03(\x04R\arunning\x12#\n" +
 	"\rrunning_count\x18\x05 \x01(\rR\frunningCount\x12\x1c\n" +
-	"\tunlimited\x18\x06 \x01(\rR\tunlimited\"\xa0\x04\n" +
+	"\tunlimited\x18\x06 \x01(\rR\tunlimited\"\xcf\x01\n" +
+	"\n" +
+	"Unforeseen\x12\x1a\n" +
+	"\x16UNFORESEEN_UNSPECIFIED\x10\x00\x12 \n" +
+	"\x1cUNFORESEEN_RUN_WITHOUT_LIMIT\x10\x01\x12\"\n" +
+	"\x1eUNFORESEEN_AHEAD_WITHOUT_LIMIT\x10\x02\x12\x13\n" +
+	"\x0fUNFORESEEN_KEPT\x10\x03\x12\x15\n" +
+	"\x11UNFORESEEN_CLOSED\x10\x04\x12\x1b\n" +
+	"\x17UNFORESEEN_NO_END_HELPS\x10\x05\x12\x16\n" +
+	"\x12UNFORESEEN_TOO_FAR\x10\x06\"\xa0\x04\n" +
 	"\vJobPriority\x12\x14\n" +
 	"\x05place\x18\x01 \x01(\rR\x05place\x12\x14\n" +
 	"\x05score\x18\x02 \x01(\x01R\x05score\x12+\n" +
@@ -3505,7 +3674,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\tTaskError\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\rR\x04task\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12.\n" +
-	"\averdict\x18\x03 \x01(\v2\x14.gridiron.v1.VerdictR\averdict\"\x97\x03\n" +
+	"\averdict\x18\x03 \x01(\v2\x14.gridiron.v1.VerdictR\averdict\"\x92\x04\n" +
 	"\bObstacle\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.gridiron.v1.Obstacle.KindR\x04kind\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x16\n" +
@@ -3513,7 +3682,8 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\vplace_count\x18\x04 \x01(\rR\n" +
 	"placeCount\x12(\n" +
 	"\x05offer\x18\x05 \x01(\v2\x12.gridiron.v1.OfferR\x05offer\x12.\n" +
-	"\x05quota\x18\x06 \x01(\v2\x18.gridiron.v1.QuotaStatusR\x05quota\"\xaf\x01\n" +
+	"\x05quota\x18\x06 \x01(\v2\x18.gridiron.v1.QuotaStatusR\x05quota\x124\n" +
+	"\x06effect\x18d \x01(\x0e2\x1c.gridiron.v1.Obstacle.EffectR\x06effect\"\xaf\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rKIND_RESOURCE\x10\x01\x12\x0e\n" +
@@ -3526,7 +3696,11 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\rKIND_RESERVED\x10\x06\x12\x14\n" +
 	"\x10KIND_CONCURRENCY\x10\a\x12\x0e\n" +
 	"\n" +
-	"KIND_QUOTA\x10\b\"\xf2\x05\n" +
+	"KIND_QUOTA\x10\b\"C\n" +
+	"\x06Effect\x12\x16\n" +
+	"\x12EFFECT_UNSPECIFIED\x10\x00\x12\x10\n" +
+	"\fEFFECT_BINDS\x10\x01\x12\x0f\n" +
+	"\vEFFECT_NONE\x10\x02\"\xf2\x05\n" +
 	"\vQueueStatus\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x14\n" +
@@ -3620,134 +3794,138 @@ func file_gridiron_v1_status_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_status_proto_rawDescData
 }
 
-var file_gridiron_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
+var file_gridiron_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
 var file_gridiron_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_gridiron_v1_status_proto_goTypes = []any{
 	(StatusRequest_Detail)(0),     // 0: gridiron.v1.StatusRequest.Detail
 	(StatusRequest_Ended)(0),      // 1: gridiron.v1.StatusRequest.Ended
-	(FairShare_Kind)(0),           // 2: gridiron.v1.FairShare.Kind
-	(Obstacle_Kind)(0),            // 3: gridiron.v1.Obstacle.Kind
-	(Offer_Level)(0),              // 4: gridiron.v1.Offer.Level
-	(Offer_Source)(0),             // 5: gridiron.v1.Offer.Source
-	(*StatusRequest)(nil),         // 6: gridiron.v1.StatusRequest
-	(*TrialJob)(nil),              // 7: gridiron.v1.TrialJob
-	(*BackfillWindow)(nil),        // 8: gridiron.v1.BackfillWindow
-	(*BackfillReservation)(nil),   // 9: gridiron.v1.BackfillReservation
-	(*Place)(nil),                 // 10: gridiron.v1.Place
-	(*StatusResponse)(nil),        // 11: gridiron.v1.StatusResponse
-	(*JobStatus)(nil),             // 12: gridiron.v1.JobStatus
-	(*StartEstimate)(nil),         // 13: gridiron.v1.StartEstimate
-	(*JobPriority)(nil),           // 14: gridiron.v1.JobPriority
-	(*FairShare)(nil),             // 15: gridiron.v1.FairShare
-	(*QuotaStatus)(nil),           // 16: gridiron.v1.QuotaStatus
-	(*Reservation)(nil),           // 17: gridiron.v1.Reservation
-	(*WholeHosts)(nil),            // 18: gridiron.v1.WholeHosts
-	(*ReservationStatus)(nil),     // 19: gridiron.v1.ReservationStatus
-	(*RunStatus)(nil),             // 20: gridiron.v1.RunStatus
-	(*WaitingTasks)(nil),          // 21: gridiron.v1.WaitingTasks
-	(*TaskError)(nil),             // 22: gridiron.v1.TaskError
-	(*Obstacle)(nil),              // 23: gridiron.v1.Obstacle
-	(*QueueStatus)(nil),           // 24: gridiron.v1.QueueStatus
-	(*HostStatus)(nil),            // 25: gridiron.v1.HostStatus
-	(*Offer)(nil),                 // 26: gridiron.v1.Offer
-	(*ShareNodeStatus)(nil),       // 27: gridiron.v1.ShareNodeStatus
-	(*User)(nil),                  // 28: gridiron.v1.User
-	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 30: google.protobuf.Timestamp
-	(*Share)(nil),                 // 31: gridiron.v1.Share
-	(*Resource)(nil),              // 32: gridiron.v1.Resource
-	(*Delivery)(nil),              // 33: gridiron.v1.Delivery
-	(*JobSpec)(nil),               // 34: gridiron.v1.JobSpec
-	(*Environment)(nil),           // 35: gridiron.v1.Environment
-	(*TaskCounts)(nil),            // 36: gridiron.v1.TaskCounts
-	(*AccountingRecord)(nil),      // 37: gridiron.v1.AccountingRecord
-	(*Dependency)(nil),            // 38: gridiron.v1.Dependency
-	(*Range)(nil),                 // 39: gridiron.v1.Range
-	(*Allocation)(nil),            // 40: gridiron.v1.Allocation
-	(Hold)(0),                     // 41: gridiron.v1.Hold
-	(*Usage)(nil),                 // 42: gridiron.v1.Usage
-	(*RunHealth)(nil),             // 43: gridiron.v1.RunHealth
-	(*Suspensions)(nil),           // 44: gridiron.v1.Suspensions
-	(*Verdict)(nil),               // 45: gridiron.v1.Verdict
-	(*Gpu)(nil),                   // 46: gridiron.v1.Gpu
+	(StartEstimate_Unforeseen)(0), // 2: gridiron.v1.StartEstimate.Unforeseen
+	(FairShare_Kind)(0),           // 3: gridiron.v1.FairShare.Kind
+	(Obstacle_Kind)(0),            // 4: gridiron.v1.Obstacle.Kind
+	(Obstacle_Effect)(0),          // 5: gridiron.v1.Obstacle.Effect
+	(Offer_Level)(0),              // 6: gridiron.v1.Offer.Level
+	(Offer_Source)(0),             // 7: gridiron.v1.Offer.Source
+	(*StatusRequest)(nil),         // 8: gridiron.v1.StatusRequest
+	(*TrialJob)(nil),              // 9: gridiron.v1.TrialJob
+	(*BackfillWindow)(nil),        // 10: gridiron.v1.BackfillWindow
+	(*BackfillReservation)(nil),   // 11: gridiron.v1.BackfillReservation
+	(*Place)(nil),                 // 12: gridiron.v1.Place
+	(*StatusResponse)(nil),        // 13: gridiron.v1.StatusResponse
+	(*JobStatus)(nil),             // 14: gridiron.v1.JobStatus
+	(*StartEstimate)(nil),         // 15: gridiron.v1.StartEstimate
+	(*JobPriority)(nil),           // 16: gridiron.v1.JobPriority
+	(*FairShare)(nil),             // 17: gridiron.v1.FairShare
+	(*QuotaStatus)(nil),           // 18: gridiron.v1.QuotaStatus
+	(*Reservation)(nil),           // 19: gridiron.v1.Reservation
+	(*WholeHosts)(nil),            // 20: gridiron.v1.WholeHosts
+	(*ReservationStatus)(nil),     // 21: gridiron.v1.ReservationStatus
+	(*RunStatus)(nil),             // 22: gridiron.v1.RunStatus
+	(*WaitingTasks)(nil),          // 23: gridiron.v1.WaitingTasks
+	(*TaskError)(nil),             // 24: gridiron.v1.TaskError
+	(*Obstacle)(nil),              // 25: gridiron.v1.Obstacle
+	(*QueueStatus)(nil),           // 26: gridiron.v1.QueueStatus
+	(*HostStatus)(nil),            // 27: gridiron.v1.HostStatus
+	(*Offer)(nil),                 // 28: gridiron.v1.Offer
+	(*ShareNodeStatus)(nil),       // 29: gridiron.v1.ShareNodeStatus
+	(*User)(nil),                  // 30: gridiron.v1.User
+	(*durationpb.Duration)(nil),   // 31: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
+	(*Share)(nil),                 // 33: gridiron.v1.Share
+	(*Resource)(nil),              // 34: gridiron.v1.Resource
+	(*Delivery)(nil),              // 35: gridiron.v1.Delivery
+	(*JobSpec)(nil),               // 36: gridiron.v1.JobSpec
+	(*Environment)(nil),           // 37: gridiron.v1.Environment
+	(*TaskCounts)(nil),            // 38: gridiron.v1.TaskCounts
+	(*AccountingRecord)(nil),      // 39: gridiron.v1.AccountingRecord
+	(*Dependency)(nil),            // 40: gridiron.v1.Dependency
+	(*Range)(nil),                 // 41: gridiron.v1.Range
+	(*Allocation)(nil),            // 42: gridiron.v1.Allocation
+	(Hold)(0),                     // 43: gridiron.v1.Hold
+	(*Usage)(nil),                 // 44: gridiron.v1.Usage
+	(*RunHealth)(nil),             // 45: gridiron.v1.RunHealth
+	(*Suspensions)(nil),           // 46: gridiron.v1.Suspensions
+	(*Verdict)(nil),               // 47: gridiron.v1.Verdict
+	(*Gpu)(nil),                   // 48: gridiron.v1.Gpu
 }
 var file_gridiron_v1_status_proto_depIdxs = []int32{
 	0,  // 0: gridiron.v1.StatusRequest.detail:type_name -> gridiron.v1.StatusRequest.Detail
-	10, // 1: gridiron.v1.StatusRequest.place:type_name -> gridiron.v1.Place
+	12, // 1: gridiron.v1.StatusRequest.place:type_name -> gridiron.v1.Place
 	1,  // 2: gridiron.v1.StatusRequest.ended:type_name -> gridiron.v1.StatusRequest.Ended
-	7,  // 3: gridiron.v1.StatusRequest.trial:type_name -> gridiron.v1.TrialJob
-	28, // 4: gridiron.v1.TrialJob.user:type_name -> gridiron.v1.User
-	29, // 5: gridiron.v1.TrialJob.duration:type_name -> google.protobuf.Duration
-	30, // 6: gridiron.v1.BackfillWindow.until:type_name -> google.protobuf.Timestamp
-	31, // 7: gridiron.v1.BackfillWindow.shares:type_name -> gridiron.v1.Share
-	30, // 8: gridiron.v1.BackfillReservation.start:type_name -> google.protobuf.Timestamp
-	31, // 9: gridiron.v1.BackfillReservation.shares:type_name -> gridiron.v1.Share
-	32, // 10: gridiron.v1.Place.resources:type_name -> gridiron.v1.Resource
-	12, // 11: gridiron.v1.StatusResponse.jobs:type_name -> gridiron.v1.JobStatus
-	24, // 12: gridiron.v1.StatusResponse.queues:type_name -> gridiron.v1.QueueStatus
-	25, // 13: gridiron.v1.StatusResponse.hosts:type_name -> gridiron.v1.HostStatus
-	16, // 14: gridiron.v1.StatusResponse.quotas:type_name -> gridiron.v1.QuotaStatus
-	19, // 15: gridiron.v1.StatusResponse.reservations:type_name -> gridiron.v1.ReservationStatus
-	15, // 16: gridiron.v1.StatusResponse.fair_shares:type_name -> gridiron.v1.FairShare
-	33, // 17: gridiron.v1.StatusResponse.deliveries:type_name -> gridiron.v1.Delivery
-	30, // 18: gridiron.v1.StatusResponse.now:type_name -> google.protobuf.Timestamp
-	30, // 19: gridiron.v1.StatusResponse.certified_until:type_name -> google.protobuf.Timestamp
-	30, // 20: gridiron.v1.StatusResponse.finished_since:type_name -> google.protobuf.Timestamp
-	9,  // 21: gridiron.v1.StatusResponse.backfill:type_name -> gridiron.v1.BackfillReservation
-	8,  // 22: gridiron.v1.StatusResponse.windows:type_name -> gridiron.v1.BackfillWindow
-	30, // 23: gridiron.v1.StatusResponse.trial_start:type_name -> google.protobuf.Timestamp
-	27, // 24: gridiron.v1.StatusResponse.share_tree:type_name -> gridiron.v1.ShareNodeStatus
-	30, // 25: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
-	20, // 26: gridiron.v1.JobStatus.runs:type_name -> gridiron.v1.RunStatus
-	21, // 27: gridiron.v1.JobStatus.waiting:type_name -> gridiron.v1.WaitingTasks
-	34, // 28: gridiron.v1.JobStatus.spec:type_name -> gridiron.v1.JobSpec
-	28, // 29: gridiron.v1.JobStatus.user:type_name -> gridiron.v1.User
-	23, // 30: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
-	22, // 31: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
-	35, // 32: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
-	14, // 33: gridiron.v1.JobStatus.priorities:type_name -> gridiron.v1.JobPriority
-	36, // 34: gridiron.v1.JobStatus.counts:type_name -> gridiron.v1.TaskCounts
-	30, // 35: gridiron.v1.JobStatus.left:type_name -> google.protobuf.Timestamp
-	37, // 36: gridiron.v1.JobStatus.last_record:type_name -> gridiron.v1.AccountingRecord
-	38, // 37: gridiron.v1.JobStatus.pending:type_name -> gridiron.v1.Dependency
-	38, // 38: gridiron.v1.JobStatus.dependants:type_name -> gridiron.v1.Dependency
-	13, // 39: gridiron.v1.JobStatus.start_estimate:type_name -> gridiron.v1.StartEstimate
-	39, // 40: gridiron.v1.JobStatus.blocked:type_name -> gridiron.v1.Range
-	30, // 41: gridiron.v1.StartEstimate.start:type_name -> google.protobuf.Timestamp
-	2,  // 42: gridiron.v1.FairShare.kind:type_name -> gridiron.v1.FairShare.Kind
-	28, // 43: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
-	30, // 44: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
-	30, // 45: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
-	30, // 46: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
-	34, // 47: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
-	40, // 48: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
-	18, // 49: gridiron.v1.Reservation.whole_hosts:type_name -> gridiron.v1.WholeHosts
-	17, // 50: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
-	30, // 51: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
-	40, // 52: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
-	41, // 53: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
-	42, // 54: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
-	43, // 55: gridiron.v1.RunStatus.health:type_name -> gridiron.v1.RunHealth
-	30, // 56: gridiron.v1.RunStatus.deadline:type_name -> google.protobuf.Timestamp
-	44, // 57: gridiron.v1.RunStatus.suspensions:type_name -> gridiron.v1.Suspensions
-	39, // 58: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
-	41, // 59: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
-	30, // 60: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
-	45, // 61: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
-	3,  // 62: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
-	26, // 63: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
-	16, // 64: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
-	26, // 65: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
-	26, // 66: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
-	30, // 67: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
-	46, // 68: gridiron.v1.HostStatus.lost_gpus:type_name -> gridiron.v1.Gpu
-	4,  // 69: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
-	5,  // 70: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
-	71, // [71:71] is the sub-list for method output_type
-	71, // [71:71] is the sub-list for method input_type
-	71, // [71:71] is the sub-list for extension type_name
-	71, // [71:71] is the sub-list for extension extendee
-	0,  // [0:71] is the sub-list for field type_name
+	9,  // 3: gridiron.v1.StatusRequest.trial:type_name -> gridiron.v1.TrialJob
+	30, // 4: gridiron.v1.TrialJob.user:type_name -> gridiron.v1.User
+	31, // 5: gridiron.v1.TrialJob.duration:type_name -> google.protobuf.Duration
+	32, // 6: gridiron.v1.BackfillWindow.until:type_name -> google.protobuf.Timestamp
+	33, // 7: gridiron.v1.BackfillWindow.shares:type_name -> gridiron.v1.Share
+	32, // 8: gridiron.v1.BackfillReservation.start:type_name -> google.protobuf.Timestamp
+	33, // 9: gridiron.v1.BackfillReservation.shares:type_name -> gridiron.v1.Share
+	34, // 10: gridiron.v1.Place.resources:type_name -> gridiron.v1.Resource
+	14, // 11: gridiron.v1.StatusResponse.jobs:type_name -> gridiron.v1.JobStatus
+	26, // 12: gridiron.v1.StatusResponse.queues:type_name -> gridiron.v1.QueueStatus
+	27, // 13: gridiron.v1.StatusResponse.hosts:type_name -> gridiron.v1.HostStatus
+	18, // 14: gridiron.v1.StatusResponse.quotas:type_name -> gridiron.v1.QuotaStatus
+	21, // 15: gridiron.v1.StatusResponse.reservations:type_name -> gridiron.v1.ReservationStatus
+	17, // 16: gridiron.v1.StatusResponse.fair_shares:type_name -> gridiron.v1.FairShare
+	35, // 17: gridiron.v1.StatusResponse.deliveries:type_name -> gridiron.v1.Delivery
+	32, // 18: gridiron.v1.StatusResponse.now:type_name -> google.protobuf.Timestamp
+	32, // 19: gridiron.v1.StatusResponse.certified_until:type_name -> google.protobuf.Timestamp
+	32, // 20: gridiron.v1.StatusResponse.finished_since:type_name -> google.protobuf.Timestamp
+	11, // 21: gridiron.v1.StatusResponse.backfill:type_name -> gridiron.v1.BackfillReservation
+	10, // 22: gridiron.v1.StatusResponse.windows:type_name -> gridiron.v1.BackfillWindow
+	32, // 23: gridiron.v1.StatusResponse.trial_start:type_name -> google.protobuf.Timestamp
+	29, // 24: gridiron.v1.StatusResponse.share_tree:type_name -> gridiron.v1.ShareNodeStatus
+	32, // 25: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
+	22, // 26: gridiron.v1.JobStatus.runs:type_name -> gridiron.v1.RunStatus
+	23, // 27: gridiron.v1.JobStatus.waiting:type_name -> gridiron.v1.WaitingTasks
+	36, // 28: gridiron.v1.JobStatus.spec:type_name -> gridiron.v1.JobSpec
+	30, // 29: gridiron.v1.JobStatus.user:type_name -> gridiron.v1.User
+	25, // 30: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
+	24, // 31: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
+	37, // 32: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
+	16, // 33: gridiron.v1.JobStatus.priorities:type_name -> gridiron.v1.JobPriority
+	38, // 34: gridiron.v1.JobStatus.counts:type_name -> gridiron.v1.TaskCounts
+	32, // 35: gridiron.v1.JobStatus.left:type_name -> google.protobuf.Timestamp
+	39, // 36: gridiron.v1.JobStatus.last_record:type_name -> gridiron.v1.AccountingRecord
+	40, // 37: gridiron.v1.JobStatus.pending:type_name -> gridiron.v1.Dependency
+	40, // 38: gridiron.v1.JobStatus.dependants:type_name -> gridiron.v1.Dependency
+	15, // 39: gridiron.v1.JobStatus.start_estimate:type_name -> gridiron.v1.StartEstimate
+	41, // 40: gridiron.v1.JobStatus.blocked:type_name -> gridiron.v1.Range
+	32, // 41: gridiron.v1.StartEstimate.start:type_name -> google.protobuf.Timestamp
+	2,  // 42: gridiron.v1.StartEstimate.unforeseen:type_name -> gridiron.v1.StartEstimate.Unforeseen
+	3,  // 43: gridiron.v1.FairShare.kind:type_name -> gridiron.v1.FairShare.Kind
+	30, // 44: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
+	32, // 45: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
+	32, // 46: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
+	32, // 47: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
+	36, // 48: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
+	42, // 49: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
+	20, // 50: gridiron.v1.Reservation.whole_hosts:type_name -> gridiron.v1.WholeHosts
+	19, // 51: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
+	32, // 52: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
+	42, // 53: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
+	43, // 54: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
+	44, // 55: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
+	45, // 56: gridiron.v1.RunStatus.health:type_name -> gridiron.v1.RunHealth
+	32, // 57: gridiron.v1.RunStatus.deadline:type_name -> google.protobuf.Timestamp
+	46, // 58: gridiron.v1.RunStatus.suspensions:type_name -> gridiron.v1.Suspensions
+	41, // 59: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
+	43, // 60: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
+	32, // 61: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
+	47, // 62: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
+	4,  // 63: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
+	28, // 64: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
+	18, // 65: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
+	5,  // 66: gridiron.v1.Obstacle.effect:type_name -> gridiron.v1.Obstacle.Effect
+	28, // 67: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
+	28, // 68: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
+	32, // 69: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
+	48, // 70: gridiron.v1.HostStatus.lost_gpus:type_name -> gridiron.v1.Gpu
+	6,  // 71: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
+	7,  // 72: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
+	73, // [73:73] is the sub-list for method output_type
+	73, // [73:73] is the sub-list for method input_type
+	73, // [73:73] is the sub-list for extension type_name
+	73, // [73:73] is the sub-list for extension extendee
+	0,  // [0:73] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_status_proto_init() }
@@ -3758,6 +3936,7 @@ func file_gridiron_v1_status_proto_init() {
 	file_gridiron_v1_job_proto_init()
 	file_gridiron_v1_node_proto_init()
 	file_gridiron_v1_run_proto_init()
+	file_gridiron_v1_status_proto_msgTypes[0].OneofWrappers = []any{}
 	file_gridiron_v1_status_proto_msgTypes[18].OneofWrappers = []any{}
 	file_gridiron_v1_status_proto_msgTypes[20].OneofWrappers = []any{
 		(*Offer_Integer)(nil),
@@ -3772,7 +3951,7 @@ func file_gridiron_v1_status_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_status_proto_rawDesc), len(file_gridiron_v1_status_proto_rawDesc)),
-			NumEnums:      6,
+			NumEnums:      8,
 			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -60,6 +60,10 @@ func (m *StatusRequest) CloneVT() *StatusRequest {
 		copy(tmpContainer, rhs)
 		r.Users = tmpContainer
 	}
+	if rhs := m.AdviceTask; rhs != nil {
+		tmpVal := *rhs
+		r.AdviceTask = &tmpVal
+	}
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
 		copy(r.unknownFields, m.unknownFields)
@@ -429,6 +433,8 @@ func (m *StartEstimate) CloneVT() *StartEstimate {
 	}
 	r := new(StartEstimate)
 	r.Start = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.Start).CloneVT())
+	r.Unforeseen = m.Unforeseen
+	r.OwnTasksAhead = m.OwnTasksAhead
 	r.AheadCount = m.AheadCount
 	r.RunningCount = m.RunningCount
 	r.Unlimited = m.Unlimited
@@ -739,6 +745,7 @@ func (m *Obstacle) CloneVT() *Obstacle {
 	r.PlaceCount = m.PlaceCount
 	r.Offer = m.Offer.CloneVT()
 	r.Quota = m.Quota.CloneVT()
+	r.Effect = m.Effect
 	if rhs := m.Places; rhs != nil {
 		tmpContainer := make([]string, len(rhs))
 		copy(tmpContainer, rhs)
@@ -995,6 +1002,13 @@ func (m *StatusRequest) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.AdviceTask != nil {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.AdviceTask))
+		i--
+		dAtA[i] = 0x6
+		i--
+		dAtA[i] = 0xa0
 	}
 	if m.ShareTree {
 		i--
@@ -2220,6 +2234,20 @@ func (m *StartEstimate) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.OwnTasksAhead != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.OwnTasksAhead))
+		i--
+		dAtA[i] = 0x6
+		i--
+		dAtA[i] = 0xa8
+	}
+	if m.Unforeseen != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Unforeseen))
+		i--
+		dAtA[i] = 0x6
+		i--
+		dAtA[i] = 0xa0
+	}
 	if m.Unlimited != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Unlimited))
 		i--
@@ -3272,6 +3300,13 @@ func (m *Obstacle) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Effect != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Effect))
+		i--
+		dAtA[i] = 0x6
+		i--
+		dAtA[i] = 0xa0
+	}
 	if m.Quota != nil {
 		size, err := m.Quota.MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
@@ -4014,6 +4049,9 @@ func (m *StatusRequest) SizeVT() (n int) {
 	if m.ShareTree {
 		n += 3
 	}
+	if m.AdviceTask != nil {
+		n += 2 + protohelpers.SizeOfVarint(uint64(*m.AdviceTask))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -4473,6 +4511,12 @@ func (m *StartEstimate) SizeVT() (n int) {
 	if m.Unlimited != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Unlimited))
 	}
+	if m.Unforeseen != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.Unforeseen))
+	}
+	if m.OwnTasksAhead != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.OwnTasksAhead))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -4890,6 +4934,9 @@ func (m *Obstacle) SizeVT() (n int) {
 	if m.Quota != nil {
 		l = m.Quota.SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Effect != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.Effect))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -5619,6 +5666,26 @@ func (m *StatusRequest) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.ShareTree = bool(v != 0)
+		case 100:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field AdviceTask", wireType)
+			}
+			var v uint32
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.AdviceTask = &v
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -8845,6 +8912,44 @@ func (m *StartEstimate) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 100:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Unforeseen", wireType)
+			}
+			m.Unforeseen = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Unforeseen |= StartEstimate_Unforeseen(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 101:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field OwnTasksAhead", wireType)
+			}
+			m.OwnTasksAhead = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.OwnTasksAhead |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -11500,6 +11605,25 @@ func (m *Obstacle) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 100:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Effect", wireType)
+			}
+			m.Effect = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Effect |= Obstacle_Effect(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
