@@ -5,7 +5,7 @@ import (
 
 	"gridiron/client/render"
 	"gridiron/client/why"
-	"gridiron/policy/accounting"
+	"gridiron/policy/explain"
 	"gridiron/proto/pb"
 )
 
@@ -69,6 +69,9 @@ type Use struct {
 	Used    uint64 `json:"used"`
 	Allowed uint64 `json:"allowed,omitzero"`
 	Limit   string `json:"limit,omitzero"`
+	// Queue is set if the limit is a queue's. Host is set if the figures are those of the one host whose limit ended the run.
+	Queue string `json:"queue,omitzero"`
+	Host  string `json:"host,omitzero"`
 }
 
 // Crash is a process that died by a signal.
@@ -172,11 +175,14 @@ func findingOf(f why.Finding, summary string) Finding {
 	return view
 }
 
-func useOf(u why.Use) Use { return Use{enumWord(u.Kind), u.Used, u.Allowed, u.Limit} }
+func useOf(u explain.Use) Use {
+	used, limit, host := u.Against()
+	return Use{enumWord(u.Kind), used, limit.GetValue(), limit.GetName(), limit.GetQueue(), host}
+}
 
 func crashOf(c *pb.Crash) Crash {
 	return Crash{
-		c.Host, string(c.Program), c.Pid, c.Rank, c.Signal, accounting.SignalName(c.Signal), c.Fault, timeOf(c.Time), string(c.Core), c.CoreNote,
+		c.Host, string(c.Program), c.Pid, c.Rank, c.Signal, explain.SignalName(c.Signal), c.Fault, timeOf(c.Time), string(c.Core), c.CoreNote,
 		render.Map(c.Backtrace.GetFrames(), func(f *pb.Frame) Call { return Call{f.Function, f.Library, f.Source} }),
 	}
 }

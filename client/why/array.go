@@ -11,7 +11,6 @@ import (
 
 	"gridiron/client/jobinfo"
 	"gridiron/client/render"
-	"gridiron/policy/accounting"
 	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/policy/taskset"
@@ -74,7 +73,7 @@ func liveGroups(job *pb.JobStatus, task *uint32, others []*pb.JobStatus) (groups
 		if task != nil && run.Task != *task {
 			continue
 		}
-		finding := OfRun(job, run, now)
+		finding := OfRun(run, now)
 		like := runKey{finding.Reason, finding.Run.problem()}
 		if at, seen := place[like]; seen {
 			groups[at].add(run.Task)
@@ -112,7 +111,7 @@ func outcomeOf(e *pb.AccountingRecord) outcome {
 	if o.reason == explain.HostLost {
 		o.culprit = v.Host
 	}
-	if crash := accounting.Culprit(e.Crashes, v); crash != nil {
+	if crash := explain.Culprit(e.Crashes, v); crash != nil {
 		o.crash = crash.Signal
 	}
 	return o

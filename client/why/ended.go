@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"gridiron/client/render"
-	"gridiron/policy/accounting"
 	"gridiron/policy/explain"
 	"gridiron/policy/jobattr"
 	"gridiron/proto/pb"
@@ -20,16 +19,13 @@ type Ended struct {
 	*pb.AccountingRecord
 	Reason explain.Reason
 	// Uses is empty if the run never started.
-	Uses []Use
+	Uses []explain.Use
 }
 
 func OfRecord(record *pb.AccountingRecord) Finding {
 	ended := &Ended{AccountingRecord: record, Reason: explain.Verdict(record.Verdict)}
 	if record.Started != nil && ended.Reason != explain.StartFailed {
-		ended.Uses = uses(record.Asked, record.Slots, jobattr.Walltime(record), record.Usage)
-		for i := range ended.Uses {
-			ended.Uses[i].applyVerdict(record.Verdict)
-		}
+		ended.Uses = explain.UsesOf(record)
 	}
 	return Finding{Reason: ended.Reason, Ended: ended}
 }
@@ -39,9 +35,9 @@ func (e *Ended) Hosts() []string { return hostsOf(jobattr.Allocation(e.Accountin
 
 func (f Finding) culprit() *pb.Crash {
 	if f.Ended == nil {
-		return accounting.Culprit(f.Crashes(), nil)
+		return explain.Culprit(f.Crashes(), nil)
 	}
-	return accounting.Culprit(f.Crashes(), f.Ended.Verdict)
+	return explain.Culprit(f.Crashes(), f.Ended.Verdict)
 }
 
 func (e *Ended) report(rep *reporter) {
@@ -63,43 +59,7 @@ func (e *Ended) report(rep *reporter) {
 	}
 }
 
-// describe completes "Job 7 ...". If a crash explains the end, the sentence describes that crash in place of the bare signal.
-func (e *Ended) describe() string {
-	verdict, crash := e.Verdict, accounting.Culprit(e.Crashes, e.Verdict)
-	detail := verdict.GetDetail()
-	if crash == nil || e.Reason != explain.Completed && e.Reason != explain.ExitStatus && e.Reason != explain.Signal {
-		return e.cause() + render.If(explain.FailedAfterwards(verdict), render.IfElse(e.Reason == explain.Completed, ", but ", ", and ")+detail) +
-			render.If(crash != nil, "; before that, "+accounting.DescribeCrash(crash))
-	}
-	return render.IfElse(e.Reason == explain.Completed, "exited with status 0, but ", "failed: ") + accounting.DescribeCrash(crash)
-}
-
-func (e *Ended) cause() string {
-	verdict := e.Verdict
-	detail := verdict.GetDetail()
-	switch e.Reason {
-	case explain.Completed:
-		return "completed"
-	case explain.ExitStatus:
-		return fmt.Sprint("failed with exit status ", verdict.ExitStatus)
-	case explain.Signal:
-		return "was killed by " + accounting.SignalName(verdict.Signal) + render.If(e.Host != "", " on "+e.Host)
-	case explain.StartFailed:
-		return "could not start: " + cmp.Or(detail, accounting.FailureOf(e.AccountingRecord).String())
-	case explain.DependencyFailed:
-		return "never started: " + detail
-	case explain.Deleted:
-		if verdict.Requester == "" {
-			return render.IfElse(verdict.Cause == pb.Cause_CAUSE_DELETED, "was deleted", "was ended") + render.If(detail != "", ": "+detail)
-		}
-		return "was " + strings.Replace(detail, verdict.Requester, verdict.Requester+render.If(e.Unstarted != nil, " while it waited"), 1)
-	case explain.SpoolFailed:
-		return "failed: " + detail
-	case explain.HostLost:
-		return "was cut short: " + cmp.Or(detail, "a host was lost")
-	}
-	return "was killed: " + cmp.Or(detail, "it went past a limit")
-}
+func (e *Ended) describe() string { return explain.Cause(e.AccountingRecord) }
 
 // reportCrashes shows the first crash in full, and sums up the others. If there is no core, the note says how to get one.
 func reportCrashes(rep *reporter, started time.Time) {
@@ -109,7 +69,7 @@ func reportCrashes(rep *reporter, started time.Time) {
 		return
 	}
 	line := func(crash *pb.Crash) string {
-		return fmt.Sprintf("%s (%s), %s into the run, as process %d", accounting.DescribeCrash(crash), syscall.Signal(crash.Signal),
+		return fmt.Sprintf("%s (%s), %s into the run, as process %d", explain.DescribeCrash(crash), syscall.Signal(crash.Signal),
 			formatDuration(max(crash.Time.AsTime().Sub(started), 0).Truncate(time.Second)), crash.Pid)
 	}
 	first := crashes[0]
@@ -125,7 +85,7 @@ func reportCrashes(rep *reporter, started time.Time) {
 		if crash.Fault {
 			faults = append(faults, line(crash))
 		} else {
-			signals = append(signals, accounting.SignalName(crash.Signal))
+			signals = append(signals, explain.SignalName(crash.Signal))
 		}
 	}
 	if n := len(signals); n > 0 {
@@ -184,8 +144,8 @@ var (
 func (e *Ended) advise(rep *reporter) {
 	switch e.Reason {
 	case explain.TimeLimit, explain.CPULimit, explain.MemoryLimit, explain.ScratchLimit:
-		if at := slices.IndexFunc(e.Uses, func(use Use) bool { return use.Kind == e.Verdict.Limit.GetKind() }); at >= 0 {
-			rep.advise("If it needs that much, submit it again with more than `-l %s`.", e.Uses[at].setting())
+		if passed := explain.Passed(e.AccountingRecord); passed != nil {
+			rep.advise("If it needs that much, submit it again with more than `-l %s`.", explain.Setting(passed.Limit))
 		}
 		return
 	case explain.DependencyFailed:

@@ -11,7 +11,6 @@ import (
 	"gridiron/client/cli"
 	"gridiron/client/dialect"
 	"gridiron/client/render"
-	"gridiron/policy/accounting"
 	"gridiron/policy/explain"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
@@ -172,7 +171,7 @@ func reportDeliveries(rep *reporter) {
 // Remarks returns what qstat adds to its own account of holds, obstacles and verdicts.
 func (f Finding) Remarks() (remarks []string) {
 	if crash := f.culprit(); crash != nil {
-		remarks = append(remarks, accounting.DescribeCrash(crash))
+		remarks = append(remarks, explain.DescribeCrash(crash))
 	}
 	if r := f.Run; r != nil {
 		remarks = append(remarks, r.silence(), r.idleness(), render.If(r.problem() == hostUnused, "nothing has been started on "+names(r.UnusedHosts)))

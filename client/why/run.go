@@ -8,17 +8,15 @@ import (
 
 	"gridiron/client/jobinfo"
 	"gridiron/client/render"
-	"gridiron/policy/accounting"
 	"gridiron/policy/explain"
 	"gridiron/policy/jobattr"
-	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
 
 // Run is the state of a task that has started.
 type Run struct {
 	*pb.RunStatus
-	Uses    []Use
+	Uses    []explain.Use
 	Crashes []*pb.Crash
 	// UnusedHosts are those, other than the first, on which nothing has been launched.
 	UnusedHosts []string
@@ -31,17 +29,12 @@ type Run struct {
 }
 
 // OfRun explains a run from the health that its hosts report.
-func OfRun(job *pb.JobStatus, status *pb.RunStatus, now time.Time) Finding {
-	run, hosts := &Run{RunStatus: status}, hostsOf(status.Allocation)
-	elapsed := jobattr.Elapsed(status, now)
-	run.Uses = uses(reslist.Of(job.Spec), jobinfo.Slots(status.Allocation), elapsed, status.Usage)
-	if clock := &run.Uses[0]; clock.Allowed == 0 && status.Deadline != nil {
-		clock.Allowed = uint64((elapsed + status.Deadline.AsTime().Sub(now)).Round(time.Second).Seconds())
-	}
+func OfRun(status *pb.RunStatus, now time.Time) Finding {
+	run, hosts := &Run{RunStatus: status, Uses: explain.UsesSoFar(status, now)}, hostsOf(status.Allocation)
 	var idle []time.Duration
 	busy := len(status.Health) < len(hosts)
 	for _, health := range status.Health {
-		run.Crashes = accounting.MergeCrashes(run.Crashes, health.Crashes)
+		run.Crashes = explain.MergeCrashes(run.Crashes, health.Crashes)
 		run.Ranks, run.IdleRanks = run.Ranks+int(health.Ranks), append(run.IdleRanks, health.IdleRanks...)
 		if health.Launches == 0 && health.Host != hosts[0] {
 			run.UnusedHosts = append(run.UnusedHosts, health.Host)
@@ -91,7 +84,7 @@ func (r *Run) problem() problem {
 		return hostSilent
 	case r.Stopping:
 		return stopping
-	case accounting.Culprit(r.Crashes, nil) != nil:
+	case explain.Culprit(r.Crashes, nil) != nil:
 		return crashed
 	case len(r.IdleRanks) > 0 || r.Stalled:
 		return idling
@@ -150,7 +143,7 @@ func (r *Run) describe() string {
 	case hostSilent:
 		return state + ", but " + r.silence()
 	case crashed:
-		return state + ", but " + accounting.DescribeCrash(r.Crashes[0])
+		return state + ", but " + explain.DescribeCrash(r.Crashes[0])
 	case idling:
 		return state + ", but " + r.idleness()
 	case hostUnused:

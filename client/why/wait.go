@@ -144,7 +144,7 @@ func (w *Wait) request() string {
 	}
 	for _, asked := range resources {
 		value := asked.Value
-		if seconds, err := resource.Time.Parse(value); err == nil && slices.Contains(limitNames[pb.Limit_KIND_RUN_TIME], asked.Name) {
+		if seconds, err := resource.Time.Parse(value); err == nil && (asked.Name == "h_rt" || asked.Name == "s_rt") {
 			value = resource.Time.Format(seconds.Number)
 		}
 		words = append(words, asked.Name+"="+value)

@@ -52,7 +52,7 @@ type Finding struct {
 
 // Failed reports whether the task is over without having succeeded.
 func (f Finding) Failed() bool {
-	return f.Ended != nil && (f.Ended.Reason != explain.Completed || explain.FailedAfterwards(f.Ended.Verdict))
+	return f.Ended != nil && f.Ended.Reason != explain.Completed
 }
 
 // Crashes lists the processes that died by a signal, the likeliest cause first.
@@ -242,7 +242,7 @@ func answerOf(job *pb.JobStatus, others []*pb.JobStatus, records []*pb.Accountin
 			return nil, err
 		}
 		answer.Finding = answer.Summary.Groups[0].Finding
-		if answer.Reason == explain.Completed && !answer.Failed() && answer.Summary.Failed > 0 {
+		if answer.Reason == explain.Completed && answer.Summary.Failed > 0 {
 			answer.Reason = explain.ExitStatus // the array did not complete, but its failures are too old to have been read
 		}
 		return answer, nil

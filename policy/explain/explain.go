@@ -1,7 +1,9 @@
-// Package explain says in one word why a task waits or how it ended. Commands, metrics and the status page share these words.
+// Package explain says why a task waits or how it ended: in one word (this file), in a sentence (cause.go), and in figures (use.go).
+// Commands, reports, metrics and the status page agree because they all ask here.
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -50,12 +52,13 @@ const (
 	HostLost     Reason = "host_lost"
 	StartFailed  Reason = "start_failed"
 	SpoolFailed  Reason = "spool_failed"
+	EpilogFailed Reason = "epilog_failed"
 )
 
 // WaitReasons and EndReasons list every reason with which a task may wait or end.
 var (
 	WaitReasons = []Reason{Resources, Priority, Quota, Hold, Dependency, StartTime, Never, Error, DependencyFailed}
-	EndReasons  = []Reason{Completed, ExitStatus, Signal, TimeLimit, MemoryLimit, CPULimit, ScratchLimit, Deleted, HostLost, StartFailed, SpoolFailed, DependencyFailed}
+	EndReasons  = []Reason{Completed, ExitStatus, Signal, TimeLimit, MemoryLimit, CPULimit, ScratchLimit, Deleted, HostLost, StartFailed, SpoolFailed, EpilogFailed, DependencyFailed}
 )
 
 // Ineligible says why the scheduler does not consider some tasks, or gives "" if it does. never is set for
@@ -103,19 +106,41 @@ var reasonOfCause = map[pb.Cause]Reason{
 	pb.Cause_CAUSE_HOST_LOST: HostLost, pb.Cause_CAUSE_DEPENDENCY_FAILED: DependencyFailed, pb.Cause_CAUSE_SPOOL_FAILED: SpoolFailed,
 }
 
-// Verdict sums up how a run ended.
+var reasonOfLimit = map[pb.Limit_Kind]Reason{
+	pb.Limit_KIND_RUN_TIME: TimeLimit, pb.Limit_KIND_CPU_TIME: CPULimit, pb.Limit_KIND_PROCESS_CPU_TIME: CPULimit, pb.Limit_KIND_MEMORY: MemoryLimit,
+}
+
+// Verdict sums up how a run ended. It is the outcome of the record that has the verdict.
 func Verdict(verdict *pb.Verdict) Reason {
 	switch reason, found := reasonOfCause[verdict.GetCause()]; {
 	case found:
 		return reason
 	case verdict.GetCause() == pb.Cause_CAUSE_STEP_FAILED && !FailedAfterwards(verdict):
 		return StartFailed
+	case DiedOfWarning(verdict):
+		return cmp.Or(reasonOfLimit[verdict.Warning.Limit.GetKind()], Signal)
 	case verdict.GetSignal() != 0:
 		return Signal
 	case verdict.GetExitStatus() != 0:
 		return ExitStatus
+	case FailedAfterwards(verdict):
+		return EpilogFailed
 	}
 	return Completed
+}
+
+// Succeeded reports whether a run exited with status 0, and nothing around it failed.
+func Succeeded(verdict *pb.Verdict) bool {
+	return verdict.GetCause() == pb.Cause_CAUSE_EXITED && verdict.ExitStatus == 0
+}
+
+// signalStatus is what a shell adds to a signal's number to make an exit status.
+const signalStatus = 128
+
+// DiedOfWarning reports whether the signal that announces a limit has ended the command, or the program that its shell was waiting for.
+func DiedOfWarning(verdict *pb.Verdict) bool {
+	byItself := verdict.GetCause() == pb.Cause_CAUSE_EXITED || FailedAfterwards(verdict)
+	return byItself && verdict.Warning != nil && verdict.ExitStatus == signalStatus+verdict.Warning.Signal
 }
 
 // FailedAfterwards reports whether the step that failed is a hook that runs after the command.

@@ -43,9 +43,10 @@ func (l List) Limits(slots int) (limits []*pb.Limit) {
 			continue
 		}
 		limit := &pb.Limit{Kind: limitKinds[entry.Name], Name: Written(entry).Name, Hard: true, Value: amount, WholeJob: entry.Scope == pb.Resource_SCOPE_JOB}
+		limit.ByDefault = entry.Origin == pb.Resource_ORIGIN_DEFAULT || entry.Origin == pb.Resource_ORIGIN_DERIVED
 		switch {
 		case entry.Scope == pb.Resource_SCOPE_SLOT:
-			limit.Value = uint64(min(float64(amount)*float64(slots), 1<<62))
+			limit.Value, limit.Stated, limit.PerSlot = uint64(min(float64(amount)*float64(slots), 1<<62)), amount, true
 		case entry.Scope == pb.Resource_SCOPE_PROCESS && entry.Name == CPUTime:
 			limit.Kind = pb.Limit_KIND_PROCESS_CPU_TIME
 		}

@@ -74,7 +74,9 @@ func (r *Request) Limits(own reslist.List, allocation *pb.Allocation, host strin
 			}
 			shared := r.definition(name).Consumption == resource.PerJob && totalKinds[name] != 0 && HostCount(allocation) > 1
 			whole := limitValue(value)
-			limits = append(limits, &pb.Limit{Kind: l.kind, Name: name, Hard: name == l.hard, Value: whole, General: !set, WholeJob: shared})
+			limit := &pb.Limit{Kind: l.kind, Name: name, Hard: name == l.hard, Value: whole, General: !set, WholeJob: shared}
+			r.noteOrigin(limit, l, queues)
+			limits = append(limits, limit)
 			if l.hard == "h_vmem" && settings.LimitAddressSpace {
 				limits = append(limits, &pb.Limit{Kind: pb.Limit_KIND_ADDRESS_SPACE, Name: name, Hard: name == l.hard, Value: whole})
 			}
@@ -83,13 +85,76 @@ func (r *Request) Limits(own reslist.List, allocation *pb.Allocation, host strin
 	if d := r.config.Resources[config.MemFree]; settings.Cgroups.LimitsMemFree && d != nil && d.Type == resource.Memory {
 		// What a queue offers of it is a capacity, and no limit.
 		if value, set := r.limitOn(allocation, host, d.Name, limitResource{perSlot: true, zeroIsNone: true}, nil); set {
-			limits = append(limits, &pb.Limit{Kind: pb.Limit_KIND_MEMORY, Name: d.Name, Hard: true, Value: limitValue(max(value, settings.Cgroups.LeastLimit))})
+			limit := &pb.Limit{Kind: pb.Limit_KIND_MEMORY, Name: d.Name, Hard: true, Value: limitValue(max(value, settings.Cgroups.LeastLimit))}
+			r.noteOrigin(limit, limitResource{perSlot: true, zeroIsNone: true}, nil)
+			limits = append(limits, limit)
 		}
 	}
 	if host == allocation.Shares[0].Host && r.script().consumes(config.Scratch).Number > 0 {
 		return append(limits, r.script().scratchLimit()...)
 	}
 	return append(limits, r.scratchLimit()...)
+}
+
+// noteOrigin adds to a limit who has set it, and at what amount, so that its owner can be told.
+func (r *Request) noteOrigin(limit *pb.Limit, l limitResource, queues []*config.Instance) {
+	stated, set := r.limit(limit.Name, l.zeroIsNone, queues)
+	if !set || r.split[limit.Name] {
+		return
+	}
+	if l.perSlot && r.definition(limit.Name).Consumption <= resource.PerSlot {
+		limit.Stated, limit.PerSlot = limitValue(stated), true
+	}
+	if own, asked := r.limit(limit.Name, l.zeroIsNone, nil); asked && own == stated {
+		_, requested := r.hard.find(limit.Name)
+		limit.ByDefault = !requested
+		return
+	}
+	for i, queue := range queues {
+		if its, _ := r.limit(limit.Name, l.zeroIsNone, queues[i:i+1]); its == stated {
+			limit.Queue = queue.Queue
+			return
+		}
+	}
+}
+
+// InForce gives the limits on a run's time, memory and scratch space. Where each host has its own limit
+// on CPU time or memory, the run's is their sum, and it has none unless every host has one.
+func (r *Request) InForce(own reslist.List, allocation *pb.Allocation) []*pb.Limit {
+	limits := slices.DeleteFunc(r.Limits(own, allocation, allocation.Shares[0].Host), func(limit *pb.Limit) bool {
+		return limit.Value == math.MaxUint64 || !slices.Contains(measuredKinds, limit.Kind)
+	})
+	for i, share := range allocation.Shares[1:] {
+		if share.Host == allocation.Shares[i].Host || !slices.ContainsFunc(limits, addsUp) {
+			continue
+		}
+		there := r.Limits(own, allocation, share.Host)
+		for _, sum := range limits {
+			if addsUp(sum) {
+				addLimit(sum, there)
+			}
+		}
+		limits = slices.DeleteFunc(limits, func(limit *pb.Limit) bool { return limit.Value == math.MaxUint64 })
+	}
+	return limits
+}
+
+// measuredKinds are the kinds of limit that a run's usage can be set against.
+var measuredKinds = []pb.Limit_Kind{pb.Limit_KIND_RUN_TIME, pb.Limit_KIND_CPU_TIME, pb.Limit_KIND_MEMORY, pb.Limit_KIND_SCRATCH}
+
+func addsUp(limit *pb.Limit) bool {
+	return !limit.WholeJob && (limit.Kind == pb.Limit_KIND_CPU_TIME || limit.Kind == pb.Limit_KIND_MEMORY)
+}
+
+// addLimit adds another host's limit of the same name. Without one, the sum is infinite.
+func addLimit(sum *pb.Limit, there []*pb.Limit) {
+	at := slices.IndexFunc(there, func(limit *pb.Limit) bool { return limit.Kind == sum.Kind && limit.Name == sum.Name })
+	if at < 0 {
+		sum.Value = math.MaxUint64
+		return
+	}
+	sum.Stated = cmp.Or(sum.Stated, sum.Value)
+	sum.Value = limitValue(float64(sum.Value) + float64(there[at].Value))
 }
 
 // limitOn is the limit for all that a run has on a host. On the script's host that is the master's, with the slaves' added if it counts for each slot.

@@ -1336,7 +1336,10 @@ type RetryRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
 	// Only this task of an array.
-	Task          *uint32 `protobuf:"varint,2,opt,name=task,proto3,oneof" json:"task,omitempty"`
+	Task *uint32 `protobuf:"varint,2,opt,name=task,proto3,oneof" json:"task,omitempty"`
+	// Present to change the job as well. These are as in AlterRequest.
+	Spec          *JobSpec `protobuf:"bytes,110,opt,name=spec,proto3" json:"spec,omitempty"`
+	Revision      uint64   `protobuf:"varint,111,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1385,11 +1388,28 @@ func (x *RetryRequest) GetTask() uint32 {
 	return 0
 }
 
+func (x *RetryRequest) GetSpec() *JobSpec {
+	if x != nil {
+		return x.Spec
+	}
+	return nil
+}
+
+func (x *RetryRequest) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
 type RetryResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The tasks that wait again.
-	Tasks         []*Range `protobuf:"bytes,1,rep,name=tasks,proto3" json:"tasks,omitempty"`
-	Array         bool     `protobuf:"varint,2,opt,name=array,proto3" json:"array,omitempty"`
+	Tasks []*Range `protobuf:"bytes,1,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	Array bool     `protobuf:"varint,2,opt,name=array,proto3" json:"array,omitempty"`
+	// As in AlterResponse.
+	Never         []*Obstacle `protobuf:"bytes,110,rep,name=never,proto3" json:"never,omitempty"`
+	Warnings      []string    `protobuf:"bytes,111,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1436,6 +1456,20 @@ func (x *RetryResponse) GetArray() bool {
 		return x.Array
 	}
 	return false
+}
+
+func (x *RetryResponse) GetNever() []*Obstacle {
+	if x != nil {
+		return x.Never
+	}
+	return nil
+}
+
+func (x *RetryResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
 }
 
 // Picks the accounting records that pass every test given, oldest first.
@@ -3107,14 +3141,18 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\vafter_tasks\x18\x02 \x03(\x04R\n" +
 	"afterTasks\x12+\n" +
 	"\x05never\x18\x03 \x03(\v2\x15.gridiron.v1.ObstacleR\x05never\x12\x1a\n" +
-	"\bwarnings\x18\x04 \x03(\tR\bwarnings\"B\n" +
+	"\bwarnings\x18\x04 \x03(\tR\bwarnings\"\x88\x01\n" +
 	"\fRetryRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x17\n" +
-	"\x04task\x18\x02 \x01(\rH\x00R\x04task\x88\x01\x01B\a\n" +
-	"\x05_task\"O\n" +
+	"\x04task\x18\x02 \x01(\rH\x00R\x04task\x88\x01\x01\x12(\n" +
+	"\x04spec\x18n \x01(\v2\x14.gridiron.v1.JobSpecR\x04spec\x12\x1a\n" +
+	"\brevision\x18o \x01(\x04R\brevisionB\a\n" +
+	"\x05_task\"\x98\x01\n" +
 	"\rRetryResponse\x12(\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\x12\x14\n" +
-	"\x05array\x18\x02 \x01(\bR\x05array\"\xd5\x04\n" +
+	"\x05array\x18\x02 \x01(\bR\x05array\x12+\n" +
+	"\x05never\x18n \x03(\v2\x15.gridiron.v1.ObstacleR\x05never\x12\x1a\n" +
+	"\bwarnings\x18o \x03(\tR\bwarnings\"\xd5\x04\n" +
 	"\x11AccountingRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12(\n" +
@@ -3338,36 +3376,38 @@ var file_gridiron_v1_cluster_proto_depIdxs = []int32{
 	51, // 18: gridiron.v1.AlterRequest.environment:type_name -> gridiron.v1.Environment
 	52, // 19: gridiron.v1.AlterRequest.check:type_name -> gridiron.v1.Check
 	43, // 20: gridiron.v1.AlterResponse.never:type_name -> gridiron.v1.Obstacle
-	47, // 21: gridiron.v1.RetryResponse.tasks:type_name -> gridiron.v1.Range
-	47, // 22: gridiron.v1.AccountingRequest.tasks:type_name -> gridiron.v1.Range
-	53, // 23: gridiron.v1.AccountingRequest.since:type_name -> google.protobuf.Timestamp
-	53, // 24: gridiron.v1.AccountingRequest.until:type_name -> google.protobuf.Timestamp
-	45, // 25: gridiron.v1.AccountingResponse.records:type_name -> gridiron.v1.AccountingRecord
-	54, // 26: gridiron.v1.GetConfigRequest.kinds:type_name -> gridiron.v1.Kind
-	7,  // 27: gridiron.v1.GetConfigResponse.caller:type_name -> gridiron.v1.Caller
-	55, // 28: gridiron.v1.GetConfigResponse.objects:type_name -> gridiron.v1.Object
-	56, // 29: gridiron.v1.ConfigureRequest.changes:type_name -> gridiron.v1.Change
-	4,  // 30: gridiron.v1.ControlQueuesRequest.action:type_name -> gridiron.v1.ControlQueuesRequest.Action
-	7,  // 31: gridiron.v1.ControlQueuesResponse.caller:type_name -> gridiron.v1.Caller
-	27, // 32: gridiron.v1.ControlQueuesResponse.outcomes:type_name -> gridiron.v1.QueueOutcome
-	14, // 33: gridiron.v1.ControlQueuesResponse.jobs:type_name -> gridiron.v1.Outcome
-	5,  // 34: gridiron.v1.QueueOutcome.result:type_name -> gridiron.v1.QueueOutcome.Result
-	49, // 35: gridiron.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	32, // 36: gridiron.v1.TokensResponse.tokens:type_name -> gridiron.v1.TokenStatus
-	53, // 37: gridiron.v1.TokenStatus.expires:type_name -> google.protobuf.Timestamp
-	57, // 38: gridiron.v1.ReserveRequest.reservation:type_name -> gridiron.v1.Reservation
-	49, // 39: gridiron.v1.ReserveRequest.duration:type_name -> google.protobuf.Duration
-	7,  // 40: gridiron.v1.CancelReservationsResponse.caller:type_name -> gridiron.v1.Caller
-	14, // 41: gridiron.v1.CancelReservationsResponse.outcomes:type_name -> gridiron.v1.Outcome
-	56, // 42: gridiron.v1.ImportRequest.changes:type_name -> gridiron.v1.Change
-	45, // 43: gridiron.v1.ImportRequest.records:type_name -> gridiron.v1.AccountingRecord
-	58, // 44: gridiron.v1.ImportRequest.work:type_name -> gridiron.v1.ImportedWork
-	59, // 45: gridiron.v1.ImportResponse.problems:type_name -> gridiron.v1.ImportProblem
-	46, // [46:46] is the sub-list for method output_type
-	46, // [46:46] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	50, // 21: gridiron.v1.RetryRequest.spec:type_name -> gridiron.v1.JobSpec
+	47, // 22: gridiron.v1.RetryResponse.tasks:type_name -> gridiron.v1.Range
+	43, // 23: gridiron.v1.RetryResponse.never:type_name -> gridiron.v1.Obstacle
+	47, // 24: gridiron.v1.AccountingRequest.tasks:type_name -> gridiron.v1.Range
+	53, // 25: gridiron.v1.AccountingRequest.since:type_name -> google.protobuf.Timestamp
+	53, // 26: gridiron.v1.AccountingRequest.until:type_name -> google.protobuf.Timestamp
+	45, // 27: gridiron.v1.AccountingResponse.records:type_name -> gridiron.v1.AccountingRecord
+	54, // 28: gridiron.v1.GetConfigRequest.kinds:type_name -> gridiron.v1.Kind
+	7,  // 29: gridiron.v1.GetConfigResponse.caller:type_name -> gridiron.v1.Caller
+	55, // 30: gridiron.v1.GetConfigResponse.objects:type_name -> gridiron.v1.Object
+	56, // 31: gridiron.v1.ConfigureRequest.changes:type_name -> gridiron.v1.Change
+	4,  // 32: gridiron.v1.ControlQueuesRequest.action:type_name -> gridiron.v1.ControlQueuesRequest.Action
+	7,  // 33: gridiron.v1.ControlQueuesResponse.caller:type_name -> gridiron.v1.Caller
+	27, // 34: gridiron.v1.ControlQueuesResponse.outcomes:type_name -> gridiron.v1.QueueOutcome
+	14, // 35: gridiron.v1.ControlQueuesResponse.jobs:type_name -> gridiron.v1.Outcome
+	5,  // 36: gridiron.v1.QueueOutcome.result:type_name -> gridiron.v1.QueueOutcome.Result
+	49, // 37: gridiron.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	32, // 38: gridiron.v1.TokensResponse.tokens:type_name -> gridiron.v1.TokenStatus
+	53, // 39: gridiron.v1.TokenStatus.expires:type_name -> google.protobuf.Timestamp
+	57, // 40: gridiron.v1.ReserveRequest.reservation:type_name -> gridiron.v1.Reservation
+	49, // 41: gridiron.v1.ReserveRequest.duration:type_name -> google.protobuf.Duration
+	7,  // 42: gridiron.v1.CancelReservationsResponse.caller:type_name -> gridiron.v1.Caller
+	14, // 43: gridiron.v1.CancelReservationsResponse.outcomes:type_name -> gridiron.v1.Outcome
+	56, // 44: gridiron.v1.ImportRequest.changes:type_name -> gridiron.v1.Change
+	45, // 45: gridiron.v1.ImportRequest.records:type_name -> gridiron.v1.AccountingRecord
+	58, // 46: gridiron.v1.ImportRequest.work:type_name -> gridiron.v1.ImportedWork
+	59, // 47: gridiron.v1.ImportResponse.problems:type_name -> gridiron.v1.ImportProblem
+	48, // [48:48] is the sub-list for method output_type
+	48, // [48:48] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_cluster_proto_init() }

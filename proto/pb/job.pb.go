@@ -1814,7 +1814,14 @@ type Limit struct {
 	// The limit comes from the cluster's settings and not from the job. A host that cannot apply it says so, but runs the job.
 	General bool `protobuf:"varint,5,opt,name=general,proto3" json:"general,omitempty"`
 	// The limit is for all of the run's hosts together, so no single process is stopped at it.
-	WholeJob      bool `protobuf:"varint,7,opt,name=whole_job,json=wholeJob,proto3" json:"whole_job,omitempty"`
+	WholeJob bool `protobuf:"varint,7,opt,name=whole_job,json=wholeJob,proto3" json:"whole_job,omitempty"`
+	// The queue that sets the limit. It is empty if the job's request does.
+	Queue string `protobuf:"bytes,110,opt,name=queue,proto3" json:"queue,omitempty"`
+	// The job did not ask for the limit, and a default has put it into its request.
+	ByDefault bool `protobuf:"varint,111,opt,name=by_default,json=byDefault,proto3" json:"by_default,omitempty"`
+	// The amount that was asked for or configured, if value is that amount added up over slots or hosts.
+	Stated        uint64 `protobuf:"varint,112,opt,name=stated,proto3" json:"stated,omitempty"`
+	PerSlot       bool   `protobuf:"varint,113,opt,name=per_slot,json=perSlot,proto3" json:"per_slot,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1887,6 +1894,34 @@ func (x *Limit) GetGeneral() bool {
 func (x *Limit) GetWholeJob() bool {
 	if x != nil {
 		return x.WholeJob
+	}
+	return false
+}
+
+func (x *Limit) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *Limit) GetByDefault() bool {
+	if x != nil {
+		return x.ByDefault
+	}
+	return false
+}
+
+func (x *Limit) GetStated() uint64 {
+	if x != nil {
+		return x.Stated
+	}
+	return 0
+}
+
+func (x *Limit) GetPerSlot() bool {
+	if x != nil {
+		return x.PerSlot
 	}
 	return false
 }
@@ -3634,14 +3669,19 @@ const file_gridiron_v1_job_proto_rawDesc = "" +
 	"\x0fEVENT_SUCCEEDED\x10\x02\x12\x10\n" +
 	"\fEVENT_FAILED\x10\x03\x12\x0f\n" +
 	"\vEVENT_ENDED\x10\x04B\a\n" +
-	"\x05_task\"\xce\x03\n" +
+	"\x05_task\"\xb6\x04\n" +
 	"\x05Limit\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.gridiron.v1.Limit.KindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
 	"\x04hard\x18\x03 \x01(\bR\x04hard\x12\x14\n" +
 	"\x05value\x18\x04 \x01(\x04R\x05value\x12\x18\n" +
 	"\ageneral\x18\x05 \x01(\bR\ageneral\x12\x1b\n" +
-	"\twhole_job\x18\a \x01(\bR\bwholeJob\"\x9c\x02\n" +
+	"\twhole_job\x18\a \x01(\bR\bwholeJob\x12\x14\n" +
+	"\x05queue\x18n \x01(\tR\x05queue\x12\x1d\n" +
+	"\n" +
+	"by_default\x18o \x01(\bR\tbyDefault\x12\x16\n" +
+	"\x06stated\x18p \x01(\x04R\x06stated\x12\x19\n" +
+	"\bper_slot\x18q \x01(\bR\aperSlot\"\x9c\x02\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rKIND_RUN_TIME\x10\x01\x12\x11\n" +

@@ -343,7 +343,7 @@ func (x LogEntry_Event) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use LogEntry_Event.Descriptor instead.
 func (LogEntry_Event) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{9, 0}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{11, 0}
 }
 
 type Output_Kind int32
@@ -396,7 +396,62 @@ func (x Output_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Output_Kind.Descriptor instead.
 func (Output_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{11, 0}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{13, 0}
+}
+
+type Crash_Kind int32
+
+const (
+	// It died by a signal.
+	Crash_KIND_UNSPECIFIED Crash_Kind = 0
+	Crash_KIND_EXITED      Crash_Kind = 1
+	// It called MPI_Abort.
+	Crash_KIND_ABORTED Crash_Kind = 2
+	// The launcher could not execute the program.
+	Crash_KIND_NOT_STARTED Crash_Kind = 3
+)
+
+// Enum value maps for Crash_Kind.
+var (
+	Crash_Kind_name = map[int32]string{
+		0: "KIND_UNSPECIFIED",
+		1: "KIND_EXITED",
+		2: "KIND_ABORTED",
+		3: "KIND_NOT_STARTED",
+	}
+	Crash_Kind_value = map[string]int32{
+		"KIND_UNSPECIFIED": 0,
+		"KIND_EXITED":      1,
+		"KIND_ABORTED":     2,
+		"KIND_NOT_STARTED": 3,
+	}
+)
+
+func (x Crash_Kind) Enum() *Crash_Kind {
+	p := new(Crash_Kind)
+	*p = x
+	return p
+}
+
+func (x Crash_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Crash_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_run_proto_enumTypes[5].Descriptor()
+}
+
+func (Crash_Kind) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_run_proto_enumTypes[5]
+}
+
+func (x Crash_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Crash_Kind.Descriptor instead.
+func (Crash_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{16, 0}
 }
 
 // The slots, resources and devices that the scheduler has given to a run.
@@ -1042,8 +1097,10 @@ type Verdict struct {
 	PlainStatus bool `protobuf:"varint,60,opt,name=plain_status,json=plainStatus,proto3" json:"plain_status,omitempty"`
 	// With CAUSE_DELETED: the site's exit_code_canceled_job, or 0.
 	CanceledStatus uint32 `protobuf:"varint,61,opt,name=canceled_status,json=canceledStatus,proto3" json:"canceled_status,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The last signal that the command got for a limit. It may have died of that, or have trapped it.
+	Warning       *LimitWarning `protobuf:"bytes,110,opt,name=warning,proto3" json:"warning,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Verdict) Reset() {
@@ -1209,6 +1266,136 @@ func (x *Verdict) GetCanceledStatus() uint32 {
 	return 0
 }
 
+func (x *Verdict) GetWarning() *LimitWarning {
+	if x != nil {
+		return x.Warning
+	}
+	return nil
+}
+
+// A signal that announces a limit: a soft one that was reached, or a hard one that is near.
+type LimitWarning struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Limit  *Limit                 `protobuf:"bytes,1,opt,name=limit,proto3" json:"limit,omitempty"`
+	Signal uint32                 `protobuf:"varint,2,opt,name=signal,proto3" json:"signal,omitempty"`
+	// What the run had used by then, on its first host.
+	Used          uint64 `protobuf:"varint,3,opt,name=used,proto3" json:"used,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LimitWarning) Reset() {
+	*x = LimitWarning{}
+	mi := &file_gridiron_v1_run_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LimitWarning) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LimitWarning) ProtoMessage() {}
+
+func (x *LimitWarning) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_run_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LimitWarning.ProtoReflect.Descriptor instead.
+func (*LimitWarning) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *LimitWarning) GetLimit() *Limit {
+	if x != nil {
+		return x.Limit
+	}
+	return nil
+}
+
+func (x *LimitWarning) GetSignal() uint32 {
+	if x != nil {
+		return x.Signal
+	}
+	return 0
+}
+
+func (x *LimitWarning) GetUsed() uint64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+// What a run has used on one of its hosts, and its limit there.
+type HostUse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Limit         *Limit                 `protobuf:"bytes,2,opt,name=limit,proto3" json:"limit,omitempty"`
+	Used          uint64                 `protobuf:"varint,3,opt,name=used,proto3" json:"used,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HostUse) Reset() {
+	*x = HostUse{}
+	mi := &file_gridiron_v1_run_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HostUse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HostUse) ProtoMessage() {}
+
+func (x *HostUse) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_run_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HostUse.ProtoReflect.Descriptor instead.
+func (*HostUse) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *HostUse) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *HostUse) GetLimit() *Limit {
+	if x != nil {
+		return x.Limit
+	}
+	return nil
+}
+
+func (x *HostUse) GetUsed() uint64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
 // What the accounting keeps of a run, a launch, or tasks that never started.
 type AccountingRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1261,7 +1448,7 @@ type AccountingRecord struct {
 	Crashes []*Crash `protobuf:"bytes,40,rep,name=crashes,proto3" json:"crashes,omitempty"`
 	// The hosts other than the first on which nothing was ever launched.
 	UnusedHosts []string `protobuf:"bytes,41,rep,name=unused_hosts,json=unusedHosts,proto3" json:"unused_hosts,omitempty"`
-	// The job's hard request.
+	// The job's hard request, without the changes that came too late for the run.
 	Asked []*Resource `protobuf:"bytes,42,rep,name=asked,proto3" json:"asked,omitempty"`
 	// Set on the job's last record.
 	Counts *TaskCounts `protobuf:"bytes,43,opt,name=counts,proto3" json:"counts,omitempty"`
@@ -1280,13 +1467,19 @@ type AccountingRecord struct {
 	Suspended *durationpb.Duration `protobuf:"bytes,80,opt,name=suspended,proto3" json:"suspended,omitempty"`
 	// Under ACCT_RESERVED_USAGE: the processor time and memory that the run held. These stand in for what it used in cpu, mem and maxvmem.
 	ReservedUsage *Usage `protobuf:"bytes,90,opt,name=reserved_usage,json=reservedUsage,proto3" json:"reserved_usage,omitempty"`
+	// The limits on time, memory and scratch space that were in force. Those on CPU time and memory are added up over the hosts.
+	Limits []*Limit `protobuf:"bytes,110,rep,name=limits,proto3" json:"limits,omitempty"`
+	// The CPU time and the I/O of the run's launches that have records of their own. Usage leaves those out.
+	Launched *Usage `protobuf:"bytes,111,opt,name=launched,proto3" json:"launched,omitempty"`
+	// For each kind of limit that holds on each of several hosts: the host that came nearest to its own.
+	Fullest       []*HostUse `protobuf:"bytes,112,rep,name=fullest,proto3" json:"fullest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AccountingRecord) Reset() {
 	*x = AccountingRecord{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[8]
+	mi := &file_gridiron_v1_run_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1298,7 +1491,7 @@ func (x *AccountingRecord) String() string {
 func (*AccountingRecord) ProtoMessage() {}
 
 func (x *AccountingRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[8]
+	mi := &file_gridiron_v1_run_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1311,7 +1504,7 @@ func (x *AccountingRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AccountingRecord.ProtoReflect.Descriptor instead.
 func (*AccountingRecord) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{8}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AccountingRecord) GetSequence() uint64 {
@@ -1629,6 +1822,27 @@ func (x *AccountingRecord) GetReservedUsage() *Usage {
 	return nil
 }
 
+func (x *AccountingRecord) GetLimits() []*Limit {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+func (x *AccountingRecord) GetLaunched() *Usage {
+	if x != nil {
+		return x.Launched
+	}
+	return nil
+}
+
+func (x *AccountingRecord) GetFullest() []*HostUse {
+	if x != nil {
+		return x.Fullest
+	}
+	return nil
+}
+
 // What the daily log needs beyond an AccountingRecord. With it, every server writes the same lines to the same day's file.
 type LogEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1648,7 +1862,7 @@ type LogEntry struct {
 
 func (x *LogEntry) Reset() {
 	*x = LogEntry{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[9]
+	mi := &file_gridiron_v1_run_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1660,7 +1874,7 @@ func (x *LogEntry) String() string {
 func (*LogEntry) ProtoMessage() {}
 
 func (x *LogEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[9]
+	mi := &file_gridiron_v1_run_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1673,7 +1887,7 @@ func (x *LogEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogEntry.ProtoReflect.Descriptor instead.
 func (*LogEntry) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{9}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *LogEntry) GetEvent() LogEntry_Event {
@@ -1739,7 +1953,7 @@ type AccountingLine struct {
 
 func (x *AccountingLine) Reset() {
 	*x = AccountingLine{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[10]
+	mi := &file_gridiron_v1_run_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1751,7 +1965,7 @@ func (x *AccountingLine) String() string {
 func (*AccountingLine) ProtoMessage() {}
 
 func (x *AccountingLine) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[10]
+	mi := &file_gridiron_v1_run_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1764,7 +1978,7 @@ func (x *AccountingLine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AccountingLine.ProtoReflect.Descriptor instead.
 func (*AccountingLine) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{10}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AccountingLine) GetFailed() int64 {
@@ -1849,7 +2063,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[11]
+	mi := &file_gridiron_v1_run_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1861,7 +2075,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[11]
+	mi := &file_gridiron_v1_run_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1874,7 +2088,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{11}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Output) GetKind() Output_Kind {
@@ -1948,7 +2162,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[12]
+	mi := &file_gridiron_v1_run_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1960,7 +2174,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[12]
+	mi := &file_gridiron_v1_run_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1973,7 +2187,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{12}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Delivery) GetRun() uint64 {
@@ -2047,7 +2261,7 @@ type TaskCounts struct {
 
 func (x *TaskCounts) Reset() {
 	*x = TaskCounts{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[13]
+	mi := &file_gridiron_v1_run_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2059,7 +2273,7 @@ func (x *TaskCounts) String() string {
 func (*TaskCounts) ProtoMessage() {}
 
 func (x *TaskCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[13]
+	mi := &file_gridiron_v1_run_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2072,7 +2286,7 @@ func (x *TaskCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskCounts.ProtoReflect.Descriptor instead.
 func (*TaskCounts) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{13}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *TaskCounts) GetRan() uint32 {
@@ -2103,7 +2317,7 @@ func (x *TaskCounts) GetStarts() uint32 {
 	return 0
 }
 
-// A process of a run that died by a signal which Gridiron did not send.
+// A process of a run that died by a signal which Gridiron did not send, or an MPI rank that failed in another way.
 type Crash struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Host    string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
@@ -2118,15 +2332,22 @@ type Crash struct {
 	// The path of the core file, on that host.
 	Core []byte `protobuf:"bytes,8,opt,name=core,proto3" json:"core,omitempty"`
 	// Why there is no core file, or no backtrace.
-	CoreNote      string `protobuf:"bytes,9,opt,name=core_note,json=coreNote,proto3" json:"core_note,omitempty"`
-	Backtrace     *Stack `protobuf:"bytes,10,opt,name=backtrace,proto3" json:"backtrace,omitempty"`
+	CoreNote  string     `protobuf:"bytes,9,opt,name=core_note,json=coreNote,proto3" json:"core_note,omitempty"`
+	Backtrace *Stack     `protobuf:"bytes,10,opt,name=backtrace,proto3" json:"backtrace,omitempty"`
+	Kind      Crash_Kind `protobuf:"varint,110,opt,name=kind,proto3,enum=gridiron.v1.Crash_Kind" json:"kind,omitempty"`
+	// With KIND_EXITED, the status. With KIND_ABORTED, the error code.
+	ExitStatus int32 `protobuf:"varint,111,opt,name=exit_status,json=exitStatus,proto3" json:"exit_status,omitempty"`
+	// With KIND_NOT_STARTED: why, if the launcher has said.
+	Problem string `protobuf:"bytes,112,opt,name=problem,proto3" json:"problem,omitempty"`
+	// The process ended only because another had failed, or because its launcher was told to stop.
+	Cleanup       bool `protobuf:"varint,113,opt,name=cleanup,proto3" json:"cleanup,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Crash) Reset() {
 	*x = Crash{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[14]
+	mi := &file_gridiron_v1_run_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2138,7 +2359,7 @@ func (x *Crash) String() string {
 func (*Crash) ProtoMessage() {}
 
 func (x *Crash) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[14]
+	mi := &file_gridiron_v1_run_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2151,7 +2372,7 @@ func (x *Crash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Crash.ProtoReflect.Descriptor instead.
 func (*Crash) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{14}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Crash) GetHost() string {
@@ -2224,6 +2445,34 @@ func (x *Crash) GetBacktrace() *Stack {
 	return nil
 }
 
+func (x *Crash) GetKind() Crash_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Crash_KIND_UNSPECIFIED
+}
+
+func (x *Crash) GetExitStatus() int32 {
+	if x != nil {
+		return x.ExitStatus
+	}
+	return 0
+}
+
+func (x *Crash) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+func (x *Crash) GetCleanup() bool {
+	if x != nil {
+		return x.Cleanup
+	}
+	return false
+}
+
 // A backtrace, with the innermost frame first.
 type Stack struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2234,7 +2483,7 @@ type Stack struct {
 
 func (x *Stack) Reset() {
 	*x = Stack{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[15]
+	mi := &file_gridiron_v1_run_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2246,7 +2495,7 @@ func (x *Stack) String() string {
 func (*Stack) ProtoMessage() {}
 
 func (x *Stack) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[15]
+	mi := &file_gridiron_v1_run_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2259,7 +2508,7 @@ func (x *Stack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stack.ProtoReflect.Descriptor instead.
 func (*Stack) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{15}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Stack) GetFrames() []*Frame {
@@ -2283,7 +2532,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[16]
+	mi := &file_gridiron_v1_run_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2295,7 +2544,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[16]
+	mi := &file_gridiron_v1_run_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2308,7 +2557,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{16}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Frame) GetFunction() string {
@@ -2343,15 +2592,19 @@ type RunHealth struct {
 	// The ranks that have stopped using CPU time.
 	IdleRanks []uint32 `protobuf:"varint,5,rep,packed,name=idle_ranks,json=idleRanks,proto3" json:"idle_ranks,omitempty"`
 	// The shortest time for which any of idle_ranks has been idle. For a run without ranks, present if all of its processes are idle.
-	Idle          *durationpb.Duration `protobuf:"bytes,6,opt,name=idle,proto3" json:"idle,omitempty"`
-	Crashes       []*Crash             `protobuf:"bytes,7,rep,name=crashes,proto3" json:"crashes,omitempty"`
+	Idle    *durationpb.Duration `protobuf:"bytes,6,opt,name=idle,proto3" json:"idle,omitempty"`
+	Crashes []*Crash             `protobuf:"bytes,7,rep,name=crashes,proto3" json:"crashes,omitempty"`
+	// For a run on several hosts: its CPU time and peak memory here, where it has a limit on them.
+	Uses []*HostUse `protobuf:"bytes,110,rep,name=uses,proto3" json:"uses,omitempty"`
+	// Once the run is over: the ranks that the host has had, from the first rank of each range to the last.
+	HadRanks      []*Range `protobuf:"bytes,111,rep,name=had_ranks,json=hadRanks,proto3" json:"had_ranks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RunHealth) Reset() {
 	*x = RunHealth{}
-	mi := &file_gridiron_v1_run_proto_msgTypes[17]
+	mi := &file_gridiron_v1_run_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2363,7 +2616,7 @@ func (x *RunHealth) String() string {
 func (*RunHealth) ProtoMessage() {}
 
 func (x *RunHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_run_proto_msgTypes[17]
+	mi := &file_gridiron_v1_run_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2376,7 +2629,7 @@ func (x *RunHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunHealth.ProtoReflect.Descriptor instead.
 func (*RunHealth) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{17}
+	return file_gridiron_v1_run_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RunHealth) GetHost() string {
@@ -2424,6 +2677,20 @@ func (x *RunHealth) GetIdle() *durationpb.Duration {
 func (x *RunHealth) GetCrashes() []*Crash {
 	if x != nil {
 		return x.Crashes
+	}
+	return nil
+}
+
+func (x *RunHealth) GetUses() []*HostUse {
+	if x != nil {
+		return x.Uses
+	}
+	return nil
+}
+
+func (x *RunHealth) GetHadRanks() []*Range {
+	if x != nil {
+		return x.HadRanks
 	}
 	return nil
 }
@@ -2485,7 +2752,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x14involuntary_switches\x18\f \x01(\x04R\x13involuntarySwitches\x124\n" +
 	"\bgpu_time\x18\r \x01(\v2\x19.google.protobuf.DurationR\agpuTime\x121\n" +
 	"\x15peak_gpu_memory_bytes\x18\x0e \x01(\x04R\x12peakGpuMemoryBytes\x12,\n" +
-	"\x12peak_scratch_bytes\x18\x0f \x01(\x04R\x10peakScratchBytes\"\x93\x05\n" +
+	"\x12peak_scratch_bytes\x18\x0f \x01(\x04R\x10peakScratchBytes\"\xc8\x05\n" +
 	"\aVerdict\x12(\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x12.gridiron.v1.CauseR\x05cause\x12%\n" +
 	"\x04step\x18\x02 \x01(\x0e2\x11.gridiron.v1.StepR\x04step\x12\x1f\n" +
@@ -2511,7 +2778,16 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\bmigrates\x182 \x01(\bR\bmigrates\x12\"\n" +
 	"\fcheckpointed\x183 \x01(\bR\fcheckpointed\x12!\n" +
 	"\fplain_status\x18< \x01(\bR\vplainStatus\x12'\n" +
-	"\x0fcanceled_status\x18= \x01(\rR\x0ecanceledStatus\"\xd7\f\n" +
+	"\x0fcanceled_status\x18= \x01(\rR\x0ecanceledStatus\x123\n" +
+	"\awarning\x18n \x01(\v2\x19.gridiron.v1.LimitWarningR\awarning\"d\n" +
+	"\fLimitWarning\x12(\n" +
+	"\x05limit\x18\x01 \x01(\v2\x12.gridiron.v1.LimitR\x05limit\x12\x16\n" +
+	"\x06signal\x18\x02 \x01(\rR\x06signal\x12\x12\n" +
+	"\x04used\x18\x03 \x01(\x04R\x04used\"[\n" +
+	"\aHostUse\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\tR\x04host\x12(\n" +
+	"\x05limit\x18\x02 \x01(\v2\x12.gridiron.v1.LimitR\x05limit\x12\x12\n" +
+	"\x04used\x18\x03 \x01(\x04R\x04used\"\xe3\r\n" +
 	"\x10AccountingRecord\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
@@ -2565,7 +2841,10 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\bnamesake\x186 \x01(\bR\bnamesake\x122\n" +
 	"\tlog_entry\x187 \x01(\v2\x15.gridiron.v1.LogEntryR\blogEntry\x127\n" +
 	"\tsuspended\x18P \x01(\v2\x19.google.protobuf.DurationR\tsuspended\x129\n" +
-	"\x0ereserved_usage\x18Z \x01(\v2\x12.gridiron.v1.UsageR\rreservedUsageJ\x04\b\x1d\x10\x1e\"\xd0\x02\n" +
+	"\x0ereserved_usage\x18Z \x01(\v2\x12.gridiron.v1.UsageR\rreservedUsage\x12*\n" +
+	"\x06limits\x18n \x03(\v2\x12.gridiron.v1.LimitR\x06limits\x12.\n" +
+	"\blaunched\x18o \x01(\v2\x12.gridiron.v1.UsageR\blaunched\x12.\n" +
+	"\afullest\x18p \x03(\v2\x14.gridiron.v1.HostUseR\afullestJ\x04\b\x1d\x10\x1e\"\xd0\x02\n" +
 	"\bLogEntry\x121\n" +
 	"\x05event\x18\x01 \x01(\x0e2\x1b.gridiron.v1.LogEntry.EventR\x05event\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1d\n" +
@@ -2616,7 +2895,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x03ran\x18\x01 \x01(\rR\x03ran\x12\x1c\n" +
 	"\tsucceeded\x18\x02 \x01(\rR\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x03 \x01(\rR\x06failed\x12\x16\n" +
-	"\x06starts\x18\x04 \x01(\rR\x06starts\"\xaa\x02\n" +
+	"\x06starts\x18\x04 \x01(\rR\x06starts\"\x83\x04\n" +
 	"\x05Crash\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\rR\x03pid\x12\x18\n" +
@@ -2628,14 +2907,24 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x04core\x18\b \x01(\fR\x04core\x12\x1b\n" +
 	"\tcore_note\x18\t \x01(\tR\bcoreNote\x120\n" +
 	"\tbacktrace\x18\n" +
-	" \x01(\v2\x12.gridiron.v1.StackR\tbacktraceB\a\n" +
+	" \x01(\v2\x12.gridiron.v1.StackR\tbacktrace\x12+\n" +
+	"\x04kind\x18n \x01(\x0e2\x17.gridiron.v1.Crash.KindR\x04kind\x12\x1f\n" +
+	"\vexit_status\x18o \x01(\x05R\n" +
+	"exitStatus\x12\x18\n" +
+	"\aproblem\x18p \x01(\tR\aproblem\x12\x18\n" +
+	"\acleanup\x18q \x01(\bR\acleanup\"U\n" +
+	"\x04Kind\x12\x14\n" +
+	"\x10KIND_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vKIND_EXITED\x10\x01\x12\x10\n" +
+	"\fKIND_ABORTED\x10\x02\x12\x14\n" +
+	"\x10KIND_NOT_STARTED\x10\x03B\a\n" +
 	"\x05_rank\"3\n" +
 	"\x05Stack\x12*\n" +
 	"\x06frames\x18\x01 \x03(\v2\x12.gridiron.v1.FrameR\x06frames\"U\n" +
 	"\x05Frame\x12\x1a\n" +
 	"\bfunction\x18\x01 \x01(\tR\bfunction\x12\x18\n" +
 	"\alibrary\x18\x02 \x01(\tR\alibrary\x12\x16\n" +
-	"\x06source\x18\x03 \x01(\tR\x06source\"\xeb\x01\n" +
+	"\x06source\x18\x03 \x01(\tR\x06source\"\xc6\x02\n" +
 	"\tRunHealth\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x1a\n" +
 	"\blaunches\x18\x02 \x01(\rR\blaunches\x12\x1c\n" +
@@ -2644,7 +2933,9 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\n" +
 	"idle_ranks\x18\x05 \x03(\rR\tidleRanks\x12-\n" +
 	"\x04idle\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x04idle\x12,\n" +
-	"\acrashes\x18\a \x03(\v2\x12.gridiron.v1.CrashR\acrashes*\xa9\x02\n" +
+	"\acrashes\x18\a \x03(\v2\x12.gridiron.v1.CrashR\acrashes\x12(\n" +
+	"\x04uses\x18n \x03(\v2\x14.gridiron.v1.HostUseR\x04uses\x12/\n" +
+	"\thad_ranks\x18o \x03(\v2\x12.gridiron.v1.RangeR\bhadRanks*\xa9\x02\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fCAUSE_EXITED\x10\x01\x12\x11\n" +
@@ -2709,89 +3000,101 @@ func file_gridiron_v1_run_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_run_proto_rawDescData
 }
 
-var file_gridiron_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_gridiron_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_gridiron_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
+var file_gridiron_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_gridiron_v1_run_proto_goTypes = []any{
 	(Cause)(0),                    // 0: gridiron.v1.Cause
 	(Step)(0),                     // 1: gridiron.v1.Step
 	(Disposition)(0),              // 2: gridiron.v1.Disposition
 	(LogEntry_Event)(0),           // 3: gridiron.v1.LogEntry.Event
 	(Output_Kind)(0),              // 4: gridiron.v1.Output.Kind
-	(*Allocation)(nil),            // 5: gridiron.v1.Allocation
-	(*Devices)(nil),               // 6: gridiron.v1.Devices
-	(*Ids)(nil),                   // 7: gridiron.v1.Ids
-	(*Share)(nil),                 // 8: gridiron.v1.Share
-	(*Demand)(nil),                // 9: gridiron.v1.Demand
-	(*Suspensions)(nil),           // 10: gridiron.v1.Suspensions
-	(*Usage)(nil),                 // 11: gridiron.v1.Usage
-	(*Verdict)(nil),               // 12: gridiron.v1.Verdict
-	(*AccountingRecord)(nil),      // 13: gridiron.v1.AccountingRecord
-	(*LogEntry)(nil),              // 14: gridiron.v1.LogEntry
-	(*AccountingLine)(nil),        // 15: gridiron.v1.AccountingLine
-	(*Output)(nil),                // 16: gridiron.v1.Output
-	(*Delivery)(nil),              // 17: gridiron.v1.Delivery
-	(*TaskCounts)(nil),            // 18: gridiron.v1.TaskCounts
-	(*Crash)(nil),                 // 19: gridiron.v1.Crash
-	(*Stack)(nil),                 // 20: gridiron.v1.Stack
-	(*Frame)(nil),                 // 21: gridiron.v1.Frame
-	(*RunHealth)(nil),             // 22: gridiron.v1.RunHealth
-	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
-	(*Limit)(nil),                 // 25: gridiron.v1.Limit
-	(*Dependency)(nil),            // 26: gridiron.v1.Dependency
-	(*Range)(nil),                 // 27: gridiron.v1.Range
-	(*Resource)(nil),              // 28: gridiron.v1.Resource
-	(*User)(nil),                  // 29: gridiron.v1.User
+	(Crash_Kind)(0),               // 5: gridiron.v1.Crash.Kind
+	(*Allocation)(nil),            // 6: gridiron.v1.Allocation
+	(*Devices)(nil),               // 7: gridiron.v1.Devices
+	(*Ids)(nil),                   // 8: gridiron.v1.Ids
+	(*Share)(nil),                 // 9: gridiron.v1.Share
+	(*Demand)(nil),                // 10: gridiron.v1.Demand
+	(*Suspensions)(nil),           // 11: gridiron.v1.Suspensions
+	(*Usage)(nil),                 // 12: gridiron.v1.Usage
+	(*Verdict)(nil),               // 13: gridiron.v1.Verdict
+	(*LimitWarning)(nil),          // 14: gridiron.v1.LimitWarning
+	(*HostUse)(nil),               // 15: gridiron.v1.HostUse
+	(*AccountingRecord)(nil),      // 16: gridiron.v1.AccountingRecord
+	(*LogEntry)(nil),              // 17: gridiron.v1.LogEntry
+	(*AccountingLine)(nil),        // 18: gridiron.v1.AccountingLine
+	(*Output)(nil),                // 19: gridiron.v1.Output
+	(*Delivery)(nil),              // 20: gridiron.v1.Delivery
+	(*TaskCounts)(nil),            // 21: gridiron.v1.TaskCounts
+	(*Crash)(nil),                 // 22: gridiron.v1.Crash
+	(*Stack)(nil),                 // 23: gridiron.v1.Stack
+	(*Frame)(nil),                 // 24: gridiron.v1.Frame
+	(*RunHealth)(nil),             // 25: gridiron.v1.RunHealth
+	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
+	(*Limit)(nil),                 // 28: gridiron.v1.Limit
+	(*Dependency)(nil),            // 29: gridiron.v1.Dependency
+	(*Range)(nil),                 // 30: gridiron.v1.Range
+	(*Resource)(nil),              // 31: gridiron.v1.Resource
+	(*User)(nil),                  // 32: gridiron.v1.User
 }
 var file_gridiron_v1_run_proto_depIdxs = []int32{
-	8,  // 0: gridiron.v1.Allocation.shares:type_name -> gridiron.v1.Share
-	9,  // 1: gridiron.v1.Allocation.demands:type_name -> gridiron.v1.Demand
-	6,  // 2: gridiron.v1.Allocation.devices:type_name -> gridiron.v1.Devices
-	7,  // 3: gridiron.v1.Devices.maps:type_name -> gridiron.v1.Ids
-	9,  // 4: gridiron.v1.Share.demands:type_name -> gridiron.v1.Demand
-	23, // 5: gridiron.v1.Suspensions.past:type_name -> google.protobuf.Duration
-	24, // 6: gridiron.v1.Suspensions.since:type_name -> google.protobuf.Timestamp
-	23, // 7: gridiron.v1.Usage.user_time:type_name -> google.protobuf.Duration
-	23, // 8: gridiron.v1.Usage.system_time:type_name -> google.protobuf.Duration
-	23, // 9: gridiron.v1.Usage.gpu_time:type_name -> google.protobuf.Duration
+	9,  // 0: gridiron.v1.Allocation.shares:type_name -> gridiron.v1.Share
+	10, // 1: gridiron.v1.Allocation.demands:type_name -> gridiron.v1.Demand
+	7,  // 2: gridiron.v1.Allocation.devices:type_name -> gridiron.v1.Devices
+	8,  // 3: gridiron.v1.Devices.maps:type_name -> gridiron.v1.Ids
+	10, // 4: gridiron.v1.Share.demands:type_name -> gridiron.v1.Demand
+	26, // 5: gridiron.v1.Suspensions.past:type_name -> google.protobuf.Duration
+	27, // 6: gridiron.v1.Suspensions.since:type_name -> google.protobuf.Timestamp
+	26, // 7: gridiron.v1.Usage.user_time:type_name -> google.protobuf.Duration
+	26, // 8: gridiron.v1.Usage.system_time:type_name -> google.protobuf.Duration
+	26, // 9: gridiron.v1.Usage.gpu_time:type_name -> google.protobuf.Duration
 	0,  // 10: gridiron.v1.Verdict.cause:type_name -> gridiron.v1.Cause
 	1,  // 11: gridiron.v1.Verdict.step:type_name -> gridiron.v1.Step
-	25, // 12: gridiron.v1.Verdict.limit:type_name -> gridiron.v1.Limit
-	26, // 13: gridiron.v1.Verdict.dependency:type_name -> gridiron.v1.Dependency
-	23, // 14: gridiron.v1.Verdict.kill_delay:type_name -> google.protobuf.Duration
-	27, // 15: gridiron.v1.AccountingRecord.unstarted:type_name -> gridiron.v1.Range
-	24, // 16: gridiron.v1.AccountingRecord.submitted:type_name -> google.protobuf.Timestamp
-	24, // 17: gridiron.v1.AccountingRecord.started:type_name -> google.protobuf.Timestamp
-	24, // 18: gridiron.v1.AccountingRecord.ended:type_name -> google.protobuf.Timestamp
-	12, // 19: gridiron.v1.AccountingRecord.verdict:type_name -> gridiron.v1.Verdict
-	2,  // 20: gridiron.v1.AccountingRecord.disposition:type_name -> gridiron.v1.Disposition
-	11, // 21: gridiron.v1.AccountingRecord.usage:type_name -> gridiron.v1.Usage
-	5,  // 22: gridiron.v1.AccountingRecord.allocation:type_name -> gridiron.v1.Allocation
-	16, // 23: gridiron.v1.AccountingRecord.outputs:type_name -> gridiron.v1.Output
-	19, // 24: gridiron.v1.AccountingRecord.crashes:type_name -> gridiron.v1.Crash
-	28, // 25: gridiron.v1.AccountingRecord.asked:type_name -> gridiron.v1.Resource
-	18, // 26: gridiron.v1.AccountingRecord.counts:type_name -> gridiron.v1.TaskCounts
-	15, // 27: gridiron.v1.AccountingRecord.line:type_name -> gridiron.v1.AccountingLine
-	14, // 28: gridiron.v1.AccountingRecord.log_entry:type_name -> gridiron.v1.LogEntry
-	23, // 29: gridiron.v1.AccountingRecord.suspended:type_name -> google.protobuf.Duration
-	11, // 30: gridiron.v1.AccountingRecord.reserved_usage:type_name -> gridiron.v1.Usage
-	3,  // 31: gridiron.v1.LogEntry.event:type_name -> gridiron.v1.LogEntry.Event
-	24, // 32: gridiron.v1.LogEntry.time:type_name -> google.protobuf.Timestamp
-	27, // 33: gridiron.v1.LogEntry.tasks:type_name -> gridiron.v1.Range
-	24, // 34: gridiron.v1.LogEntry.not_before:type_name -> google.protobuf.Timestamp
-	4,  // 35: gridiron.v1.Output.kind:type_name -> gridiron.v1.Output.Kind
-	29, // 36: gridiron.v1.Delivery.owner:type_name -> gridiron.v1.User
-	16, // 37: gridiron.v1.Delivery.outputs:type_name -> gridiron.v1.Output
-	24, // 38: gridiron.v1.Crash.time:type_name -> google.protobuf.Timestamp
-	20, // 39: gridiron.v1.Crash.backtrace:type_name -> gridiron.v1.Stack
-	21, // 40: gridiron.v1.Stack.frames:type_name -> gridiron.v1.Frame
-	23, // 41: gridiron.v1.RunHealth.idle:type_name -> google.protobuf.Duration
-	19, // 42: gridiron.v1.RunHealth.crashes:type_name -> gridiron.v1.Crash
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	28, // 12: gridiron.v1.Verdict.limit:type_name -> gridiron.v1.Limit
+	29, // 13: gridiron.v1.Verdict.dependency:type_name -> gridiron.v1.Dependency
+	26, // 14: gridiron.v1.Verdict.kill_delay:type_name -> google.protobuf.Duration
+	14, // 15: gridiron.v1.Verdict.warning:type_name -> gridiron.v1.LimitWarning
+	28, // 16: gridiron.v1.LimitWarning.limit:type_name -> gridiron.v1.Limit
+	28, // 17: gridiron.v1.HostUse.limit:type_name -> gridiron.v1.Limit
+	30, // 18: gridiron.v1.AccountingRecord.unstarted:type_name -> gridiron.v1.Range
+	27, // 19: gridiron.v1.AccountingRecord.submitted:type_name -> google.protobuf.Timestamp
+	27, // 20: gridiron.v1.AccountingRecord.started:type_name -> google.protobuf.Timestamp
+	27, // 21: gridiron.v1.AccountingRecord.ended:type_name -> google.protobuf.Timestamp
+	13, // 22: gridiron.v1.AccountingRecord.verdict:type_name -> gridiron.v1.Verdict
+	2,  // 23: gridiron.v1.AccountingRecord.disposition:type_name -> gridiron.v1.Disposition
+	12, // 24: gridiron.v1.AccountingRecord.usage:type_name -> gridiron.v1.Usage
+	6,  // 25: gridiron.v1.AccountingRecord.allocation:type_name -> gridiron.v1.Allocation
+	19, // 26: gridiron.v1.AccountingRecord.outputs:type_name -> gridiron.v1.Output
+	22, // 27: gridiron.v1.AccountingRecord.crashes:type_name -> gridiron.v1.Crash
+	31, // 28: gridiron.v1.AccountingRecord.asked:type_name -> gridiron.v1.Resource
+	21, // 29: gridiron.v1.AccountingRecord.counts:type_name -> gridiron.v1.TaskCounts
+	18, // 30: gridiron.v1.AccountingRecord.line:type_name -> gridiron.v1.AccountingLine
+	17, // 31: gridiron.v1.AccountingRecord.log_entry:type_name -> gridiron.v1.LogEntry
+	26, // 32: gridiron.v1.AccountingRecord.suspended:type_name -> google.protobuf.Duration
+	12, // 33: gridiron.v1.AccountingRecord.reserved_usage:type_name -> gridiron.v1.Usage
+	28, // 34: gridiron.v1.AccountingRecord.limits:type_name -> gridiron.v1.Limit
+	12, // 35: gridiron.v1.AccountingRecord.launched:type_name -> gridiron.v1.Usage
+	15, // 36: gridiron.v1.AccountingRecord.fullest:type_name -> gridiron.v1.HostUse
+	3,  // 37: gridiron.v1.LogEntry.event:type_name -> gridiron.v1.LogEntry.Event
+	27, // 38: gridiron.v1.LogEntry.time:type_name -> google.protobuf.Timestamp
+	30, // 39: gridiron.v1.LogEntry.tasks:type_name -> gridiron.v1.Range
+	27, // 40: gridiron.v1.LogEntry.not_before:type_name -> google.protobuf.Timestamp
+	4,  // 41: gridiron.v1.Output.kind:type_name -> gridiron.v1.Output.Kind
+	32, // 42: gridiron.v1.Delivery.owner:type_name -> gridiron.v1.User
+	19, // 43: gridiron.v1.Delivery.outputs:type_name -> gridiron.v1.Output
+	27, // 44: gridiron.v1.Crash.time:type_name -> google.protobuf.Timestamp
+	23, // 45: gridiron.v1.Crash.backtrace:type_name -> gridiron.v1.Stack
+	5,  // 46: gridiron.v1.Crash.kind:type_name -> gridiron.v1.Crash.Kind
+	24, // 47: gridiron.v1.Stack.frames:type_name -> gridiron.v1.Frame
+	26, // 48: gridiron.v1.RunHealth.idle:type_name -> google.protobuf.Duration
+	22, // 49: gridiron.v1.RunHealth.crashes:type_name -> gridiron.v1.Crash
+	15, // 50: gridiron.v1.RunHealth.uses:type_name -> gridiron.v1.HostUse
+	30, // 51: gridiron.v1.RunHealth.had_ranks:type_name -> gridiron.v1.Range
+	52, // [52:52] is the sub-list for method output_type
+	52, // [52:52] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_run_proto_init() }
@@ -2800,14 +3103,14 @@ func file_gridiron_v1_run_proto_init() {
 		return
 	}
 	file_gridiron_v1_job_proto_init()
-	file_gridiron_v1_run_proto_msgTypes[14].OneofWrappers = []any{}
+	file_gridiron_v1_run_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_run_proto_rawDesc), len(file_gridiron_v1_run_proto_rawDesc)),
-			NumEnums:      5,
-			NumMessages:   18,
+			NumEnums:      6,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

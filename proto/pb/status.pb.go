@@ -2311,7 +2311,9 @@ type RunStatus struct {
 	// When the run-time limit is up. If the run's clock has stopped, that is if it went on now.
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,21,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// The run's hosts that the server cannot reach.
-	SilentHosts   []string     `protobuf:"bytes,22,rep,name=silent_hosts,json=silentHosts,proto3" json:"silent_hosts,omitempty"`
+	SilentHosts []string `protobuf:"bytes,22,rep,name=silent_hosts,json=silentHosts,proto3" json:"silent_hosts,omitempty"`
+	// From DETAIL_FULL on, as in AccountingRecord.
+	Limits        []*Limit     `protobuf:"bytes,110,rep,name=limits,proto3" json:"limits,omitempty"`
 	Suspensions   *Suspensions `protobuf:"bytes,30,opt,name=suspensions,proto3" json:"suspensions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2469,6 +2471,13 @@ func (x *RunStatus) GetDeadline() *timestamppb.Timestamp {
 func (x *RunStatus) GetSilentHosts() []string {
 	if x != nil {
 		return x.SilentHosts
+	}
+	return nil
+}
+
+func (x *RunStatus) GetLimits() []*Limit {
+	if x != nil {
+		return x.Limits
 	}
 	return nil
 }
@@ -3639,7 +3648,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x11ReservationStatus\x12:\n" +
 	"\vreservation\x18\x01 \x01(\v2\x18.gridiron.v1.ReservationR\vreservation\x12\x18\n" +
 	"\arunning\x18\x02 \x01(\bR\arunning\x12\x1a\n" +
-	"\btroubles\x18\x03 \x03(\tR\btroubles\"\xe0\x05\n" +
+	"\btroubles\x18\x03 \x03(\tR\btroubles\"\x8c\x06\n" +
 	"\tRunStatus\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\rR\x04task\x124\n" +
 	"\astarted\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x127\n" +
@@ -3661,7 +3670,8 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x02id\x18\x0e \x01(\x04R\x02id\x12.\n" +
 	"\x06health\x18\x14 \x03(\v2\x16.gridiron.v1.RunHealthR\x06health\x126\n" +
 	"\bdeadline\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12!\n" +
-	"\fsilent_hosts\x18\x16 \x03(\tR\vsilentHosts\x12:\n" +
+	"\fsilent_hosts\x18\x16 \x03(\tR\vsilentHosts\x12*\n" +
+	"\x06limits\x18n \x03(\v2\x12.gridiron.v1.LimitR\x06limits\x12:\n" +
 	"\vsuspensions\x18\x1e \x01(\v2\x18.gridiron.v1.SuspensionsR\vsuspensions\"\x8b\x02\n" +
 	"\fWaitingTasks\x12(\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\x12'\n" +
@@ -3843,9 +3853,10 @@ var file_gridiron_v1_status_proto_goTypes = []any{
 	(Hold)(0),                     // 43: gridiron.v1.Hold
 	(*Usage)(nil),                 // 44: gridiron.v1.Usage
 	(*RunHealth)(nil),             // 45: gridiron.v1.RunHealth
-	(*Suspensions)(nil),           // 46: gridiron.v1.Suspensions
-	(*Verdict)(nil),               // 47: gridiron.v1.Verdict
-	(*Gpu)(nil),                   // 48: gridiron.v1.Gpu
+	(*Limit)(nil),                 // 46: gridiron.v1.Limit
+	(*Suspensions)(nil),           // 47: gridiron.v1.Suspensions
+	(*Verdict)(nil),               // 48: gridiron.v1.Verdict
+	(*Gpu)(nil),                   // 49: gridiron.v1.Gpu
 }
 var file_gridiron_v1_status_proto_depIdxs = []int32{
 	0,  // 0: gridiron.v1.StatusRequest.detail:type_name -> gridiron.v1.StatusRequest.Detail
@@ -3906,26 +3917,27 @@ var file_gridiron_v1_status_proto_depIdxs = []int32{
 	44, // 55: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
 	45, // 56: gridiron.v1.RunStatus.health:type_name -> gridiron.v1.RunHealth
 	32, // 57: gridiron.v1.RunStatus.deadline:type_name -> google.protobuf.Timestamp
-	46, // 58: gridiron.v1.RunStatus.suspensions:type_name -> gridiron.v1.Suspensions
-	41, // 59: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
-	43, // 60: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
-	32, // 61: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
-	47, // 62: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
-	4,  // 63: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
-	28, // 64: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
-	18, // 65: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
-	5,  // 66: gridiron.v1.Obstacle.effect:type_name -> gridiron.v1.Obstacle.Effect
-	28, // 67: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
-	28, // 68: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
-	32, // 69: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
-	48, // 70: gridiron.v1.HostStatus.lost_gpus:type_name -> gridiron.v1.Gpu
-	6,  // 71: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
-	7,  // 72: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
-	73, // [73:73] is the sub-list for method output_type
-	73, // [73:73] is the sub-list for method input_type
-	73, // [73:73] is the sub-list for extension type_name
-	73, // [73:73] is the sub-list for extension extendee
-	0,  // [0:73] is the sub-list for field type_name
+	46, // 58: gridiron.v1.RunStatus.limits:type_name -> gridiron.v1.Limit
+	47, // 59: gridiron.v1.RunStatus.suspensions:type_name -> gridiron.v1.Suspensions
+	41, // 60: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
+	43, // 61: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
+	32, // 62: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
+	48, // 63: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
+	4,  // 64: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
+	28, // 65: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
+	18, // 66: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
+	5,  // 67: gridiron.v1.Obstacle.effect:type_name -> gridiron.v1.Obstacle.Effect
+	28, // 68: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
+	28, // 69: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
+	32, // 70: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
+	49, // 71: gridiron.v1.HostStatus.lost_gpus:type_name -> gridiron.v1.Gpu
+	6,  // 72: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
+	7,  // 73: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
+	74, // [74:74] is the sub-list for method output_type
+	74, // [74:74] is the sub-list for method input_type
+	74, // [74:74] is the sub-list for extension type_name
+	74, // [74:74] is the sub-list for extension extendee
+	0,  // [0:74] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_status_proto_init() }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gridiron/policy/config"
+	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/policy/pattern"
 	"gridiron/proto/pb"
@@ -54,7 +55,7 @@ func (m mailer) ended(job *state.Job, record *pb.AccountingRecord) {
 	case record.Disposition != pb.Disposition_DISPOSITION_DONE:
 	case intervention || aborted && (onAbort || wanted.GetOnEnd()):
 		m.send(job, mail.Aborted, record)
-	case wanted.GetOnEnd() || wanted.GetOnFailure() && !state.Succeeded(verdict):
+	case wanted.GetOnEnd() || wanted.GetOnFailure() && !explain.Succeeded(verdict):
 		m.send(job, mail.Ended, record)
 	}
 	if !wanted.GetNever() && slices.ContainsFunc(record.Outputs, func(output *pb.Output) bool { return output.Problem != "" }) {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
@@ -34,7 +35,7 @@ func (f *Failures) Add(record *pb.AccountingRecord) {
 	case record.Unstarted != nil:
 		f.unstarted = append(f.unstarted, record.Unstarted...)
 		maps.DeleteFunc(f.began, func(task id.Task, _ bool) bool { return taskset.Contains(record.Unstarted, uint32(task)) })
-	case state.Succeeded(record.Verdict):
+	case explain.Succeeded(record.Verdict):
 		delete(f.began, task)
 		if f.unstarted != nil {
 			f.succeeded = append(f.succeeded, task)

@@ -93,10 +93,13 @@ func (r *Runs) start(job *state.Job, task id.Task, start sched.Holding) {
 		Allocation: start.Allocation, Dispatched: r.stamp(), Environment: job.Environment, Parts: map[string]string{},
 		Project: start.Project, Reservation: uint64(start.Reservation), Group: start.Group, Account: start.Account, Qos: start.QOS,
 	}
+	own := reslist.Of(job.SchedSpec)
 	if start.RunTime > 0 {
 		walltime, _ := reslist.Translate(reslist.Walltime, reslist.Clock(uint64(start.RunTime.Seconds()))) // Clock has written it
-		run.Limits = &pb.ResourceRequest{Resources: reslist.Of(job.SchedSpec).Scoped().Set(walltime)}
+		own = own.Scoped().Set(walltime)
+		run.Limits = &pb.ResourceRequest{Resources: own}
 	}
+	run.InForce = r.Request(job).InForce(own, start.Allocation)
 	if !start.Until.IsZero() {
 		run.Deadline = timestamppb.New(start.Until)
 	}

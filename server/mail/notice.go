@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gridiron/policy/accounting"
+	"gridiron/policy/explain"
 	"gridiron/policy/jobattr"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
@@ -125,11 +126,11 @@ func (n Notice) task() string {
 
 // crash names the first process to die by a signal, in the notice of a run's end.
 func (n Notice) crash() []string {
-	crash := accounting.Culprit(n.Record.Crashes, n.Record.Verdict)
+	crash := explain.Culprit(n.Record.Crashes, n.Record.Verdict)
 	if crash == nil || !slices.Contains([]Event{Ended, Aborted, InError, Requeued}, n.Event) {
 		return nil
 	}
-	return []string{"Crash: " + accounting.DescribeCrash(crash), fmt.Sprintf("\"gridiron why %s\" tells more.", n.task())}
+	return []string{"Crash: " + explain.DescribeCrash(crash), fmt.Sprintf("\"gridiron why %s\" tells more.", n.task())}
 }
 
 // undelivered names each file that is not where it should be.

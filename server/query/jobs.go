@@ -96,7 +96,7 @@ func holdsOn(job *state.Job, task id.Task) (holds []pb.Hold) {
 
 // addHealth keeps programs and paths from those who may not see inside the job.
 func addHealth(c *core.Core, status *pb.RunStatus, run *state.Run, inside bool) {
-	status.SilentHosts = silentHosts(c.State, run)
+	status.SilentHosts, status.Limits = silentHosts(c.State, run), run.InForce
 	for _, host := range slices.Sorted(maps.Keys(run.Parts)) {
 		if health := proto.CloneOf(c.Runs.Live(run).Health[host]); health != nil {
 			health.Host = host

@@ -48,6 +48,10 @@ func (s *State) Describe(run *Run) *pb.AccountingRecord {
 	e.Started, e.Ended, e.Verdict, e.Usage = run.Started, run.Ended, run.Verdict, run.Usage
 	e.Crashes, e.UnusedHosts, e.Suspended = run.Crashes, run.UnusedHosts, run.Suspensions.GetPast()
 	e.Run, e.Outputs, e.Pid = run.Id, run.Outputs, run.Pid
+	e.Limits, e.Launched, e.Fullest = run.InForce, run.Launched, run.Fullest
+	if run.Asked != nil {
+		e.Asked = run.Asked.Resources
+	}
 	if run.Job.SchedSpec.Parallelism != nil {
 		e.Allocation = run.Allocation
 	}
@@ -64,6 +68,11 @@ func (s *State) Describe(run *Run) *pb.AccountingRecord {
 
 func (s *State) accountLaunches(run *Run, host string, launches []*pb.LaunchResult) {
 	for i, launch := range launches {
+		// The run's own usage has the launches' memory already, since its samples cover every process.
+		used := launch.GetUsage()
+		run.Launched = AddUsage(run.Launched, &pb.Usage{
+			UserTime: used.GetUserTime(), SystemTime: used.GetSystemTime(), MaxRssBytes: used.GetMaxRssBytes(), BlocksIn: used.GetBlocksIn(), BlocksOut: used.GetBlocksOut(),
+		})
 		e := s.Describe(run)
 		for _, share := range run.Allocation.Shares {
 			if share.Host == host {
@@ -73,6 +82,7 @@ func (s *State) accountLaunches(run *Run, host string, launches []*pb.LaunchResu
 		}
 		e.Run, e.Outputs, e.Pid, e.Allocation, e.Asked, e.Crashes, e.UnusedHosts, e.EnteredQueue, e.FirstQueue = 0, nil, 0, nil, nil, nil, nil, "", ""
 		e.Launch, e.Disposition, e.BoundCores = fmt.Sprintf("%d.%s", i+1, host), pb.Disposition_DISPOSITION_DONE, ""
+		e.Limits, e.Launched, e.Fullest = nil, nil, nil
 		e.Started, e.Ended, e.Usage, e.Suspended = launch.Started, launch.Ended, launch.Usage, nil
 		if s.Config().Hosts[run.First().Host].Settings.AccountReserved {
 			e.ReservedUsage = new(pb.Usage) // the run's own record has all that was held

@@ -8,9 +8,10 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"gridiron/policy/accounting"
 	"gridiron/policy/config"
+	"gridiron/policy/explain"
 	"gridiron/policy/id"
+	"gridiron/policy/reslist"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
@@ -178,6 +179,9 @@ func (j *Job) pinLimits() {
 		if run.Limits == nil {
 			run.Limits = &pb.ResourceRequest{Resources: run.Request().Scoped()}
 		}
+		if spec := j.Spec(); run.Asked == nil && (j.Array() || !spec.RunFollowsChanges) {
+			run.Asked = &pb.ResourceRequest{Resources: reslist.Of(spec)}
+		}
 	}
 }
 
@@ -249,7 +253,7 @@ func (s *State) partEnded(run *Run, host string, result *pb.Result) {
 	remove(s.OnHost, host, run.ID)
 	run.Usage = AddUsage(run.Usage, result.Usage)
 	if health := result.Health; health != nil {
-		run.Crashes = accounting.MergeCrashes(run.Crashes, health.Crashes)
+		run.Crashes, run.Fullest = explain.MergeCrashes(run.Crashes, health.Crashes), explain.Fullest(run.Fullest, health.Uses)
 		if health.Launches == 0 && host != run.First().Host {
 			run.UnusedHosts = append(slices.Clip(run.UnusedHosts), host)
 		}
@@ -271,6 +275,7 @@ func (s *State) partEnded(run *Run, host string, result *pb.Result) {
 func withStatus(verdict, from *pb.Verdict) *pb.Verdict {
 	merged := verdict.CloneVT()
 	merged.ExitStatus, merged.Signal, merged.Checkpointed = from.GetExitStatus(), from.GetSignal(), from.GetCheckpointed()
+	merged.Warning = from.GetWarning()
 	return merged
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 )
@@ -13,17 +14,12 @@ import (
 // retryPeriod is how long a job with a failed task is remembered, so that it can be run again.
 const retryPeriod = 7 * 24 * time.Hour
 
-// Succeeded reports whether a run exited with status 0, and nothing around it failed.
-func Succeeded(verdict *pb.Verdict) bool {
-	return verdict.GetCause() == pb.Cause_CAUSE_EXITED && verdict.ExitStatus == 0
-}
-
 // Count adds a record after which its tasks are over.
 func Count(counts *pb.TaskCounts, record *pb.AccountingRecord, tasks int) {
 	if record.Started != nil {
 		counts.Ran += uint32(tasks)
 	}
-	if Succeeded(record.Verdict) {
+	if explain.Succeeded(record.Verdict) {
 		counts.Succeeded += uint32(tasks)
 	} else {
 		counts.Failed += uint32(tasks)

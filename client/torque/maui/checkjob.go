@@ -121,7 +121,7 @@ func (c *jobCheck) explain(s *session, j job) {
 		}
 		s.fail(err)
 	case j.Run != nil:
-		showNotes(s, why.OfRun(j.JobStatus, j.Run, s.now).Remarks())
+		showNotes(s, why.OfRun(j.Run, s.now).Remarks())
 	default:
 		showNotes(s, why.OfWaiting(j.JobStatus, j.Wait, nil).Remarks())
 	}

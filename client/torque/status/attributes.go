@@ -223,7 +223,7 @@ func (e entry) remarks() []string {
 		return why.OfWaiting(e.JobStatus, e.waiting, nil).Remarks()
 	case e.Array && !e.id.Member:
 	case e.run != nil:
-		return why.OfRun(e.JobStatus, e.run, time.Now()).Remarks()
+		return why.OfRun(e.run, time.Now()).Remarks()
 	case e.record != nil:
 		return why.OfRecord(e.record).Remarks()
 	}

@@ -13,7 +13,7 @@ import (
 // withJob is for a command whose only argument is a job.
 func withJob(run func(context.Context, *client.Client, jobcmd.Target) error) action {
 	return withClient(func(command *cobra.Command, cluster *client.Client, args []string) error {
-		target, err := jobcmd.ParseTarget(args[0])
+		target, err := jobcmd.FindTarget(command.Context(), cluster, args[0])
 		if err != nil {
 			return err
 		}
