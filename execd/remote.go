@@ -87,18 +87,18 @@ func (o outboundStreams) routeSession(ctx context.Context, target *pb.Target) (*
 
 // routeLaunch needs only the grant, so a job's own launches work while the server is out of reach.
 // A host that has no part in the job has no grant, and the job's hosts would not admit it, so it leaves the launch to the server.
+// So does any host for an attached launch, since only some grants list the job's hosts.
 func (o outboundStreams) routeLaunch(route *relay.Route) error {
 	target := route.Target
+	if target.Launch.Attached {
+		return o.routeToLeader(route)
+	}
 	a, err := findTarget(o.runs, target, route.Caller.User)
 	switch {
 	case err != nil:
 		return err
 	case a == nil:
-		conn, err := o.link.current()
-		if err == nil {
-			route.Leader = conn.ClientConn
-		}
-		return err
+		return o.routeToLeader(route)
 	case a.Launches == nil:
 		return noLaunches(a)
 	}
@@ -106,6 +106,14 @@ func (o outboundStreams) routeLaunch(route *relay.Route) error {
 	route.To, err = relay.PickHost(a.Peers, target.Launch.Host)
 	if err != nil && isHere(o.runs.node, target.Launch.Host) {
 		route.To, err = relay.PickHost(a.Peers, o.runs.node.Host)
+	}
+	return err
+}
+
+func (o outboundStreams) routeToLeader(route *relay.Route) error {
+	conn, err := o.link.current()
+	if err == nil {
+		route.Leader = conn.ClientConn
 	}
 	return err
 }
@@ -184,7 +192,9 @@ func (i inboundStreams) authorize(who trust.Caller, target *pb.Target) (*activeR
 		return a, nil
 	case launch == nil || !who.Server && !slices.ContainsFunc(a.Peers, isCaller):
 		return nil, wire.Refuse(pb.Problem_KIND_DENIED, "denied: host %s has no part in job %d", who.Host, a.Job)
-	case a.Launches == nil:
+	case launch.Attached && !who.Server:
+		return nil, wire.Denied("only a server may attach to job %d", a.Job)
+	case a.Launches == nil && !launch.Attached:
 		return nil, noLaunches(a)
 	case launch.Command == nil || launch.Command.Kind == pb.Command_KIND_SCRIPT:
 		return nil, wire.Refuse(pb.Problem_KIND_INVALID, "a launch needs a command")

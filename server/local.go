@@ -98,9 +98,12 @@ func (s localService) routeLaunch(ctx context.Context, route *relay.Route) (err 
 			return err
 		}
 	}
-	target := route.Target
+	target, task := route.Target, &route.Target.Task
+	if target.WithoutTask {
+		task = nil
+	}
 	parts, err := ask(ctx, s.users, func(c *core.Core, caller auth.Caller) ([]query.RunPart, error) {
-		return query.Recipients(c.State, caller, id.Job(target.Job), &target.Task)
+		return query.Recipients(c.State, caller, id.Job(target.Job), task)
 	})
 	if err != nil {
 		return err
@@ -113,6 +116,9 @@ func (s localService) routeLaunch(ctx context.Context, route *relay.Route) (err 
 	}
 	if hosts == nil {
 		return wire.NotFound("job %d has been stopped and started again", target.Job)
+	}
+	if target.Launch.Attached && target.Launch.Host == "" {
+		target.Launch.Host = hosts[0].Host
 	}
 	route.To, err = relay.PickHost(hosts, target.Launch.Host)
 	return err

@@ -214,10 +214,16 @@ func launch(s *fixture) proto.Message {
 	return &pb.AttachRequest{Target: &pb.Target{Job: s.job, Task: 1, Launch: &pb.Launch{Id: 1, Host: string(second), Command: sleep()}}}
 }
 
+func attachment(s *fixture) proto.Message {
+	return &pb.AttachRequest{Target: &pb.Target{Job: s.job, Task: 1, Launch: &pb.Launch{Id: 2, Host: string(second), Command: sleep(), Attached: true}}}
+}
+
 // The port is that of the host second.
 var execdRows = []row{
 	{method: rpc.Remote_Attach_FullMethodName, variant: "launch", at: commands, may: theOwner, open: true, request: launch},
 	{method: rpc.Remote_Attach_FullMethodName, variant: "launch at the host", at: execdPort, may: theOwner.and(at(first, second).or(servers)), open: true, request: launch},
+	{method: rpc.Remote_Attach_FullMethodName, variant: "attached", at: commands, may: theOwner, open: true, request: attachment},
+	{method: rpc.Remote_Attach_FullMethodName, variant: "attached at the host", at: execdPort, may: theOwner.and(servers), open: true, request: attachment},
 	{method: rpc.Remote_Attach_FullMethodName, variant: "session by way of the server", at: serverPort, may: at(), open: true, request: session(desk)},
 	{method: rpc.Pings_Ping_FullMethodName, at: commands | execdPort, may: members.or(at(revoked)), request: just(&pb.PingRequest{})},
 	{method: rpc.Pings_Ping_FullMethodName, variant: "of a third", at: serverPort | execdPort, may: at(),

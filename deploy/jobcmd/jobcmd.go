@@ -1,4 +1,4 @@
-// Package jobcmd does the work of the `gridiron` commands that are about one job: why, retry, logs, bcast, ps and stacks.
+// Package jobcmd does the work of the `gridiron` commands that are about one job: why, retry, logs, attach, bcast, ps and stacks.
 package jobcmd
 
 import (

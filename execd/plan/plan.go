@@ -98,6 +98,20 @@ func (p *Plan) Launch(launch *pb.Launch) spawn.Process {
 	return p.work(command, known, v, false, launch.Terminal)
 }
 
+// Attached is a process that the owner starts from outside the job. It has the variables that the job's command began with,
+// those of the login profile included. The caller gives it its streams.
+func (p *Plan) Attached(launch *pb.Launch) spawn.Process {
+	known := p.environment.facts(p.Allocation.Shares)
+	v := p.environment.forOwner(known, launch.Exported, p.shells.ofJob(), p.Paths.directory())
+	command := proto.CloneOf(launch.Command)
+	if command.Kind == pb.Command_KIND_LOGIN {
+		// A login shell would read a profile that the job may not have read, and lose the job's PATH.
+		command.Kind, command.Path = pb.Command_KIND_PROGRAM, []byte(p.shells.ofOwner())
+	}
+	command.ThroughLogin = p.Spec.Command.ThroughLogin || p.Spec.Command.Kind == pb.Command_KIND_LOGIN || p.shells.isLogin(v["SHELL"])
+	return p.work(command, known, v, false, launch.Terminal)
+}
+
 // Hook is an administrator's command, such as a prolog.
 func (p *Plan) Hook(hook *pb.Hook) spawn.Process {
 	known := p.environment.facts(p.Allocation.Shares)

@@ -112,7 +112,7 @@ func (w *Watcher) takeExit(e exit) {
 func (w *Watcher) recordExit(p *process, status syscall.WaitStatus) {
 	w.poller.unwatch(p)
 	p.dead = true
-	if p.signalKnown || !status.Signaled() {
+	if p.attached || p.signalKnown || !status.Signaled() {
 		return
 	}
 	p.signalKnown = true

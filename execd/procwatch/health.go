@@ -179,6 +179,7 @@ func living(all map[int]*process) (living []*process) {
 }
 
 func healthOf(living []*process) *pb.RunHealth {
+	living = slices.DeleteFunc(living, func(p *process) bool { return p.attached })
 	ranks := ranksOf(living)
 	health := &pb.RunHealth{Processes: uint32(len(living)), Ranks: uint32(len(ranks))}
 	var busy time.Time

@@ -26,6 +26,7 @@ const (
 const (
 	statState    = 0
 	statParent   = 1
+	statSession  = 3
 	statCPU      = 11 // user and system time, then those of the children that it has waited for
 	statStart    = 19
 	statResident = 21
@@ -61,6 +62,8 @@ type identity struct {
 	rankID                     rankID
 	// linksMPI is set once the process has been seen to have an MPI library.
 	linksMPI bool
+	// attached is set for the processes of Attach, and their descendants.
+	attached bool
 	folder   string
 	// coreLimit is nil if the limit on core files is not known.
 	coreLimit *unix.Rlimit

@@ -50,6 +50,7 @@ type Watcher struct {
 	// forks are carried out on the thread whose descendants perf follows.
 	forks    chan func()
 	expected expectations
+	attached attachedChildren
 	health   atomic.Pointer[pb.RunHealth]
 
 	// mu is held while /proc is read, which a process that is stuck in the kernel can hold up.
@@ -119,6 +120,7 @@ func (w *Watcher) Begin(cgroup contain.Cgroup, report func(Death)) {
 	defer w.mu.Unlock()
 	w.catchUp() // drop what is left of the last run
 	w.expected.reset()
+	w.attached.reset()
 	w.health.Store(nil)
 	now := time.Now()
 	w.processes, w.cgroup, w.report = map[int]*process{}, cgroup, report
@@ -211,6 +213,7 @@ func (w *Watcher) add(pid, parent int) *process {
 	if from := w.processes[parent]; from != nil {
 		p.identity = from.identity
 	}
+	p.attached = p.attached || w.attached.has(pid)
 	w.processes[pid] = p
 	if parent != w.self { // the caller reports its own children through Reaped
 		w.poller.watch(p)

@@ -69,6 +69,7 @@ func (w *Watcher) scan() {
 		// A process without a pidfd stays until the next scan, since word of its exit may be on its way.
 		if !present[pid] && p.pidfd == noPidfd && (p.dead || p.missed) {
 			delete(w.processes, pid)
+			w.attached.forget(pid)
 		}
 		p.missed = !present[pid]
 	}
@@ -90,6 +91,8 @@ func (w *Watcher) examine(pid int) bool {
 	if p == nil || p.pidfd == noPidfd && p.start != "" && p.start != fields[statStart] {
 		p = w.add(pid, int(number(statParent)))
 	}
+	// A scan may find a process before its parent, or only as an orphan.
+	p.attached = p.attached || w.attached.has(int(number(statSession)))
 	w.poller.watch(p)
 	p.parent, p.start, p.state = int(number(statParent)), fields[statStart], fields[statState]
 	if p.short != short {

@@ -74,11 +74,11 @@ func (c *control) ending() (ending bool) {
 	return ending
 }
 
-// fork makes a process in the run's cgroup. The usage of an itemised process is kept out of the run's own.
-func (c *control) fork(process spawn.Process, itemised bool) (*child, error) {
+// fork makes a process in the run's cgroup.
+func (c *control) fork(process spawn.Process, as role) (*child, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.phase == killed || c.phase == over || c.phase == working && c.draining {
+	if c.phase == killed || c.phase == over || c.phase == working && c.draining || c.phase == closing && as == attachedProcess {
 		return nil, errStopped
 	}
 	if err := c.cgroup.restore(); err != nil {
@@ -86,7 +86,7 @@ func (c *control) fork(process spawn.Process, itemised bool) (*child, error) {
 	}
 	process.Cgroup, process.OwnMemory = c.cgroup.folder, c.cgroup.limit != nil
 	c.redirect(&process)
-	forked, err := c.tree.fork(process, itemised)
+	forked, err := c.tree.fork(process, as)
 	if c.phase == closing {
 		c.closingHook = forked
 	}

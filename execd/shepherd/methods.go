@@ -83,7 +83,7 @@ func (m *queueMethods) apply(step pb.Step, plain syscall.Signal) bool {
 }
 
 func (m *queueMethods) run(process spawn.Process) error {
-	method, err := m.control.fork(process, false)
+	method, err := m.control.fork(process, ownProcess)
 	if err != nil {
 		return err
 	}
@@ -101,6 +101,8 @@ type suspension struct {
 	control *control
 	methods *queueMethods
 	clock   *clock
+	// attachments are told when they stop with the job.
+	attachments *attachments
 	// A suspension is wanted from the order on, due once the notify time has passed, and applied once its turn has come.
 	wanted, due, applied bool
 	notice               *time.Timer
@@ -158,6 +160,7 @@ func (s *suspension) apply() {
 		c.frozen = !s.methods.apply(pb.Step_STEP_SUSPEND, syscall.SIGSTOP)
 		if c.frozen {
 			contain.Signal(c.cgroup.Cgroup, syscall.SIGSTOP)
+			s.attachments.tellAll("the job has been suspended, and this goes on when it is resumed")
 		}
 	case !s.due && s.applied:
 		wasFrozen := c.frozen // a method would not know of every process that SIGSTOP has reached

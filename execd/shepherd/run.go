@@ -43,14 +43,15 @@ type run struct {
 	clock       clock
 	meter       meter
 
-	folders  folders
-	output   spooledOutput
-	starter  starter
-	hooks    hooks
-	consoles consoleRunner
-	launches launches
-	crashes  crashLog
-	cpuShare cpuShare
+	folders     folders
+	output      spooledOutput
+	starter     starter
+	hooks       hooks
+	consoles    consoleRunner
+	launches    launches
+	attachments attachments
+	crashes     crashLog
+	cpuShare    cpuShare
 
 	// limitRemarked is set once the owner has been told of the limit that ended the run.
 	limitRemarked bool
@@ -66,8 +67,8 @@ func newRun(assignment *pb.Assignment, tree *processTree, spare *spareCgroup, sh
 		c.verdict = failed(pb.Step_STEP_EXEC, "its environment cannot be read: %v", err)
 	}
 	r.methods = queueMethods{control: c}
-	r.suspension = suspension{control: c, methods: &r.methods, clock: &r.clock}
-	r.termination = termination{control: c, methods: &r.methods, suspension: &r.suspension, launches: &r.launches, checkpoints: &r.checkpoints, killDelay: p.KillDelay, hungUp: map[int]bool{}}
+	r.suspension = suspension{control: c, methods: &r.methods, clock: &r.clock, attachments: &r.attachments}
+	r.termination = termination{control: c, methods: &r.methods, suspension: &r.suspension, launches: &r.launches, attachments: &r.attachments, checkpoints: &r.checkpoints, killDelay: p.KillDelay, hungUp: map[int]bool{}}
 	r.clock = clock{control: c, terminate: r.termination.terminate}
 	r.meter = meter{control: c, warned: map[*pb.Limit]bool{}}
 	r.cpuShare = cpuShare{control: c}
@@ -80,8 +81,11 @@ func newRun(assignment *pb.Assignment, tree *processTree, spare *spareCgroup, sh
 	}
 	r.checkpoints = checkpoints{control: c, hooks: r.hooks, suspension: &r.suspension, saved: p.Checkpoint.GetSaved()}
 	r.consoles = consoleRunner{c, r.starter, &r.termination, &r.meter}
-	r.launches = launches{plan: p, consoles: r.consoles, hooks: r.hooks, prepared: make(chan struct{}), slots: make(chan struct{}, p.GetLaunches()), streams: map[uint64]*stream{}}
-	r.launches.idle.L = &r.launches.mu
+	r.launches = launches{plan: p, consoles: r.consoles, hooks: r.hooks, prepared: make(chan struct{})}
+	r.launches.init(p.GetLaunches())
+	r.attachments = attachments{consoles: r.consoles, suspension: &r.suspension, begun: make(chan struct{})}
+	r.attachments.init(maxAttached)
+	r.attachments.dismissed, r.attachments.dismiss = context.WithCancel(c.work)
 	r.crashes = crashLog{plan: p, watcher: tree.watcher, work: c.work}
 	if p.Spec.Session != nil && p.First() {
 		r.session = newStream()
@@ -109,6 +113,7 @@ func (r *run) execute() *pb.Result {
 	c.end()
 	r.hooks.variables.remove()
 	r.launches.end()
+	r.attachments.end()
 	if r.session != nil {
 		r.session.hangUp()
 		r.display.close()
@@ -179,6 +184,7 @@ func (r *run) serveLaunches() {
 	c := &r.control
 	if r.hooks.nodePrologues() {
 		c.locked(c.cgroup.imposeLimit)
+		close(r.attachments.begun)
 		r.emit(readyEvent)
 		<-c.work.Done()
 	}
@@ -302,6 +308,7 @@ func (r *run) commandStarted(command *child) {
 		}
 		r.checkpoints.begin()
 	})
+	close(r.attachments.begun)
 	// Only starting the command has shown which output paths are folders.
 	if outputs := r.plan.Outputs.Written(); slices.ContainsFunc(outputs, func(o *pb.Output) bool { return string(o.Path) != os.DevNull }) {
 		r.folders.announce(&pb.Event{Event: &pb.Event_Streams{Streams: &pb.Streams{Outputs: outputs}}})
@@ -350,7 +357,9 @@ func (r *run) obey(order *pb.Order) {
 // serveStream takes a connection for the session, its display or a launch. A new launch is started.
 func (r *run) serveStream(conn *Conn, opening *pb.Opening) {
 	s, problem := r.session, errRunOver
-	if launch := opening.Stream.Launch; launch != nil {
+	if launch := opening.Stream.Launch; launch.GetAttached() {
+		s, problem = r.attachments.streamOf(launch, opening.Hangup)
+	} else if launch != nil {
 		s, problem = r.launches.streamOf(launch, opening.Hangup)
 	} else if opening.Stream.Display {
 		s = r.display.stream

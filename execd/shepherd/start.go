@@ -39,8 +39,8 @@ func failed(step pb.Step, format string, args ...any) *pb.Verdict {
 type starter struct{ control *control }
 
 // start returns once the process runs its program.
-func (s starter) start(process spawn.Process, itemised bool) (*child, error) {
-	c, err := s.control.fork(process, itemised)
+func (s starter) start(process spawn.Process, as role) (*child, error) {
+	c, err := s.control.fork(process, as)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func (s starter) startWithRetries(describe func() spawn.Process) (*child, *pb.Ve
 	p := s.control.plan
 	for deadline := time.Now().Add(retryTimeout); ; {
 		process := describe()
-		c, err := s.start(process, false)
+		c, err := s.start(process, ownProcess)
 		if err == nil {
 			return c, nil
 		}

@@ -79,7 +79,7 @@ func (s *stream) finish(exit streams.Frame) {
 type remoteProcess struct {
 	spawn.Process
 	terminal *pb.Terminal
-	itemised bool
+	role     role
 	// lingers keeps the stream open for as long as the process's children keep its output open.
 	lingers bool
 	// reportsSignal is that of pb.Launch.
@@ -133,7 +133,11 @@ func (r consoleRunner) run(s *stream, p remoteProcess) (*child, *pb.Verdict) {
 		}
 	case <-s.gone.Done():
 		verdict = &pb.Verdict{Cause: pb.Cause_CAUSE_HANGUP, Detail: "the command that it was started from went away"}
-		r.termination.hangUp(c, p.terminal != nil, time.Duration(s.killDelay.Load()))
+		if p.role == attachedProcess {
+			hangUpAttached(c)
+		} else {
+			r.termination.hangUp(c, p.terminal != nil, time.Duration(s.killDelay.Load()))
+		}
 	}
 	r.meter.checkExit(c)
 	drain()
@@ -161,7 +165,7 @@ func (r consoleRunner) start(s *stream, p remoteProcess) (*child, *console, erro
 		console.resize(*size)
 	}
 	p.Streams, p.Terminal = console.child, p.terminal != nil
-	c, err := r.starter.start(p.Process, p.itemised)
+	c, err := r.starter.start(p.Process, p.role)
 	console.closeChildEnds()
 	if err != nil {
 		console.close()

@@ -18,6 +18,7 @@ type termination struct {
 	methods     *queueMethods
 	suspension  *suspension
 	launches    *launches
+	attachments *attachments
 	checkpoints *checkpoints
 	// killDelay is the time from SIGTERM to SIGKILL, or nil if the run gets no SIGTERM.
 	killDelay *durationpb.Duration
@@ -112,6 +113,7 @@ func (t *termination) drain(verdict *pb.Verdict) {
 	c.draining, c.verdict = true, cmp.Or(c.verdict, verdict)
 	t.suspension.resume()
 	contain.SignalAtOnce(c.cgroup.Cgroup, syscall.SIGTERM, t.hungUp)
+	t.attachments.dismiss() // a shell ignores SIGTERM, and would keep the slots for the whole delay
 	// A launch must not block on its output while it saves its work. The command that
 	// reads that output had SIGTERM too, and word of its death is lost if a daemon was down.
 	c.every(hangupTimeout, func() {

@@ -27,6 +27,15 @@ type processTree struct {
 	floor    rssFloor
 }
 
+// role is what a child is to its run.
+type role uint8
+
+const (
+	ownProcess      role = iota
+	itemisedProcess      // a launch with an accounting record, whose usage is kept out of the run's own
+	attachedProcess      // the owner's, from outside; neither its crashes nor its descendants' are the run's
+)
+
 // child is a process that the shepherd started.
 type child struct {
 	*spawn.Child
@@ -53,7 +62,7 @@ func newProcessTree(watcher *procwatch.Watcher) *processTree {
 	return t
 }
 
-func (t *processTree) fork(process spawn.Process, itemised bool) (*child, error) {
+func (t *processTree) fork(process spawn.Process, as role) (*child, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if closed(t.empty) {
@@ -61,14 +70,20 @@ func (t *processTree) fork(process spawn.Process, itemised bool) (*child, error)
 	}
 	var forked *spawn.Child
 	var err error
-	t.watcher.Fork(func() { forked, err = spawn.Fork(process) })
+	t.watcher.Fork(func() {
+		if as == attachedProcess {
+			forked, err = t.watcher.Attach(process)
+		} else {
+			forked, err = spawn.Fork(process)
+		}
+	})
 	if err != nil {
 		return nil, err
 	}
 	if closed(t.empty) {
 		t.empty = make(chan struct{})
 	}
-	c := &child{Child: forked, tree: t, itemised: itemised, done: make(chan struct{})}
+	c := &child{Child: forked, tree: t, itemised: as == itemisedProcess, done: make(chan struct{})}
 	t.children[c.PID] = c
 	return c, nil
 }

@@ -2,7 +2,7 @@
 //
 //   qrsh -unix socket-> its host's daemon -mTLS-> the target's exec daemon -> shepherd
 //
-// A launch from a host that has no part in the job goes by way of the leading server.
+// A launch from a host that has no part in the job goes by way of the leading server, as does an attached one.
 // The daemons only check permissions, and pass bytes on. The two ends speak the
 // protocol of package proto/streams, so a stream outlives any daemon between them.
 
@@ -162,7 +162,9 @@ type Target struct {
 	// 0 for the latest. It is filled in on the way, and by a command that connects again, so that two attempts at a task never mix.
 	Run uint64 `protobuf:"varint,4,opt,name=run,proto3" json:"run,omitempty"`
 	// Without a launch: the stream of the session's X display, in place of its standard streams.
-	Display       bool `protobuf:"varint,5,opt,name=display,proto3" json:"display,omitempty"`
+	Display bool `protobuf:"varint,5,opt,name=display,proto3" json:"display,omitempty"`
+	// For an attached launch: the user has named no task, which is refused for an array.
+	WithoutTask   bool `protobuf:"varint,120,opt,name=without_task,json=withoutTask,proto3" json:"without_task,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -232,7 +234,14 @@ func (x *Target) GetDisplay() bool {
 	return false
 }
 
-// One more process in a running parallel job.
+func (x *Target) GetWithoutTask() bool {
+	if x != nil {
+		return x.WithoutTask
+	}
+	return false
+}
+
+// One more process in a running job.
 type Launch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Chosen by the command. Attaching again with the same id resumes the launch.
@@ -250,6 +259,9 @@ type Launch struct {
 	LikeSsh bool `protobuf:"varint,8,opt,name=like_ssh,json=likeSsh,proto3" json:"like_ssh,omitempty"`
 	// After signal N the exit status is 256 + N, and not 128 + N, which a process can also exit with.
 	ReportsSignal bool `protobuf:"varint,9,opt,name=reports_signal,json=reportsSignal,proto3" json:"reports_signal,omitempty"`
+	// The process is the owner's, from gridiron attach, and no part of the job's work. Any job takes one, by way of the server.
+	// It needs no slot, and its crashes are not the job's. Without a host it goes to the first.
+	Attached      bool `protobuf:"varint,120,opt,name=attached,proto3" json:"attached,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -343,6 +355,13 @@ func (x *Launch) GetLikeSsh() bool {
 func (x *Launch) GetReportsSignal() bool {
 	if x != nil {
 		return x.ReportsSignal
+	}
+	return false
+}
+
+func (x *Launch) GetAttached() bool {
+	if x != nil {
+		return x.Attached
 	}
 	return false
 }
@@ -450,13 +469,14 @@ const file_gridiron_v1_remote_proto_rawDesc = "" +
 	"kill_delay\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\tkillDelay\"6\n" +
 	"\x0eAttachResponse\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x10\n" +
-	"\x03run\x18\x02 \x01(\x04R\x03run\"\x87\x01\n" +
+	"\x03run\x18\x02 \x01(\x04R\x03run\"\xaa\x01\n" +
 	"\x06Target\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\rR\x04task\x12+\n" +
 	"\x06launch\x18\x03 \x01(\v2\x13.gridiron.v1.LaunchR\x06launch\x12\x10\n" +
 	"\x03run\x18\x04 \x01(\x04R\x03run\x12\x18\n" +
-	"\adisplay\x18\x05 \x01(\bR\adisplay\"\xd5\x02\n" +
+	"\adisplay\x18\x05 \x01(\bR\adisplay\x12!\n" +
+	"\fwithout_task\x18x \x01(\bR\vwithoutTask\"\xf1\x02\n" +
 	"\x06Launch\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12.\n" +
@@ -466,7 +486,8 @@ const file_gridiron_v1_remote_proto_rawDesc = "" +
 	"\bterminal\x18\x06 \x01(\v2\x15.gridiron.v1.TerminalR\bterminal\x121\n" +
 	"\bidentity\x18\a \x03(\v2\x15.gridiron.v1.VariableR\bidentity\x12\x19\n" +
 	"\blike_ssh\x18\b \x01(\bR\alikeSsh\x12%\n" +
-	"\x0ereports_signal\x18\t \x01(\bR\rreportsSignal\"E\n" +
+	"\x0ereports_signal\x18\t \x01(\bR\rreportsSignal\x12\x1a\n" +
+	"\battached\x18x \x01(\bR\battached\"E\n" +
 	"\rNotifyRequest\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x1a\n" +
 	"\breminder\x18\x02 \x01(\bR\breminder\"\x10\n" +

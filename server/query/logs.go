@@ -162,7 +162,9 @@ func Parts(s *state.State, caller auth.Caller, number id.Job, task *uint32) (par
 			}
 		}
 	}
-	if parts == nil {
+	if parts == nil && len(job.Runs) > 0 && task != nil {
+		return nil, wire.NotFound("job %d.%d is not running", number, *task)
+	} else if parts == nil {
 		return nil, wire.NotFound("job %d is not running", number)
 	}
 	return parts, nil

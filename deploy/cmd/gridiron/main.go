@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
 	"syscall"
 
@@ -31,9 +30,16 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(upCommand(), serverCommand(), execdCommand(), tokenCommand(), joinCommand(), revokeCommand(), doctorCommand(),
 		importCommand(), exportCommand(), simulateCommand(), whyCommand(), retryCommand(), logsCommand(), psCommand(), stacksCommand(), bcastCommand())
+	root.AddCommand(attachCommand())
 	root.AddCommand(serversCommand(), authorityCommand(), backupCommand(), restoreCommand(), repairCommand(), auditCommand())
 	root.AddCommand(append(buildCommands, pamCheckCommand())...)
 	return root
+}
+
+// exitError is the end of a program that a command has run, and that has said for itself what went wrong.
+type exitError interface {
+	error
+	ExitCode() int
 }
 
 func main() {
@@ -41,7 +47,7 @@ func main() {
 	// A second signal ends the program the usual way.
 	context.AfterFunc(ctx, stop)
 	err := rootCommand().ExecuteContext(ctx)
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() > 0 {
+	if exit, ok := errors.AsType[exitError](err); ok && exit.ExitCode() > 0 {
 		os.Exit(exit.ExitCode())
 	} else if err != nil {
 		fmt.Fprintln(os.Stderr, "gridiron:", cli.PrintableLines([]byte(err.Error())))
