@@ -17,6 +17,7 @@ type clusterService struct {
 	commandService
 	importService
 	statusService
+	historyService
 	runService
 	keyService
 	serversService

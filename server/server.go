@@ -167,6 +167,7 @@ func assemble(ctx context.Context, config Config, disk *storage.Storage, keyring
 			commandService: commandService{users},
 			importService:  importService{users, disk.Ledger, new(sync.Mutex)},
 			statusService:  statusService{users, disk, keyring.Identity, watchers},
+			historyService: historyService{users, disk.Ledger},
 			runService:     runService{users, hosts, disk.Ledger, watchers, &filetransfer.Service{Permit: local.permit}},
 			keyService:     keyService{users, keys, servers, hosts},
 			serversService: serversService{users, servers, keyring, l.engine},

@@ -115,6 +115,8 @@ var jobRows = []row{
 		request: func(s *fixture) proto.Message { return &pb.RetryRequest{Job: s.job} }},
 	{method: rpc.Cluster_Status_FullMethodName, at: commands, may: anyUser, request: just(&pb.StatusRequest{})},
 	{method: rpc.Cluster_Accounting_FullMethodName, at: commands, may: anyUser, request: just(&pb.AccountingRequest{Newest: 1})},
+	{method: rpc.Cluster_History_FullMethodName, at: commands, may: anyUser, request: just(&pb.HistoryRequest{Limit: 1})},
+	{method: rpc.Cluster_Report_FullMethodName, at: commands, may: anyUser, request: just(&pb.ReportRequest{})},
 	{method: rpc.Cluster_Logs_FullMethodName, at: commands, may: theOwner.or(managers),
 		request: func(s *fixture) proto.Message {
 			return &pb.LogsRequest{Job: s.job, Kind: pb.Output_KIND_STANDARD_OUTPUT}

@@ -13,11 +13,11 @@ const operators = "|&!()"
 
 // Matcher gives a request's filter for accounting records. Keeping only the newest is left to the caller.
 func Matcher(r *pb.AccountingRequest) func(*pb.AccountingRecord) bool {
-	name, host := anyOf(pattern.Glob, string(r.Name)), anyOf(pattern.HostMatches, r.Host)
-	owner, group := anyOf(pattern.Glob, r.Owners...), anyOf(pattern.Glob, r.Group)
-	project, department := anyOf(pattern.Glob, r.Project), anyOf(pattern.Glob, r.Department)
-	account, queue := anyOf(pattern.Glob, r.Account), anyOf(pattern.Glob, r.Queue)
-	environment := anyOf(pattern.Glob, r.ParallelEnvironment)
+	name, host := AnyOf(pattern.Glob, string(r.Name)), AnyOf(pattern.HostMatches, r.Host)
+	owner, group := AnyOf(pattern.Glob, r.Owners...), AnyOf(pattern.Glob, r.Group)
+	project, department := AnyOf(pattern.Glob, r.Project), AnyOf(pattern.Glob, r.Department)
+	account, queue := AnyOf(pattern.Glob, r.Account), AnyOf(pattern.Glob, r.Queue)
+	environment := AnyOf(pattern.Glob, r.ParallelEnvironment)
 	return func(e *pb.AccountingRecord) bool {
 		return (r.Job == 0 || e.Job == r.Job && (r.Namesakes || !e.Namesake)) &&
 			(r.After == 0 || e.Sequence > r.After) &&
@@ -49,9 +49,9 @@ func Prefix(text string) (prefix string, complete bool) {
 	return text, text != ""
 }
 
-// anyOf tests a text against patterns. No pattern, or an empty one, takes every
+// AnyOf tests a text against patterns. No pattern, or an empty one, takes every
 // text. A job may be called "run(2)", so a pattern always matches itself.
-func anyOf(matches func(wildcard, text string) bool, patterns ...string) func(string) bool {
+func AnyOf(matches func(wildcard, text string) bool, patterns ...string) func(string) bool {
 	if len(patterns) == 0 || slices.Contains(patterns, "") {
 		return func(string) bool { return true }
 	}

@@ -29,7 +29,7 @@ type Figures struct {
 
 // FiguresOf reads a run's record.
 func FiguresOf(record *pb.AccountingRecord) Figures {
-	limits, asked := limitsOf(record), askedOf(record)
+	limits, asked := limitsOf(record), AskedOf(record)
 	return Figures{
 		Wall: jobattr.Walltime(record), CPU: cpuOf(record.Usage) + cpuOf(record.Launched), PeakMemory: peakOf(record),
 		TimeAsked: seconds(amountAsked(asked, record, pb.Limit_KIND_RUN_TIME)), MemoryAsked: amountAsked(asked, record, pb.Limit_KIND_MEMORY),
@@ -157,11 +157,11 @@ func limitsOf(record *pb.AccountingRecord) []*pb.Limit {
 	if record.Limits != nil {
 		return record.Limits
 	}
-	return requested(askedOf(record), record.Slots, limitNames)
+	return requested(AskedOf(record), record.Slots, limitNames)
 }
 
-// askedOf gives a run's request. A line of Grid Engine's accounting file has that only in its category.
-func askedOf(record *pb.AccountingRecord) (asked reslist.List) {
+// AskedOf gives a run's request. A line of Grid Engine's accounting file has that only in its category.
+func AskedOf(record *pb.AccountingRecord) (asked reslist.List) {
 	if record.Line == nil || record.Asked != nil {
 		return record.Asked
 	}

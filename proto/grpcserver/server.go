@@ -44,7 +44,7 @@ var connectionsOf = map[string]int{
 }
 
 // listings build their answers a page at a time, and hold the page for as long as their caller does not read.
-var listings = []string{rpc.Cluster_Status_FullMethodName, rpc.Cluster_Accounting_FullMethodName}
+var listings = []string{rpc.Cluster_Status_FullMethodName, rpc.Cluster_Accounting_FullMethodName, rpc.Cluster_History_FullMethodName, rpc.Cluster_Report_FullMethodName}
 
 // Server is a gRPC server whose callers are limited.
 type Server struct {

@@ -1435,10 +1435,14 @@ type AccountingRecord struct {
 	Run uint64 `protobuf:"varint,27,opt,name=run,proto3" json:"run,omitempty"`
 	// How many runs the job had had by then.
 	Starts uint32 `protobuf:"varint,28,opt,name=starts,proto3" json:"starts,omitempty"`
+	// The task had run before.
+	Restarted bool `protobuf:"varint,130,opt,name=restarted,proto3" json:"restarted,omitempty"`
+	// The job's own start time, or that of its advance reservation, if that is later than submitted.
+	EarliestStart *timestamppb.Timestamp `protobuf:"bytes,131,opt,name=earliest_start,json=earliestStart,proto3" json:"earliest_start,omitempty"`
 	// For a job with single_queue: the queue that the job was in, and the queue that it was submitted to.
 	EnteredQueue string `protobuf:"bytes,44,opt,name=entered_queue,json=enteredQueue,proto3" json:"entered_queue,omitempty"`
 	FirstQueue   string `protobuf:"bytes,45,opt,name=first_queue,json=firstQueue,proto3" json:"first_queue,omitempty"`
-	// For the run of a parallel job.
+	// For the run of a parallel job, or one with GPUs.
 	Allocation *Allocation `protobuf:"bytes,30,opt,name=allocation,proto3" json:"allocation,omitempty"`
 	// Where the run's files went, or were to go.
 	Outputs []*Output `protobuf:"bytes,31,rep,name=outputs,proto3" json:"outputs,omitempty"`
@@ -1701,6 +1705,20 @@ func (x *AccountingRecord) GetStarts() uint32 {
 		return x.Starts
 	}
 	return 0
+}
+
+func (x *AccountingRecord) GetRestarted() bool {
+	if x != nil {
+		return x.Restarted
+	}
+	return false
+}
+
+func (x *AccountingRecord) GetEarliestStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EarliestStart
+	}
+	return nil
 }
 
 func (x *AccountingRecord) GetEnteredQueue() string {
@@ -2787,7 +2805,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\aHostUse\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12(\n" +
 	"\x05limit\x18\x02 \x01(\v2\x12.gridiron.v1.LimitR\x05limit\x12\x12\n" +
-	"\x04used\x18\x03 \x01(\x04R\x04used\"\xe3\r\n" +
+	"\x04used\x18\x03 \x01(\x04R\x04used\"\xc6\x0e\n" +
 	"\x10AccountingRecord\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x12\n" +
@@ -2820,7 +2838,9 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\vsubmit_host\x18\x1a \x01(\tR\n" +
 	"submitHost\x12\x10\n" +
 	"\x03run\x18\x1b \x01(\x04R\x03run\x12\x16\n" +
-	"\x06starts\x18\x1c \x01(\rR\x06starts\x12#\n" +
+	"\x06starts\x18\x1c \x01(\rR\x06starts\x12\x1d\n" +
+	"\trestarted\x18\x82\x01 \x01(\bR\trestarted\x12B\n" +
+	"\x0eearliest_start\x18\x83\x01 \x01(\v2\x1a.google.protobuf.TimestampR\rearliestStart\x12#\n" +
 	"\rentered_queue\x18, \x01(\tR\fenteredQueue\x12\x1f\n" +
 	"\vfirst_queue\x18- \x01(\tR\n" +
 	"firstQueue\x127\n" +
@@ -3063,38 +3083,39 @@ var file_gridiron_v1_run_proto_depIdxs = []int32{
 	13, // 22: gridiron.v1.AccountingRecord.verdict:type_name -> gridiron.v1.Verdict
 	2,  // 23: gridiron.v1.AccountingRecord.disposition:type_name -> gridiron.v1.Disposition
 	12, // 24: gridiron.v1.AccountingRecord.usage:type_name -> gridiron.v1.Usage
-	6,  // 25: gridiron.v1.AccountingRecord.allocation:type_name -> gridiron.v1.Allocation
-	19, // 26: gridiron.v1.AccountingRecord.outputs:type_name -> gridiron.v1.Output
-	22, // 27: gridiron.v1.AccountingRecord.crashes:type_name -> gridiron.v1.Crash
-	31, // 28: gridiron.v1.AccountingRecord.asked:type_name -> gridiron.v1.Resource
-	21, // 29: gridiron.v1.AccountingRecord.counts:type_name -> gridiron.v1.TaskCounts
-	18, // 30: gridiron.v1.AccountingRecord.line:type_name -> gridiron.v1.AccountingLine
-	17, // 31: gridiron.v1.AccountingRecord.log_entry:type_name -> gridiron.v1.LogEntry
-	26, // 32: gridiron.v1.AccountingRecord.suspended:type_name -> google.protobuf.Duration
-	12, // 33: gridiron.v1.AccountingRecord.reserved_usage:type_name -> gridiron.v1.Usage
-	28, // 34: gridiron.v1.AccountingRecord.limits:type_name -> gridiron.v1.Limit
-	12, // 35: gridiron.v1.AccountingRecord.launched:type_name -> gridiron.v1.Usage
-	15, // 36: gridiron.v1.AccountingRecord.fullest:type_name -> gridiron.v1.HostUse
-	3,  // 37: gridiron.v1.LogEntry.event:type_name -> gridiron.v1.LogEntry.Event
-	27, // 38: gridiron.v1.LogEntry.time:type_name -> google.protobuf.Timestamp
-	30, // 39: gridiron.v1.LogEntry.tasks:type_name -> gridiron.v1.Range
-	27, // 40: gridiron.v1.LogEntry.not_before:type_name -> google.protobuf.Timestamp
-	4,  // 41: gridiron.v1.Output.kind:type_name -> gridiron.v1.Output.Kind
-	32, // 42: gridiron.v1.Delivery.owner:type_name -> gridiron.v1.User
-	19, // 43: gridiron.v1.Delivery.outputs:type_name -> gridiron.v1.Output
-	27, // 44: gridiron.v1.Crash.time:type_name -> google.protobuf.Timestamp
-	23, // 45: gridiron.v1.Crash.backtrace:type_name -> gridiron.v1.Stack
-	5,  // 46: gridiron.v1.Crash.kind:type_name -> gridiron.v1.Crash.Kind
-	24, // 47: gridiron.v1.Stack.frames:type_name -> gridiron.v1.Frame
-	26, // 48: gridiron.v1.RunHealth.idle:type_name -> google.protobuf.Duration
-	22, // 49: gridiron.v1.RunHealth.crashes:type_name -> gridiron.v1.Crash
-	15, // 50: gridiron.v1.RunHealth.uses:type_name -> gridiron.v1.HostUse
-	30, // 51: gridiron.v1.RunHealth.had_ranks:type_name -> gridiron.v1.Range
-	52, // [52:52] is the sub-list for method output_type
-	52, // [52:52] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	27, // 25: gridiron.v1.AccountingRecord.earliest_start:type_name -> google.protobuf.Timestamp
+	6,  // 26: gridiron.v1.AccountingRecord.allocation:type_name -> gridiron.v1.Allocation
+	19, // 27: gridiron.v1.AccountingRecord.outputs:type_name -> gridiron.v1.Output
+	22, // 28: gridiron.v1.AccountingRecord.crashes:type_name -> gridiron.v1.Crash
+	31, // 29: gridiron.v1.AccountingRecord.asked:type_name -> gridiron.v1.Resource
+	21, // 30: gridiron.v1.AccountingRecord.counts:type_name -> gridiron.v1.TaskCounts
+	18, // 31: gridiron.v1.AccountingRecord.line:type_name -> gridiron.v1.AccountingLine
+	17, // 32: gridiron.v1.AccountingRecord.log_entry:type_name -> gridiron.v1.LogEntry
+	26, // 33: gridiron.v1.AccountingRecord.suspended:type_name -> google.protobuf.Duration
+	12, // 34: gridiron.v1.AccountingRecord.reserved_usage:type_name -> gridiron.v1.Usage
+	28, // 35: gridiron.v1.AccountingRecord.limits:type_name -> gridiron.v1.Limit
+	12, // 36: gridiron.v1.AccountingRecord.launched:type_name -> gridiron.v1.Usage
+	15, // 37: gridiron.v1.AccountingRecord.fullest:type_name -> gridiron.v1.HostUse
+	3,  // 38: gridiron.v1.LogEntry.event:type_name -> gridiron.v1.LogEntry.Event
+	27, // 39: gridiron.v1.LogEntry.time:type_name -> google.protobuf.Timestamp
+	30, // 40: gridiron.v1.LogEntry.tasks:type_name -> gridiron.v1.Range
+	27, // 41: gridiron.v1.LogEntry.not_before:type_name -> google.protobuf.Timestamp
+	4,  // 42: gridiron.v1.Output.kind:type_name -> gridiron.v1.Output.Kind
+	32, // 43: gridiron.v1.Delivery.owner:type_name -> gridiron.v1.User
+	19, // 44: gridiron.v1.Delivery.outputs:type_name -> gridiron.v1.Output
+	27, // 45: gridiron.v1.Crash.time:type_name -> google.protobuf.Timestamp
+	23, // 46: gridiron.v1.Crash.backtrace:type_name -> gridiron.v1.Stack
+	5,  // 47: gridiron.v1.Crash.kind:type_name -> gridiron.v1.Crash.Kind
+	24, // 48: gridiron.v1.Stack.frames:type_name -> gridiron.v1.Frame
+	26, // 49: gridiron.v1.RunHealth.idle:type_name -> google.protobuf.Duration
+	22, // 50: gridiron.v1.RunHealth.crashes:type_name -> gridiron.v1.Crash
+	15, // 51: gridiron.v1.RunHealth.uses:type_name -> gridiron.v1.HostUse
+	30, // 52: gridiron.v1.RunHealth.had_ranks:type_name -> gridiron.v1.Range
+	53, // [53:53] is the sub-list for method output_type
+	53, // [53:53] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_run_proto_init() }

@@ -333,6 +333,8 @@ func (m *AccountingRecord) CloneVT() *AccountingRecord {
 	r.SubmitHost = m.SubmitHost
 	r.Run = m.Run
 	r.Starts = m.Starts
+	r.Restarted = m.Restarted
+	r.EarliestStart = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.EarliestStart).CloneVT())
 	r.EnteredQueue = m.EnteredQueue
 	r.FirstQueue = m.FirstQueue
 	r.Allocation = m.Allocation.CloneVT()
@@ -1608,6 +1610,30 @@ func (m *AccountingRecord) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.EarliestStart != nil {
+		size, err := (*timestamppb1.Timestamp)(m.EarliestStart).MarshalToSizedBufferVT(dAtA[:i])
+		if err != nil {
+			return 0, err
+		}
+		i -= size
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		i--
+		dAtA[i] = 0x8
+		i--
+		dAtA[i] = 0x9a
+	}
+	if m.Restarted {
+		i--
+		if m.Restarted {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x8
+		i--
+		dAtA[i] = 0x90
 	}
 	if len(m.Fullest) > 0 {
 		for iNdEx := len(m.Fullest) - 1; iNdEx >= 0; iNdEx-- {
@@ -3384,6 +3410,13 @@ func (m *AccountingRecord) SizeVT() (n int) {
 			l = e.SizeVT()
 			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if m.Restarted {
+		n += 3
+	}
+	if m.EarliestStart != nil {
+		l = (*timestamppb1.Timestamp)(m.EarliestStart).SizeVT()
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -7546,6 +7579,62 @@ func (m *AccountingRecord) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Fullest = append(m.Fullest, &HostUse{})
 			if err := m.Fullest[len(m.Fullest)-1].UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
+		case 130:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Restarted", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Restarted = bool(v != 0)
+		case 131:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field EarliestStart", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if m.EarliestStart == nil {
+				m.EarliestStart = &timestamppb.Timestamp{}
+			}
+			if err := (*timestamppb1.Timestamp)(m.EarliestStart).UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
 			}
 			iNdEx = postIndex

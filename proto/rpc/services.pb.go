@@ -117,11 +117,11 @@ var File_gridiron_v1_services_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_services_proto_rawDesc = "" +
 	"\n" +
-	"\x1agridiron/v1/services.proto\x12\vgridiron.v1\x1a\x1bgridiron/v1/authority.proto\x1a\x19gridiron/v1/cluster.proto\x1a\x18gridiron/v1/commit.proto\x1a\x17gridiron/v1/files.proto\x1a\x19gridiron/v1/inspect.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x17gridiron/v1/peers.proto\x1a\x16gridiron/v1/ping.proto\x1a\x18gridiron/v1/remote.proto\x1a\x18gridiron/v1/status.proto\"#\n" +
+	"\x1agridiron/v1/services.proto\x12\vgridiron.v1\x1a\x1bgridiron/v1/authority.proto\x1a\x19gridiron/v1/cluster.proto\x1a\x18gridiron/v1/commit.proto\x1a\x17gridiron/v1/files.proto\x1a\x19gridiron/v1/history.proto\x1a\x19gridiron/v1/inspect.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x17gridiron/v1/peers.proto\x1a\x16gridiron/v1/ping.proto\x1a\x18gridiron/v1/remote.proto\x1a\x18gridiron/v1/status.proto\"#\n" +
 	"\x0fOccupiesRequest\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\rR\x03uid\".\n" +
 	"\x10OccupiesResponse\x12\x1a\n" +
-	"\boccupies\x18\x01 \x01(\bR\boccupies2\xdf\x0e\n" +
+	"\boccupies\x18\x01 \x01(\bR\boccupies2\xec\x0f\n" +
 	"\aCluster\x12A\n" +
 	"\x06Submit\x12\x1a.gridiron.v1.SubmitRequest\x1a\x1b.gridiron.v1.SubmitResponse\x12@\n" +
 	"\x05Watch\x12\x19.gridiron.v1.WatchRequest\x1a\x1a.gridiron.v1.WatchResponse0\x01\x12D\n" +
@@ -130,7 +130,9 @@ const file_gridiron_v1_services_proto_rawDesc = "" +
 	"\x05Retry\x12\x19.gridiron.v1.RetryRequest\x1a\x1a.gridiron.v1.RetryResponse\x12C\n" +
 	"\x06Status\x12\x1a.gridiron.v1.StatusRequest\x1a\x1b.gridiron.v1.StatusResponse0\x01\x12O\n" +
 	"\n" +
-	"Accounting\x12\x1e.gridiron.v1.AccountingRequest\x1a\x1f.gridiron.v1.AccountingResponse0\x01\x12=\n" +
+	"Accounting\x12\x1e.gridiron.v1.AccountingRequest\x1a\x1f.gridiron.v1.AccountingResponse0\x01\x12F\n" +
+	"\aHistory\x12\x1b.gridiron.v1.HistoryRequest\x1a\x1c.gridiron.v1.HistoryResponse0\x01\x12C\n" +
+	"\x06Report\x12\x1a.gridiron.v1.ReportRequest\x1a\x1b.gridiron.v1.ReportResponse0\x01\x12=\n" +
 	"\x04Logs\x12\x18.gridiron.v1.LogsRequest\x1a\x19.gridiron.v1.LogsResponse0\x01\x12A\n" +
 	"\aInspect\x12\x1b.gridiron.v1.InspectRequest\x1a\x17.gridiron.v1.Inspection0\x01\x12L\n" +
 	"\tBroadcast\x12\x1d.gridiron.v1.BroadcastRequest\x1a\x1e.gridiron.v1.BroadcastResponse(\x01\x12J\n" +
@@ -205,86 +207,90 @@ var file_gridiron_v1_services_proto_goTypes = []any{
 	(*pb.RetryRequest)(nil),               // 6: gridiron.v1.RetryRequest
 	(*pb.StatusRequest)(nil),              // 7: gridiron.v1.StatusRequest
 	(*pb.AccountingRequest)(nil),          // 8: gridiron.v1.AccountingRequest
-	(*pb.LogsRequest)(nil),                // 9: gridiron.v1.LogsRequest
-	(*pb.InspectRequest)(nil),             // 10: gridiron.v1.InspectRequest
-	(*pb.BroadcastRequest)(nil),           // 11: gridiron.v1.BroadcastRequest
-	(*pb.GetConfigRequest)(nil),           // 12: gridiron.v1.GetConfigRequest
-	(*pb.ConfigureRequest)(nil),           // 13: gridiron.v1.ConfigureRequest
-	(*pb.ControlQueuesRequest)(nil),       // 14: gridiron.v1.ControlQueuesRequest
-	(*pb.ReserveRequest)(nil),             // 15: gridiron.v1.ReserveRequest
-	(*pb.CancelReservationsRequest)(nil),  // 16: gridiron.v1.CancelReservationsRequest
-	(*pb.ImportRequest)(nil),              // 17: gridiron.v1.ImportRequest
-	(*pb.IssueTokenRequest)(nil),          // 18: gridiron.v1.IssueTokenRequest
-	(*pb.TokensRequest)(nil),              // 19: gridiron.v1.TokensRequest
-	(*pb.RevokeTokenRequest)(nil),         // 20: gridiron.v1.RevokeTokenRequest
-	(*pb.AuthorityRequest)(nil),           // 21: gridiron.v1.AuthorityRequest
-	(*pb.RotateRequest)(nil),              // 22: gridiron.v1.RotateRequest
-	(*pb.RevokeRequest)(nil),              // 23: gridiron.v1.RevokeRequest
-	(*pb.ServersRequest)(nil),             // 24: gridiron.v1.ServersRequest
-	(*pb.DismissRequest)(nil),             // 25: gridiron.v1.DismissRequest
-	(*pb.BackupRequest)(nil),              // 26: gridiron.v1.BackupRequest
-	(*pb.AuditRequest)(nil),               // 27: gridiron.v1.AuditRequest
-	(*pb.JoinRequest)(nil),                // 28: gridiron.v1.JoinRequest
-	(*pb.RenewRequest)(nil),               // 29: gridiron.v1.RenewRequest
-	(*pb.SeekRequest)(nil),                // 30: gridiron.v1.SeekRequest
-	(*pb.Reports)(nil),                    // 31: gridiron.v1.Reports
-	(*pb.FetchRequest)(nil),               // 32: gridiron.v1.FetchRequest
-	(*pb.LocateRequest)(nil),              // 33: gridiron.v1.LocateRequest
-	(*pb.RouteRequest)(nil),               // 34: gridiron.v1.RouteRequest
-	(*pb.PermitRequest)(nil),              // 35: gridiron.v1.PermitRequest
-	(*pb.EnlistRequest)(nil),              // 36: gridiron.v1.EnlistRequest
-	(*pb.CheckInRequest)(nil),             // 37: gridiron.v1.CheckInRequest
-	(*pb.CopyRequest)(nil),                // 38: gridiron.v1.CopyRequest
-	(*pb.PrepareRequest)(nil),             // 39: gridiron.v1.PrepareRequest
-	(*pb.TunnelData)(nil),                 // 40: gridiron.v1.TunnelData
-	(*pb.AttachRequest)(nil),              // 41: gridiron.v1.AttachRequest
-	(*pb.PingRequest)(nil),                // 42: gridiron.v1.PingRequest
-	(*pb.NotifyRequest)(nil),              // 43: gridiron.v1.NotifyRequest
-	(*pb.ExamineRequest)(nil),             // 44: gridiron.v1.ExamineRequest
-	(*pb.PutRequest)(nil),                 // 45: gridiron.v1.PutRequest
-	(*pb.GetRequest)(nil),                 // 46: gridiron.v1.GetRequest
-	(*pb.ReadRequest)(nil),                // 47: gridiron.v1.ReadRequest
-	(*pb.SubmitResponse)(nil),             // 48: gridiron.v1.SubmitResponse
-	(*pb.WatchResponse)(nil),              // 49: gridiron.v1.WatchResponse
-	(*pb.ControlResponse)(nil),            // 50: gridiron.v1.ControlResponse
-	(*pb.AlterResponse)(nil),              // 51: gridiron.v1.AlterResponse
-	(*pb.RetryResponse)(nil),              // 52: gridiron.v1.RetryResponse
-	(*pb.StatusResponse)(nil),             // 53: gridiron.v1.StatusResponse
-	(*pb.AccountingResponse)(nil),         // 54: gridiron.v1.AccountingResponse
-	(*pb.LogsResponse)(nil),               // 55: gridiron.v1.LogsResponse
-	(*pb.Inspection)(nil),                 // 56: gridiron.v1.Inspection
-	(*pb.BroadcastResponse)(nil),          // 57: gridiron.v1.BroadcastResponse
-	(*pb.GetConfigResponse)(nil),          // 58: gridiron.v1.GetConfigResponse
-	(*pb.ConfigureResponse)(nil),          // 59: gridiron.v1.ConfigureResponse
-	(*pb.ControlQueuesResponse)(nil),      // 60: gridiron.v1.ControlQueuesResponse
-	(*pb.ReserveResponse)(nil),            // 61: gridiron.v1.ReserveResponse
-	(*pb.CancelReservationsResponse)(nil), // 62: gridiron.v1.CancelReservationsResponse
-	(*pb.ImportResponse)(nil),             // 63: gridiron.v1.ImportResponse
-	(*pb.IssueTokenResponse)(nil),         // 64: gridiron.v1.IssueTokenResponse
-	(*pb.TokensResponse)(nil),             // 65: gridiron.v1.TokensResponse
-	(*pb.RevokeTokenResponse)(nil),        // 66: gridiron.v1.RevokeTokenResponse
-	(*pb.AuthorityResponse)(nil),          // 67: gridiron.v1.AuthorityResponse
-	(*pb.RotateResponse)(nil),             // 68: gridiron.v1.RotateResponse
-	(*pb.RevokeResponse)(nil),             // 69: gridiron.v1.RevokeResponse
-	(*pb.ServersResponse)(nil),            // 70: gridiron.v1.ServersResponse
-	(*pb.DismissResponse)(nil),            // 71: gridiron.v1.DismissResponse
-	(*pb.CopyPart)(nil),                   // 72: gridiron.v1.CopyPart
-	(*pb.AuditResponse)(nil),              // 73: gridiron.v1.AuditResponse
-	(*pb.JoinResponse)(nil),               // 74: gridiron.v1.JoinResponse
-	(*pb.SeekResponse)(nil),               // 75: gridiron.v1.SeekResponse
-	(*pb.Orders)(nil),                     // 76: gridiron.v1.Orders
-	(*pb.FetchResponse)(nil),              // 77: gridiron.v1.FetchResponse
-	(*pb.Contact)(nil),                    // 78: gridiron.v1.Contact
-	(*pb.RouteResponse)(nil),              // 79: gridiron.v1.RouteResponse
-	(*pb.User)(nil),                       // 80: gridiron.v1.User
-	(*pb.EnlistResponse)(nil),             // 81: gridiron.v1.EnlistResponse
-	(*pb.CheckInResponse)(nil),            // 82: gridiron.v1.CheckInResponse
-	(*pb.PrepareResponse)(nil),            // 83: gridiron.v1.PrepareResponse
-	(*pb.AttachResponse)(nil),             // 84: gridiron.v1.AttachResponse
-	(*pb.PingResponse)(nil),               // 85: gridiron.v1.PingResponse
-	(*pb.NotifyResponse)(nil),             // 86: gridiron.v1.NotifyResponse
-	(*pb.PutResponse)(nil),                // 87: gridiron.v1.PutResponse
-	(*pb.Piece)(nil),                      // 88: gridiron.v1.Piece
+	(*pb.HistoryRequest)(nil),             // 9: gridiron.v1.HistoryRequest
+	(*pb.ReportRequest)(nil),              // 10: gridiron.v1.ReportRequest
+	(*pb.LogsRequest)(nil),                // 11: gridiron.v1.LogsRequest
+	(*pb.InspectRequest)(nil),             // 12: gridiron.v1.InspectRequest
+	(*pb.BroadcastRequest)(nil),           // 13: gridiron.v1.BroadcastRequest
+	(*pb.GetConfigRequest)(nil),           // 14: gridiron.v1.GetConfigRequest
+	(*pb.ConfigureRequest)(nil),           // 15: gridiron.v1.ConfigureRequest
+	(*pb.ControlQueuesRequest)(nil),       // 16: gridiron.v1.ControlQueuesRequest
+	(*pb.ReserveRequest)(nil),             // 17: gridiron.v1.ReserveRequest
+	(*pb.CancelReservationsRequest)(nil),  // 18: gridiron.v1.CancelReservationsRequest
+	(*pb.ImportRequest)(nil),              // 19: gridiron.v1.ImportRequest
+	(*pb.IssueTokenRequest)(nil),          // 20: gridiron.v1.IssueTokenRequest
+	(*pb.TokensRequest)(nil),              // 21: gridiron.v1.TokensRequest
+	(*pb.RevokeTokenRequest)(nil),         // 22: gridiron.v1.RevokeTokenRequest
+	(*pb.AuthorityRequest)(nil),           // 23: gridiron.v1.AuthorityRequest
+	(*pb.RotateRequest)(nil),              // 24: gridiron.v1.RotateRequest
+	(*pb.RevokeRequest)(nil),              // 25: gridiron.v1.RevokeRequest
+	(*pb.ServersRequest)(nil),             // 26: gridiron.v1.ServersRequest
+	(*pb.DismissRequest)(nil),             // 27: gridiron.v1.DismissRequest
+	(*pb.BackupRequest)(nil),              // 28: gridiron.v1.BackupRequest
+	(*pb.AuditRequest)(nil),               // 29: gridiron.v1.AuditRequest
+	(*pb.JoinRequest)(nil),                // 30: gridiron.v1.JoinRequest
+	(*pb.RenewRequest)(nil),               // 31: gridiron.v1.RenewRequest
+	(*pb.SeekRequest)(nil),                // 32: gridiron.v1.SeekRequest
+	(*pb.Reports)(nil),                    // 33: gridiron.v1.Reports
+	(*pb.FetchRequest)(nil),               // 34: gridiron.v1.FetchRequest
+	(*pb.LocateRequest)(nil),              // 35: gridiron.v1.LocateRequest
+	(*pb.RouteRequest)(nil),               // 36: gridiron.v1.RouteRequest
+	(*pb.PermitRequest)(nil),              // 37: gridiron.v1.PermitRequest
+	(*pb.EnlistRequest)(nil),              // 38: gridiron.v1.EnlistRequest
+	(*pb.CheckInRequest)(nil),             // 39: gridiron.v1.CheckInRequest
+	(*pb.CopyRequest)(nil),                // 40: gridiron.v1.CopyRequest
+	(*pb.PrepareRequest)(nil),             // 41: gridiron.v1.PrepareRequest
+	(*pb.TunnelData)(nil),                 // 42: gridiron.v1.TunnelData
+	(*pb.AttachRequest)(nil),              // 43: gridiron.v1.AttachRequest
+	(*pb.PingRequest)(nil),                // 44: gridiron.v1.PingRequest
+	(*pb.NotifyRequest)(nil),              // 45: gridiron.v1.NotifyRequest
+	(*pb.ExamineRequest)(nil),             // 46: gridiron.v1.ExamineRequest
+	(*pb.PutRequest)(nil),                 // 47: gridiron.v1.PutRequest
+	(*pb.GetRequest)(nil),                 // 48: gridiron.v1.GetRequest
+	(*pb.ReadRequest)(nil),                // 49: gridiron.v1.ReadRequest
+	(*pb.SubmitResponse)(nil),             // 50: gridiron.v1.SubmitResponse
+	(*pb.WatchResponse)(nil),              // 51: gridiron.v1.WatchResponse
+	(*pb.ControlResponse)(nil),            // 52: gridiron.v1.ControlResponse
+	(*pb.AlterResponse)(nil),              // 53: gridiron.v1.AlterResponse
+	(*pb.RetryResponse)(nil),              // 54: gridiron.v1.RetryResponse
+	(*pb.StatusResponse)(nil),             // 55: gridiron.v1.StatusResponse
+	(*pb.AccountingResponse)(nil),         // 56: gridiron.v1.AccountingResponse
+	(*pb.HistoryResponse)(nil),            // 57: gridiron.v1.HistoryResponse
+	(*pb.ReportResponse)(nil),             // 58: gridiron.v1.ReportResponse
+	(*pb.LogsResponse)(nil),               // 59: gridiron.v1.LogsResponse
+	(*pb.Inspection)(nil),                 // 60: gridiron.v1.Inspection
+	(*pb.BroadcastResponse)(nil),          // 61: gridiron.v1.BroadcastResponse
+	(*pb.GetConfigResponse)(nil),          // 62: gridiron.v1.GetConfigResponse
+	(*pb.ConfigureResponse)(nil),          // 63: gridiron.v1.ConfigureResponse
+	(*pb.ControlQueuesResponse)(nil),      // 64: gridiron.v1.ControlQueuesResponse
+	(*pb.ReserveResponse)(nil),            // 65: gridiron.v1.ReserveResponse
+	(*pb.CancelReservationsResponse)(nil), // 66: gridiron.v1.CancelReservationsResponse
+	(*pb.ImportResponse)(nil),             // 67: gridiron.v1.ImportResponse
+	(*pb.IssueTokenResponse)(nil),         // 68: gridiron.v1.IssueTokenResponse
+	(*pb.TokensResponse)(nil),             // 69: gridiron.v1.TokensResponse
+	(*pb.RevokeTokenResponse)(nil),        // 70: gridiron.v1.RevokeTokenResponse
+	(*pb.AuthorityResponse)(nil),          // 71: gridiron.v1.AuthorityResponse
+	(*pb.RotateResponse)(nil),             // 72: gridiron.v1.RotateResponse
+	(*pb.RevokeResponse)(nil),             // 73: gridiron.v1.RevokeResponse
+	(*pb.ServersResponse)(nil),            // 74: gridiron.v1.ServersResponse
+	(*pb.DismissResponse)(nil),            // 75: gridiron.v1.DismissResponse
+	(*pb.CopyPart)(nil),                   // 76: gridiron.v1.CopyPart
+	(*pb.AuditResponse)(nil),              // 77: gridiron.v1.AuditResponse
+	(*pb.JoinResponse)(nil),               // 78: gridiron.v1.JoinResponse
+	(*pb.SeekResponse)(nil),               // 79: gridiron.v1.SeekResponse
+	(*pb.Orders)(nil),                     // 80: gridiron.v1.Orders
+	(*pb.FetchResponse)(nil),              // 81: gridiron.v1.FetchResponse
+	(*pb.Contact)(nil),                    // 82: gridiron.v1.Contact
+	(*pb.RouteResponse)(nil),              // 83: gridiron.v1.RouteResponse
+	(*pb.User)(nil),                       // 84: gridiron.v1.User
+	(*pb.EnlistResponse)(nil),             // 85: gridiron.v1.EnlistResponse
+	(*pb.CheckInResponse)(nil),            // 86: gridiron.v1.CheckInResponse
+	(*pb.PrepareResponse)(nil),            // 87: gridiron.v1.PrepareResponse
+	(*pb.AttachResponse)(nil),             // 88: gridiron.v1.AttachResponse
+	(*pb.PingResponse)(nil),               // 89: gridiron.v1.PingResponse
+	(*pb.NotifyResponse)(nil),             // 90: gridiron.v1.NotifyResponse
+	(*pb.PutResponse)(nil),                // 91: gridiron.v1.PutResponse
+	(*pb.Piece)(nil),                      // 92: gridiron.v1.Piece
 }
 var file_gridiron_v1_services_proto_depIdxs = []int32{
 	2,  // 0: gridiron.v1.Cluster.Submit:input_type -> gridiron.v1.SubmitRequest
@@ -294,97 +300,101 @@ var file_gridiron_v1_services_proto_depIdxs = []int32{
 	6,  // 4: gridiron.v1.Cluster.Retry:input_type -> gridiron.v1.RetryRequest
 	7,  // 5: gridiron.v1.Cluster.Status:input_type -> gridiron.v1.StatusRequest
 	8,  // 6: gridiron.v1.Cluster.Accounting:input_type -> gridiron.v1.AccountingRequest
-	9,  // 7: gridiron.v1.Cluster.Logs:input_type -> gridiron.v1.LogsRequest
-	10, // 8: gridiron.v1.Cluster.Inspect:input_type -> gridiron.v1.InspectRequest
-	11, // 9: gridiron.v1.Cluster.Broadcast:input_type -> gridiron.v1.BroadcastRequest
-	12, // 10: gridiron.v1.Cluster.GetConfig:input_type -> gridiron.v1.GetConfigRequest
-	13, // 11: gridiron.v1.Cluster.Configure:input_type -> gridiron.v1.ConfigureRequest
-	14, // 12: gridiron.v1.Cluster.ControlQueues:input_type -> gridiron.v1.ControlQueuesRequest
-	15, // 13: gridiron.v1.Cluster.Reserve:input_type -> gridiron.v1.ReserveRequest
-	16, // 14: gridiron.v1.Cluster.CancelReservations:input_type -> gridiron.v1.CancelReservationsRequest
-	17, // 15: gridiron.v1.Cluster.Import:input_type -> gridiron.v1.ImportRequest
-	18, // 16: gridiron.v1.Cluster.IssueToken:input_type -> gridiron.v1.IssueTokenRequest
-	19, // 17: gridiron.v1.Cluster.Tokens:input_type -> gridiron.v1.TokensRequest
-	20, // 18: gridiron.v1.Cluster.RevokeToken:input_type -> gridiron.v1.RevokeTokenRequest
-	21, // 19: gridiron.v1.Cluster.Authority:input_type -> gridiron.v1.AuthorityRequest
-	22, // 20: gridiron.v1.Cluster.Rotate:input_type -> gridiron.v1.RotateRequest
-	23, // 21: gridiron.v1.Cluster.Revoke:input_type -> gridiron.v1.RevokeRequest
-	24, // 22: gridiron.v1.Cluster.Servers:input_type -> gridiron.v1.ServersRequest
-	25, // 23: gridiron.v1.Cluster.Dismiss:input_type -> gridiron.v1.DismissRequest
-	26, // 24: gridiron.v1.Cluster.Backup:input_type -> gridiron.v1.BackupRequest
-	27, // 25: gridiron.v1.Cluster.Audit:input_type -> gridiron.v1.AuditRequest
-	28, // 26: gridiron.v1.Nodes.Join:input_type -> gridiron.v1.JoinRequest
-	29, // 27: gridiron.v1.Nodes.Renew:input_type -> gridiron.v1.RenewRequest
-	30, // 28: gridiron.v1.Nodes.Seek:input_type -> gridiron.v1.SeekRequest
-	31, // 29: gridiron.v1.Nodes.Link:input_type -> gridiron.v1.Reports
-	32, // 30: gridiron.v1.Nodes.Fetch:input_type -> gridiron.v1.FetchRequest
-	33, // 31: gridiron.v1.Nodes.Locate:input_type -> gridiron.v1.LocateRequest
-	34, // 32: gridiron.v1.Nodes.Route:input_type -> gridiron.v1.RouteRequest
-	35, // 33: gridiron.v1.Nodes.Permit:input_type -> gridiron.v1.PermitRequest
-	36, // 34: gridiron.v1.Peers.Enlist:input_type -> gridiron.v1.EnlistRequest
-	37, // 35: gridiron.v1.Peers.CheckIn:input_type -> gridiron.v1.CheckInRequest
-	38, // 36: gridiron.v1.Peers.Copy:input_type -> gridiron.v1.CopyRequest
-	39, // 37: gridiron.v1.Peers.Prepare:input_type -> gridiron.v1.PrepareRequest
-	40, // 38: gridiron.v1.Peers.Tunnel:input_type -> gridiron.v1.TunnelData
-	41, // 39: gridiron.v1.Remote.Attach:input_type -> gridiron.v1.AttachRequest
-	42, // 40: gridiron.v1.Pings.Ping:input_type -> gridiron.v1.PingRequest
-	43, // 41: gridiron.v1.Notifications.Notify:input_type -> gridiron.v1.NotifyRequest
-	44, // 42: gridiron.v1.Inspector.Examine:input_type -> gridiron.v1.ExamineRequest
-	11, // 43: gridiron.v1.Inspector.Receive:input_type -> gridiron.v1.BroadcastRequest
-	45, // 44: gridiron.v1.FileTransfer.Put:input_type -> gridiron.v1.PutRequest
-	46, // 45: gridiron.v1.FileTransfer.Get:input_type -> gridiron.v1.GetRequest
-	47, // 46: gridiron.v1.FileTransfer.Read:input_type -> gridiron.v1.ReadRequest
-	0,  // 47: gridiron.v1.Logins.Occupies:input_type -> gridiron.v1.OccupiesRequest
-	48, // 48: gridiron.v1.Cluster.Submit:output_type -> gridiron.v1.SubmitResponse
-	49, // 49: gridiron.v1.Cluster.Watch:output_type -> gridiron.v1.WatchResponse
-	50, // 50: gridiron.v1.Cluster.Control:output_type -> gridiron.v1.ControlResponse
-	51, // 51: gridiron.v1.Cluster.Alter:output_type -> gridiron.v1.AlterResponse
-	52, // 52: gridiron.v1.Cluster.Retry:output_type -> gridiron.v1.RetryResponse
-	53, // 53: gridiron.v1.Cluster.Status:output_type -> gridiron.v1.StatusResponse
-	54, // 54: gridiron.v1.Cluster.Accounting:output_type -> gridiron.v1.AccountingResponse
-	55, // 55: gridiron.v1.Cluster.Logs:output_type -> gridiron.v1.LogsResponse
-	56, // 56: gridiron.v1.Cluster.Inspect:output_type -> gridiron.v1.Inspection
-	57, // 57: gridiron.v1.Cluster.Broadcast:output_type -> gridiron.v1.BroadcastResponse
-	58, // 58: gridiron.v1.Cluster.GetConfig:output_type -> gridiron.v1.GetConfigResponse
-	59, // 59: gridiron.v1.Cluster.Configure:output_type -> gridiron.v1.ConfigureResponse
-	60, // 60: gridiron.v1.Cluster.ControlQueues:output_type -> gridiron.v1.ControlQueuesResponse
-	61, // 61: gridiron.v1.Cluster.Reserve:output_type -> gridiron.v1.ReserveResponse
-	62, // 62: gridiron.v1.Cluster.CancelReservations:output_type -> gridiron.v1.CancelReservationsResponse
-	63, // 63: gridiron.v1.Cluster.Import:output_type -> gridiron.v1.ImportResponse
-	64, // 64: gridiron.v1.Cluster.IssueToken:output_type -> gridiron.v1.IssueTokenResponse
-	65, // 65: gridiron.v1.Cluster.Tokens:output_type -> gridiron.v1.TokensResponse
-	66, // 66: gridiron.v1.Cluster.RevokeToken:output_type -> gridiron.v1.RevokeTokenResponse
-	67, // 67: gridiron.v1.Cluster.Authority:output_type -> gridiron.v1.AuthorityResponse
-	68, // 68: gridiron.v1.Cluster.Rotate:output_type -> gridiron.v1.RotateResponse
-	69, // 69: gridiron.v1.Cluster.Revoke:output_type -> gridiron.v1.RevokeResponse
-	70, // 70: gridiron.v1.Cluster.Servers:output_type -> gridiron.v1.ServersResponse
-	71, // 71: gridiron.v1.Cluster.Dismiss:output_type -> gridiron.v1.DismissResponse
-	72, // 72: gridiron.v1.Cluster.Backup:output_type -> gridiron.v1.CopyPart
-	73, // 73: gridiron.v1.Cluster.Audit:output_type -> gridiron.v1.AuditResponse
-	74, // 74: gridiron.v1.Nodes.Join:output_type -> gridiron.v1.JoinResponse
-	74, // 75: gridiron.v1.Nodes.Renew:output_type -> gridiron.v1.JoinResponse
-	75, // 76: gridiron.v1.Nodes.Seek:output_type -> gridiron.v1.SeekResponse
-	76, // 77: gridiron.v1.Nodes.Link:output_type -> gridiron.v1.Orders
-	77, // 78: gridiron.v1.Nodes.Fetch:output_type -> gridiron.v1.FetchResponse
-	78, // 79: gridiron.v1.Nodes.Locate:output_type -> gridiron.v1.Contact
-	79, // 80: gridiron.v1.Nodes.Route:output_type -> gridiron.v1.RouteResponse
-	80, // 81: gridiron.v1.Nodes.Permit:output_type -> gridiron.v1.User
-	81, // 82: gridiron.v1.Peers.Enlist:output_type -> gridiron.v1.EnlistResponse
-	82, // 83: gridiron.v1.Peers.CheckIn:output_type -> gridiron.v1.CheckInResponse
-	72, // 84: gridiron.v1.Peers.Copy:output_type -> gridiron.v1.CopyPart
-	83, // 85: gridiron.v1.Peers.Prepare:output_type -> gridiron.v1.PrepareResponse
-	40, // 86: gridiron.v1.Peers.Tunnel:output_type -> gridiron.v1.TunnelData
-	84, // 87: gridiron.v1.Remote.Attach:output_type -> gridiron.v1.AttachResponse
-	85, // 88: gridiron.v1.Pings.Ping:output_type -> gridiron.v1.PingResponse
-	86, // 89: gridiron.v1.Notifications.Notify:output_type -> gridiron.v1.NotifyResponse
-	56, // 90: gridiron.v1.Inspector.Examine:output_type -> gridiron.v1.Inspection
-	57, // 91: gridiron.v1.Inspector.Receive:output_type -> gridiron.v1.BroadcastResponse
-	87, // 92: gridiron.v1.FileTransfer.Put:output_type -> gridiron.v1.PutResponse
-	88, // 93: gridiron.v1.FileTransfer.Get:output_type -> gridiron.v1.Piece
-	88, // 94: gridiron.v1.FileTransfer.Read:output_type -> gridiron.v1.Piece
-	1,  // 95: gridiron.v1.Logins.Occupies:output_type -> gridiron.v1.OccupiesResponse
-	48, // [48:96] is the sub-list for method output_type
-	0,  // [0:48] is the sub-list for method input_type
+	9,  // 7: gridiron.v1.Cluster.History:input_type -> gridiron.v1.HistoryRequest
+	10, // 8: gridiron.v1.Cluster.Report:input_type -> gridiron.v1.ReportRequest
+	11, // 9: gridiron.v1.Cluster.Logs:input_type -> gridiron.v1.LogsRequest
+	12, // 10: gridiron.v1.Cluster.Inspect:input_type -> gridiron.v1.InspectRequest
+	13, // 11: gridiron.v1.Cluster.Broadcast:input_type -> gridiron.v1.BroadcastRequest
+	14, // 12: gridiron.v1.Cluster.GetConfig:input_type -> gridiron.v1.GetConfigRequest
+	15, // 13: gridiron.v1.Cluster.Configure:input_type -> gridiron.v1.ConfigureRequest
+	16, // 14: gridiron.v1.Cluster.ControlQueues:input_type -> gridiron.v1.ControlQueuesRequest
+	17, // 15: gridiron.v1.Cluster.Reserve:input_type -> gridiron.v1.ReserveRequest
+	18, // 16: gridiron.v1.Cluster.CancelReservations:input_type -> gridiron.v1.CancelReservationsRequest
+	19, // 17: gridiron.v1.Cluster.Import:input_type -> gridiron.v1.ImportRequest
+	20, // 18: gridiron.v1.Cluster.IssueToken:input_type -> gridiron.v1.IssueTokenRequest
+	21, // 19: gridiron.v1.Cluster.Tokens:input_type -> gridiron.v1.TokensRequest
+	22, // 20: gridiron.v1.Cluster.RevokeToken:input_type -> gridiron.v1.RevokeTokenRequest
+	23, // 21: gridiron.v1.Cluster.Authority:input_type -> gridiron.v1.AuthorityRequest
+	24, // 22: gridiron.v1.Cluster.Rotate:input_type -> gridiron.v1.RotateRequest
+	25, // 23: gridiron.v1.Cluster.Revoke:input_type -> gridiron.v1.RevokeRequest
+	26, // 24: gridiron.v1.Cluster.Servers:input_type -> gridiron.v1.ServersRequest
+	27, // 25: gridiron.v1.Cluster.Dismiss:input_type -> gridiron.v1.DismissRequest
+	28, // 26: gridiron.v1.Cluster.Backup:input_type -> gridiron.v1.BackupRequest
+	29, // 27: gridiron.v1.Cluster.Audit:input_type -> gridiron.v1.AuditRequest
+	30, // 28: gridiron.v1.Nodes.Join:input_type -> gridiron.v1.JoinRequest
+	31, // 29: gridiron.v1.Nodes.Renew:input_type -> gridiron.v1.RenewRequest
+	32, // 30: gridiron.v1.Nodes.Seek:input_type -> gridiron.v1.SeekRequest
+	33, // 31: gridiron.v1.Nodes.Link:input_type -> gridiron.v1.Reports
+	34, // 32: gridiron.v1.Nodes.Fetch:input_type -> gridiron.v1.FetchRequest
+	35, // 33: gridiron.v1.Nodes.Locate:input_type -> gridiron.v1.LocateRequest
+	36, // 34: gridiron.v1.Nodes.Route:input_type -> gridiron.v1.RouteRequest
+	37, // 35: gridiron.v1.Nodes.Permit:input_type -> gridiron.v1.PermitRequest
+	38, // 36: gridiron.v1.Peers.Enlist:input_type -> gridiron.v1.EnlistRequest
+	39, // 37: gridiron.v1.Peers.CheckIn:input_type -> gridiron.v1.CheckInRequest
+	40, // 38: gridiron.v1.Peers.Copy:input_type -> gridiron.v1.CopyRequest
+	41, // 39: gridiron.v1.Peers.Prepare:input_type -> gridiron.v1.PrepareRequest
+	42, // 40: gridiron.v1.Peers.Tunnel:input_type -> gridiron.v1.TunnelData
+	43, // 41: gridiron.v1.Remote.Attach:input_type -> gridiron.v1.AttachRequest
+	44, // 42: gridiron.v1.Pings.Ping:input_type -> gridiron.v1.PingRequest
+	45, // 43: gridiron.v1.Notifications.Notify:input_type -> gridiron.v1.NotifyRequest
+	46, // 44: gridiron.v1.Inspector.Examine:input_type -> gridiron.v1.ExamineRequest
+	13, // 45: gridiron.v1.Inspector.Receive:input_type -> gridiron.v1.BroadcastRequest
+	47, // 46: gridiron.v1.FileTransfer.Put:input_type -> gridiron.v1.PutRequest
+	48, // 47: gridiron.v1.FileTransfer.Get:input_type -> gridiron.v1.GetRequest
+	49, // 48: gridiron.v1.FileTransfer.Read:input_type -> gridiron.v1.ReadRequest
+	0,  // 49: gridiron.v1.Logins.Occupies:input_type -> gridiron.v1.OccupiesRequest
+	50, // 50: gridiron.v1.Cluster.Submit:output_type -> gridiron.v1.SubmitResponse
+	51, // 51: gridiron.v1.Cluster.Watch:output_type -> gridiron.v1.WatchResponse
+	52, // 52: gridiron.v1.Cluster.Control:output_type -> gridiron.v1.ControlResponse
+	53, // 53: gridiron.v1.Cluster.Alter:output_type -> gridiron.v1.AlterResponse
+	54, // 54: gridiron.v1.Cluster.Retry:output_type -> gridiron.v1.RetryResponse
+	55, // 55: gridiron.v1.Cluster.Status:output_type -> gridiron.v1.StatusResponse
+	56, // 56: gridiron.v1.Cluster.Accounting:output_type -> gridiron.v1.AccountingResponse
+	57, // 57: gridiron.v1.Cluster.History:output_type -> gridiron.v1.HistoryResponse
+	58, // 58: gridiron.v1.Cluster.Report:output_type -> gridiron.v1.ReportResponse
+	59, // 59: gridiron.v1.Cluster.Logs:output_type -> gridiron.v1.LogsResponse
+	60, // 60: gridiron.v1.Cluster.Inspect:output_type -> gridiron.v1.Inspection
+	61, // 61: gridiron.v1.Cluster.Broadcast:output_type -> gridiron.v1.BroadcastResponse
+	62, // 62: gridiron.v1.Cluster.GetConfig:output_type -> gridiron.v1.GetConfigResponse
+	63, // 63: gridiron.v1.Cluster.Configure:output_type -> gridiron.v1.ConfigureResponse
+	64, // 64: gridiron.v1.Cluster.ControlQueues:output_type -> gridiron.v1.ControlQueuesResponse
+	65, // 65: gridiron.v1.Cluster.Reserve:output_type -> gridiron.v1.ReserveResponse
+	66, // 66: gridiron.v1.Cluster.CancelReservations:output_type -> gridiron.v1.CancelReservationsResponse
+	67, // 67: gridiron.v1.Cluster.Import:output_type -> gridiron.v1.ImportResponse
+	68, // 68: gridiron.v1.Cluster.IssueToken:output_type -> gridiron.v1.IssueTokenResponse
+	69, // 69: gridiron.v1.Cluster.Tokens:output_type -> gridiron.v1.TokensResponse
+	70, // 70: gridiron.v1.Cluster.RevokeToken:output_type -> gridiron.v1.RevokeTokenResponse
+	71, // 71: gridiron.v1.Cluster.Authority:output_type -> gridiron.v1.AuthorityResponse
+	72, // 72: gridiron.v1.Cluster.Rotate:output_type -> gridiron.v1.RotateResponse
+	73, // 73: gridiron.v1.Cluster.Revoke:output_type -> gridiron.v1.RevokeResponse
+	74, // 74: gridiron.v1.Cluster.Servers:output_type -> gridiron.v1.ServersResponse
+	75, // 75: gridiron.v1.Cluster.Dismiss:output_type -> gridiron.v1.DismissResponse
+	76, // 76: gridiron.v1.Cluster.Backup:output_type -> gridiron.v1.CopyPart
+	77, // 77: gridiron.v1.Cluster.Audit:output_type -> gridiron.v1.AuditResponse
+	78, // 78: gridiron.v1.Nodes.Join:output_type -> gridiron.v1.JoinResponse
+	78, // 79: gridiron.v1.Nodes.Renew:output_type -> gridiron.v1.JoinResponse
+	79, // 80: gridiron.v1.Nodes.Seek:output_type -> gridiron.v1.SeekResponse
+	80, // 81: gridiron.v1.Nodes.Link:output_type -> gridiron.v1.Orders
+	81, // 82: gridiron.v1.Nodes.Fetch:output_type -> gridiron.v1.FetchResponse
+	82, // 83: gridiron.v1.Nodes.Locate:output_type -> gridiron.v1.Contact
+	83, // 84: gridiron.v1.Nodes.Route:output_type -> gridiron.v1.RouteResponse
+	84, // 85: gridiron.v1.Nodes.Permit:output_type -> gridiron.v1.User
+	85, // 86: gridiron.v1.Peers.Enlist:output_type -> gridiron.v1.EnlistResponse
+	86, // 87: gridiron.v1.Peers.CheckIn:output_type -> gridiron.v1.CheckInResponse
+	76, // 88: gridiron.v1.Peers.Copy:output_type -> gridiron.v1.CopyPart
+	87, // 89: gridiron.v1.Peers.Prepare:output_type -> gridiron.v1.PrepareResponse
+	42, // 90: gridiron.v1.Peers.Tunnel:output_type -> gridiron.v1.TunnelData
+	88, // 91: gridiron.v1.Remote.Attach:output_type -> gridiron.v1.AttachResponse
+	89, // 92: gridiron.v1.Pings.Ping:output_type -> gridiron.v1.PingResponse
+	90, // 93: gridiron.v1.Notifications.Notify:output_type -> gridiron.v1.NotifyResponse
+	60, // 94: gridiron.v1.Inspector.Examine:output_type -> gridiron.v1.Inspection
+	61, // 95: gridiron.v1.Inspector.Receive:output_type -> gridiron.v1.BroadcastResponse
+	91, // 96: gridiron.v1.FileTransfer.Put:output_type -> gridiron.v1.PutResponse
+	92, // 97: gridiron.v1.FileTransfer.Get:output_type -> gridiron.v1.Piece
+	92, // 98: gridiron.v1.FileTransfer.Read:output_type -> gridiron.v1.Piece
+	1,  // 99: gridiron.v1.Logins.Occupies:output_type -> gridiron.v1.OccupiesResponse
+	50, // [50:100] is the sub-list for method output_type
+	0,  // [0:50] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name

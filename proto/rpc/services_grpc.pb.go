@@ -30,6 +30,8 @@ const (
 	Cluster_Retry_FullMethodName              = "/gridiron.v1.Cluster/Retry"
 	Cluster_Status_FullMethodName             = "/gridiron.v1.Cluster/Status"
 	Cluster_Accounting_FullMethodName         = "/gridiron.v1.Cluster/Accounting"
+	Cluster_History_FullMethodName            = "/gridiron.v1.Cluster/History"
+	Cluster_Report_FullMethodName             = "/gridiron.v1.Cluster/Report"
 	Cluster_Logs_FullMethodName               = "/gridiron.v1.Cluster/Logs"
 	Cluster_Inspect_FullMethodName            = "/gridiron.v1.Cluster/Inspect"
 	Cluster_Broadcast_FullMethodName          = "/gridiron.v1.Cluster/Broadcast"
@@ -64,6 +66,8 @@ type ClusterClient interface {
 	// The answer comes in pages. Each job is as it stood at one moment, but in a listing of over a thousand jobs that is not the same moment for all.
 	Status(ctx context.Context, in *pb.StatusRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.StatusResponse], error)
 	Accounting(ctx context.Context, in *pb.AccountingRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.AccountingResponse], error)
+	History(ctx context.Context, in *pb.HistoryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.HistoryResponse], error)
+	Report(ctx context.Context, in *pb.ReportRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.ReportResponse], error)
 	// Reads one output stream of one task, from wherever it lies now.
 	Logs(ctx context.Context, in *pb.LogsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.LogsResponse], error)
 	// Gives one message for each host of each run, as the hosts answer.
@@ -195,9 +199,47 @@ func (c *clusterClient) Accounting(ctx context.Context, in *pb.AccountingRequest
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Cluster_AccountingClient = grpc.ServerStreamingClient[pb.AccountingResponse]
 
+func (c *clusterClient) History(ctx context.Context, in *pb.HistoryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.HistoryResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[3], Cluster_History_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[pb.HistoryRequest, pb.HistoryResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Cluster_HistoryClient = grpc.ServerStreamingClient[pb.HistoryResponse]
+
+func (c *clusterClient) Report(ctx context.Context, in *pb.ReportRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.ReportResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[4], Cluster_Report_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[pb.ReportRequest, pb.ReportResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Cluster_ReportClient = grpc.ServerStreamingClient[pb.ReportResponse]
+
 func (c *clusterClient) Logs(ctx context.Context, in *pb.LogsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.LogsResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[3], Cluster_Logs_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[5], Cluster_Logs_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -216,7 +258,7 @@ type Cluster_LogsClient = grpc.ServerStreamingClient[pb.LogsResponse]
 
 func (c *clusterClient) Inspect(ctx context.Context, in *pb.InspectRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.Inspection], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[4], Cluster_Inspect_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[6], Cluster_Inspect_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -235,7 +277,7 @@ type Cluster_InspectClient = grpc.ServerStreamingClient[pb.Inspection]
 
 func (c *clusterClient) Broadcast(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[pb.BroadcastRequest, pb.BroadcastResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[5], Cluster_Broadcast_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[7], Cluster_Broadcast_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -298,7 +340,7 @@ func (c *clusterClient) CancelReservations(ctx context.Context, in *pb.CancelRes
 
 func (c *clusterClient) Import(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[pb.ImportRequest, pb.ImportResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[6], Cluster_Import_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[8], Cluster_Import_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -391,7 +433,7 @@ func (c *clusterClient) Dismiss(ctx context.Context, in *pb.DismissRequest, opts
 
 func (c *clusterClient) Backup(ctx context.Context, in *pb.BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.CopyPart], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[7], Cluster_Backup_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[9], Cluster_Backup_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -410,7 +452,7 @@ type Cluster_BackupClient = grpc.ServerStreamingClient[pb.CopyPart]
 
 func (c *clusterClient) Audit(ctx context.Context, in *pb.AuditRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.AuditResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[8], Cluster_Audit_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Cluster_ServiceDesc.Streams[10], Cluster_Audit_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -440,6 +482,8 @@ type ClusterServer interface {
 	// The answer comes in pages. Each job is as it stood at one moment, but in a listing of over a thousand jobs that is not the same moment for all.
 	Status(*pb.StatusRequest, grpc.ServerStreamingServer[pb.StatusResponse]) error
 	Accounting(*pb.AccountingRequest, grpc.ServerStreamingServer[pb.AccountingResponse]) error
+	History(*pb.HistoryRequest, grpc.ServerStreamingServer[pb.HistoryResponse]) error
+	Report(*pb.ReportRequest, grpc.ServerStreamingServer[pb.ReportResponse]) error
 	// Reads one output stream of one task, from wherever it lies now.
 	Logs(*pb.LogsRequest, grpc.ServerStreamingServer[pb.LogsResponse]) error
 	// Gives one message for each host of each run, as the hosts answer.
@@ -494,6 +538,12 @@ func (UnimplementedClusterServer) Status(*pb.StatusRequest, grpc.ServerStreaming
 }
 func (UnimplementedClusterServer) Accounting(*pb.AccountingRequest, grpc.ServerStreamingServer[pb.AccountingResponse]) error {
 	return status.Error(codes.Unimplemented, "method Accounting not implemented")
+}
+func (UnimplementedClusterServer) History(*pb.HistoryRequest, grpc.ServerStreamingServer[pb.HistoryResponse]) error {
+	return status.Error(codes.Unimplemented, "method History not implemented")
+}
+func (UnimplementedClusterServer) Report(*pb.ReportRequest, grpc.ServerStreamingServer[pb.ReportResponse]) error {
+	return status.Error(codes.Unimplemented, "method Report not implemented")
 }
 func (UnimplementedClusterServer) Logs(*pb.LogsRequest, grpc.ServerStreamingServer[pb.LogsResponse]) error {
 	return status.Error(codes.Unimplemented, "method Logs not implemented")
@@ -677,6 +727,28 @@ func _Cluster_Accounting_Handler(srv interface{}, stream grpc.ServerStream) erro
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Cluster_AccountingServer = grpc.ServerStreamingServer[pb.AccountingResponse]
+
+func _Cluster_History_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(pb.HistoryRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ClusterServer).History(m, &grpc.GenericServerStream[pb.HistoryRequest, pb.HistoryResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Cluster_HistoryServer = grpc.ServerStreamingServer[pb.HistoryResponse]
+
+func _Cluster_Report_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(pb.ReportRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ClusterServer).Report(m, &grpc.GenericServerStream[pb.ReportRequest, pb.ReportResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Cluster_ReportServer = grpc.ServerStreamingServer[pb.ReportResponse]
 
 func _Cluster_Logs_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(pb.LogsRequest)
@@ -1060,6 +1132,16 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Accounting",
 			Handler:       _Cluster_Accounting_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "History",
+			Handler:       _Cluster_History_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Report",
+			Handler:       _Cluster_Report_Handler,
 			ServerStreams: true,
 		},
 		{

@@ -100,6 +100,20 @@ func (h *history) candidates(request *pb.AccountingRequest, backward bool) iter.
 	}
 }
 
+// between yields every record after one sequence number and up to another.
+func (h *history) between(from, upTo uint64) iter.Seq2[*pb.AccountingRecord, error] {
+	return func(yield func(*pb.AccountingRecord, error) bool) {
+		indexed, tail := h.snapshot()
+		for record, err := range h.index.scan(from, min(upTo, indexed), false) {
+			if !yield(record, err) {
+				return
+			}
+		}
+		tail = after(tail, from)
+		each(tail[:len(tail)-len(after(tail, upTo))], false)(yield)
+	}
+}
+
 func each(records []*pb.AccountingRecord, backward bool) iter.Seq2[*pb.AccountingRecord, error] {
 	walk := slices.All(records)
 	if backward {

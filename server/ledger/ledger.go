@@ -86,6 +86,7 @@ func Open(dir string, stored Stored, log *slog.Logger) (*Ledger, error) {
 		l.SetPrivate(*stored.Private)
 	}
 	l.running.Go(l.run)
+	l.running.Go(l.keepSegments)
 	l.running.Go(func() {
 		if err := l.index.verify(l.stop); err != nil {
 			log.Error(unreadable(err).Error())

@@ -85,7 +85,10 @@ func (e *Events) Committed(records []*pb.Record, starts []summary.Start, account
 }
 
 // listings are the streams that end once they have answered. The others last as long as a job or a host.
-var listings = map[string]bool{rpc.Cluster_Status_FullMethodName: true, rpc.Cluster_Accounting_FullMethodName: true}
+var listings = map[string]bool{
+	rpc.Cluster_Status_FullMethodName: true, rpc.Cluster_Accounting_FullMethodName: true,
+	rpc.Cluster_History_FullMethodName: true, rpc.Cluster_Report_FullMethodName: true,
+}
 
 // Answered counts one call.
 func (e *Events) Answered(method string, began time.Time, err error) {

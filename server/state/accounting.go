@@ -52,10 +52,17 @@ func (s *State) Describe(run *Run) *pb.AccountingRecord {
 	if run.Asked != nil {
 		e.Asked = run.Asked.Resources
 	}
+	e.Restarted = run.Job.Restarted.Has(run.Task)
+	if earliest := s.EarliestStart(run.Job); earliest.After(run.Job.Submitted) {
+		e.EarliestStart = timestamppb.New(earliest)
+	}
 	if run.Job.SchedSpec.Parallelism != nil {
 		e.Allocation = run.Allocation
 	}
 	for _, devices := range run.Allocation.Devices {
+		if devices.Gpus != nil {
+			e.Allocation = run.Allocation
+		}
 		if devices.Host == e.Host {
 			e.BoundCores = accounting.Cores(devices)
 		}

@@ -156,6 +156,7 @@ func readEnd(job string, a *attributes, deleter string) (*pb.AccountingRecord, e
 		e.Verdict.Cause, e.Verdict.Requester, e.Verdict.Detail = pb.Cause_CAUSE_DELETED, deleter, "deleted by "+deleter
 	}
 	a.readHosts(e)
+	a.readGPUs(e)
 	a.readRequest(e)
 	a.readUsage(e)
 	if a.err != nil {
@@ -184,6 +185,23 @@ func (a *attributes) readHosts(e *pb.AccountingRecord) {
 	}
 	if len(shares) > 1 {
 		e.Allocation = &pb.Allocation{Shares: shares}
+	}
+}
+
+// readGPUs reads exec_gpus, such as node1-gpu/0+node1-gpu/1. It passes over a term of another form.
+func (a *attributes) readGPUs(e *pb.AccountingRecord) {
+	for term := range strings.SplitSeq(strings.ToLower(a.text("exec_gpus")), "+") {
+		host, digits, _ := strings.Cut(term, "-gpu/")
+		number, err := strconv.ParseUint(digits, 10, 16)
+		if err != nil || e.Host == "" {
+			continue
+		}
+		e.Allocation = jobattr.Allocation(e)
+		if devices := e.Allocation.Devices; devices == nil || devices[len(devices)-1].Host != host {
+			e.Allocation.Devices = append(devices, &pb.Devices{Host: host})
+		}
+		last := e.Allocation.Devices[len(e.Allocation.Devices)-1]
+		last.Gpus = append(last.Gpus, uint32(number))
 	}
 }
 

@@ -1,0 +1,62 @@
+package query
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"gridiron/policy/config"
+	"gridiron/policy/id"
+	"gridiron/proto/pb"
+	"gridiron/server/core"
+	"gridiron/server/state"
+)
+
+// This file makes a Survey a history.Live.
+
+// Config gives the configuration as it stands.
+func (s Survey) Config() (cluster *config.Cluster, err error) {
+	err = s(func(c *core.Core) { cluster = c.State.Config() })
+	return cluster, err
+}
+
+// Unfinished gives those of the jobs that have tasks which wait or run.
+func (s Survey) Unfinished(jobs []uint64) (map[uint64]bool, error) {
+	unfinished := map[uint64]bool{}
+	return unfinished, each(s, jobs, func(c *core.Core, job uint64) int {
+		unfinished[job] = c.State.Job(id.Job(job)) != nil
+		return 0
+	})
+}
+
+// Running describes each run as if it ended now. Any record that one of them gets has a sequence number above after.
+func (s Survey) Running() (runs []*pb.AccountingRecord, after uint64, err error) {
+	var hosts []string
+	if err := s(func(c *core.Core) { after, hosts = c.State.LastSequence, slices.Collect(maps.Keys(c.State.OnHost)) }); err != nil {
+		return nil, 0, err
+	}
+	seen := map[id.Run]bool{}
+	err = each(s, hosts, func(c *core.Core, host string) (work int) {
+		for _, run := range c.State.OnHost[host] {
+			work++
+			if !seen[run.ID] {
+				seen[run.ID], runs, work = true, append(runs, soFar(c, run)), work+describeWork
+			}
+		}
+		return work
+	})
+	return runs, after, err
+}
+
+// describeWork is what it costs to decode a run's job and to describe the run.
+const describeWork = 3
+
+func soFar(c *core.Core, run *state.Run) *pb.AccountingRecord {
+	record := c.State.Describe(run)
+	record.Ended = timestamppb.New(c.State.Now())
+	// What a host reports of a run includes its launches.
+	record.Usage, record.Launched = cmp.Or(c.Runs.Live(run).Usage(), record.Usage), nil
+	return record
+}
