@@ -17,7 +17,7 @@ HAS_CC := $(shell $(CC) -E -include pthread.h -x c /dev/null >/dev/null 2>&1 && 
   { [ $(origin CC) != default ] || [ $(ARCH) = lx-$$(go env GOHOSTARCH) ]; } && echo yes)
 LIBRARIES := $(if $(HAS_CC),$(BUILD)/libdrmaa.so.1.0 $(BUILD)/libtorque.so.2)
 
-.PHONY: build install install-manual package demo test test-packages test-units test-vm lint proto proto-baseline clean
+.PHONY: build install install-manual package demo test test-browser test-packages test-units test-vm lint proto proto-baseline clean
 
 # The tag leaves out packages that slow every start.
 GOBUILD := CGO_ENABLED=0 deploy/packaging/go-build -trimpath -tags grpcnotrace
@@ -89,6 +89,10 @@ demo:
 # The race detector needs a C compiler; without one the same tests run without it.
 test:
 	go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) -timeout 20m $(TESTFLAGS) ./...
+
+# Needs chromium, and root, to submit and to browse as other users.
+test-browser:
+	go test -tags browser -run Browser $(TESTFLAGS) ./deploy/e2e
 
 # Needs root. The packages are installed on the testbed's hosts only.
 test-packages: package

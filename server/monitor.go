@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"path/filepath"
 	"time"
@@ -11,8 +12,9 @@ import (
 	"gridiron/execd/host/passwd"
 	"gridiron/execd/host/web"
 	"gridiron/proto/grpcserver"
+	"gridiron/proto/pb"
+	"gridiron/proto/rpc"
 	"gridiron/proto/trust"
-	"gridiron/server/auth"
 	"gridiron/server/core"
 	"gridiron/server/engine"
 	"gridiron/server/ledger"
@@ -37,24 +39,33 @@ type monitor struct {
 	ledger     *ledger.Ledger
 	events     *metrics.Events
 	limits     *grpcserver.Limiter
+	pages      *page.Pages
 }
 
-// run returns once the server stops, or the HTTP port fails.
-func (m *monitor) run(health *grpcserver.Health) error {
+// newMonitor has pages even if the server has no HTTP port, since a follower may have one.
+func newMonitor(daemon context.Context, config Config, leadership *leadership, accounting *ledger.Ledger, events *metrics.Events) *monitor {
+	m := &monitor{
+		Config: config, daemon: daemon, leadership: leadership, servers: leadership.servers, ledger: accounting, events: events,
+		limits: grpcserver.NewLimiter("the server on "+config.Host, config.Log),
+	}
 	timeline, err := page.OpenTimeline(filepath.Join(m.StateDir, "timeline.json"))
 	if err != nil {
 		m.Log.Warn("cannot read timeline.json, so the status page's chart starts afresh", "error", err)
 	}
 	survey := query.Survey(m.survey)
-	snapshot := summary.Cached(survey.Snapshot)
+	m.pages = page.New(page.Sources{Survey: survey, Snapshot: summary.Cached(survey.Snapshot), Ledger: m.ledger, Timeline: timeline, Explain: m.Explain})
+	return m
+}
+
+// run returns once the server stops, or the HTTP port fails.
+func (m *monitor) run(health *grpcserver.Health) error {
+	snapshot := m.pages.Snapshot
 	mux := web.Metrics(append(m.events.Collectors(), m.limits.Refusals, metrics.Gauges(snapshot), metrics.ServerGauges(m.state))...)
 	mux.HandleFunc("GET /targets", func(w http.ResponseWriter, _ *http.Request) { metrics.Targets(w, snapshot) })
-	mux.Handle("GET /", page.New(page.Sources{
-		Head: m.Host, Survey: survey, Snapshot: snapshot, Accounting: m.ledger.Query, Timeline: timeline, Viewer: m.viewerOf,
-	}))
+	mux.Handle("GET /", page.Handler(m.Host, m.fetchPage))
 	group, ctx := errgroup.WithContext(m.daemon)
 	group.Go(func() error { return m.keepHealth(ctx, health) })
-	group.Go(func() error { return m.keepTimeline(ctx, timeline) })
+	group.Go(func() error { return m.keepTimeline(ctx, m.pages.Timeline) })
 	group.Go(func() error { return m.HTTP.Serve(ctx, m.Advertise, mux, m.Log) })
 	return group.Wait()
 }
@@ -108,23 +119,39 @@ func (m *monitor) keepTimeline(ctx context.Context, timeline *page.Timeline) err
 	return nil
 }
 
-// viewerOf says whose jobs the status page may show. A browser that does not belong to a known user of this host counts as nobody.
-func (m *monitor) viewerOf(r *http.Request) (viewer auth.Viewer, err error) {
-	err = m.survey(func(c *core.Core) { viewer = auth.Caller{}.Viewer(c.State) })
-	if err != nil || viewer.SeesAll() {
-		return viewer, err
+// pageTimeout is how long a follower waits for the leader's page.
+const pageTimeout = 10 * time.Second
+
+// fetchPage gets a page from the leader, which may be this server.
+func (m *monitor) fetchPage(r *http.Request, request *pb.PageRequest) (*pb.PageResponse, error) {
+	request.User = m.userOf(r)
+	leader, err := m.leadership.leader()
+	if err != nil {
+		return nil, err
+	} else if leader == nil {
+		return m.pages.Render(r.Context(), request, trust.Caller{User: request.User})
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
+	defer cancel()
+	response, err := rpc.NewPeersClient(leader).Page(ctx, request)
+	if err != nil {
+		m.Log.Debug("no page from the leader", "error", err)
+		return nil, errNoPage
+	}
+	return response, nil
+}
+
+var errNoPage = errors.New("the server that led a moment ago does not answer")
+
+// userOf gives the user of this host whose browser has made a request, or nil. That is costly to find, and matters only where jobs are private.
+func (m *monitor) userOf(r *http.Request) *pb.User {
+	if !m.ledger.Private() {
+		return nil
 	}
 	uid, local := web.LocalUser(r)
 	if !local {
-		return viewer, nil
+		return nil
 	}
-	user, err := passwd.Caller(r.Context(), uid)
-	if err != nil {
-		return viewer, nil //nolint:nilerr // the totals can be shown without a name
-	}
-	err = m.survey(func(c *core.Core) {
-		caller, _ := auth.Authorize(c.State, trust.Caller{User: user}) // only a caller on another host can be refused
-		viewer = caller.Viewer(c.State)
-	})
-	return viewer, err
+	user, _ := passwd.Caller(r.Context(), uid) // the totals can be shown without a name
+	return user
 }

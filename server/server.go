@@ -31,6 +31,7 @@ import (
 	"gridiron/server/engine"
 	"gridiron/server/mail"
 	"gridiron/server/metrics"
+	"gridiron/server/page"
 	"gridiron/server/quorum"
 	"gridiron/server/statedir"
 	"gridiron/server/storage"
@@ -45,7 +46,9 @@ type Config struct {
 	Listen, Advertise string
 	// HTTP serves the status page and the metrics, unless it is nil.
 	HTTP *web.Port
-	Log  *slog.Logger
+	// Explain gives the status page its answers about a job.
+	Explain page.Explainer
+	Log     *slog.Logger
 }
 
 // Run serves until ctx ends. Jobs go on without the server.
@@ -157,11 +160,11 @@ func assemble(ctx context.Context, config Config, disk *storage.Storage, keyring
 		verifier: verifier, dialect: dialect, mail: mail.NewSender(log), events: events, log: log,
 	}
 	l.engine = &engine.Engine{Head: head, Store: filepath.Join(config.StateDir, storage.StoreFile), Released: l.released}
+	monitor := newMonitor(ctx, config, leadership, disk.Ledger, events)
 	return &parts{
-		loop: l, local: local,
-		monitor: &monitor{config, ctx, leadership, servers, disk.Ledger, events, grpcserver.NewLimiter("the server on "+config.Host, log)},
-		nodes:   nodesService{daemon: ctx, leadership: leadership, keyring: keyring, store: disk.Store, links: new(sync.Map), log: log},
-		peers:   peersService{leadership: leadership, servers: servers, keys: keys, dialect: dialect},
+		loop: l, local: local, monitor: monitor,
+		nodes: nodesService{daemon: ctx, leadership: leadership, keyring: keyring, store: disk.Store, links: new(sync.Map), log: log},
+		peers: peersService{leadership: leadership, servers: servers, keys: keys, dialect: dialect, pages: monitor.pages},
 		cluster: clusterService{
 			submitService:  submit,
 			commandService: commandService{users},

@@ -18,6 +18,7 @@ import (
 	"gridiron/server/authority"
 	"gridiron/server/core"
 	"gridiron/server/engine"
+	"gridiron/server/page"
 	"gridiron/server/quorum"
 )
 
@@ -141,6 +142,7 @@ type peersService struct {
 	servers    *membership
 	keys       *keys
 	dialect    *dialectFile
+	pages      *page.Pages
 }
 
 func identifyServer(ctx context.Context) (host string, err error) {
@@ -225,4 +227,12 @@ func (s peersService) Prepare(ctx context.Context, request *pb.PrepareRequest) (
 		return nil, err
 	}
 	return &pb.PrepareResponse{}, s.keys.Prepare(request.Authority)
+}
+
+func (s peersService) Page(ctx context.Context, request *pb.PageRequest) (*pb.PageResponse, error) {
+	host, err := identifyServer(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.pages.Render(ctx, request, trust.Caller{User: request.User, Host: host, Server: true})
 }

@@ -193,6 +193,7 @@ var serverRows = []row{
 		}},
 	{method: rpc.Peers_CheckIn_FullMethodName, at: serverPort, may: servers, then: "speaks protocol 0", request: just(&pb.CheckInRequest{})},
 	{method: rpc.Peers_Copy_FullMethodName, at: serverPort, may: servers, request: just(&pb.CopyRequest{})},
+	{method: rpc.Peers_Page_FullMethodName, at: serverPort, may: servers, request: just(&pb.PageRequest{})},
 	{method: rpc.Peers_Prepare_FullMethodName, at: serverPort, may: servers, then: "not in a format", request: just(&pb.PrepareRequest{})},
 	{method: rpc.Peers_Tunnel_FullMethodName, at: serverPort, may: servers, then: "is alone", request: just(&pb.TunnelData{})},
 }

@@ -22,6 +22,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"gridiron/client"
+	"gridiron/deploy/jobcmd"
 	"gridiron/execd"
 	"gridiron/execd/host/hostfs"
 	"gridiron/execd/host/web"
@@ -68,7 +69,8 @@ func Run(ctx context.Context, config Config, use func(ctx context.Context, socke
 	defer context.AfterFunc(daemonsCtx, cancel)()
 	daemons.Go(func() error {
 		return server.Run(daemonsCtx, server.Config{
-			Host: config.Host, StateDir: filepath.Join(config.Dir, "server"), RuntimeDir: config.Dir, Listen: Loopback, HTTP: config.HTTP, Log: config.Log,
+			Host: config.Host, StateDir: filepath.Join(config.Dir, "server"), RuntimeDir: config.Dir, Listen: Loopback,
+			HTTP: config.HTTP, Explain: jobcmd.WhyForPage, Log: config.Log,
 		})
 	})
 	err := startNodes(ctx, config, socket, func(node execd.Config) { daemons.Go(func() error { return execd.Run(daemonsCtx, node) }) })

@@ -83,7 +83,7 @@ func (x ServerStatus_Role) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ServerStatus_Role.Descriptor instead.
 func (ServerStatus_Role) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_peers_proto_rawDescGZIP(), []int{10, 0}
+	return file_gridiron_v1_peers_proto_rawDescGZIP(), []int{12, 0}
 }
 
 type EnlistRequest struct {
@@ -449,6 +449,129 @@ func (x *TunnelData) GetData() []byte {
 	return nil
 }
 
+type PageRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The path and the query of the URL. The path is decoded, and the query is not.
+	Path  []byte `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Query []byte `protobuf:"bytes,2,opt,name=query,proto3" json:"query,omitempty"`
+	// Who owns the browser, if that is a user of the follower's host.
+	User          *User `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PageRequest) Reset() {
+	*x = PageRequest{}
+	mi := &file_gridiron_v1_peers_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PageRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PageRequest) ProtoMessage() {}
+
+func (x *PageRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_peers_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PageRequest.ProtoReflect.Descriptor instead.
+func (*PageRequest) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_peers_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *PageRequest) GetPath() []byte {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *PageRequest) GetQuery() []byte {
+	if x != nil {
+		return x.Query
+	}
+	return nil
+}
+
+func (x *PageRequest) GetUser() *User {
+	if x != nil {
+		return x.User
+	}
+	return nil
+}
+
+type PageResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// These two are as in HTTP.
+	Status        uint32 `protobuf:"varint,1,opt,name=status,proto3" json:"status,omitempty"`
+	Location      string `protobuf:"bytes,2,opt,name=location,proto3" json:"location,omitempty"`
+	Html          []byte `protobuf:"bytes,3,opt,name=html,proto3" json:"html,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PageResponse) Reset() {
+	*x = PageResponse{}
+	mi := &file_gridiron_v1_peers_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PageResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PageResponse) ProtoMessage() {}
+
+func (x *PageResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_peers_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PageResponse.ProtoReflect.Descriptor instead.
+func (*PageResponse) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_peers_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *PageResponse) GetStatus() uint32 {
+	if x != nil {
+		return x.Status
+	}
+	return 0
+}
+
+func (x *PageResponse) GetLocation() string {
+	if x != nil {
+		return x.Location
+	}
+	return ""
+}
+
+func (x *PageResponse) GetHtml() []byte {
+	if x != nil {
+		return x.Html
+	}
+	return nil
+}
+
 type SeekRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -457,7 +580,7 @@ type SeekRequest struct {
 
 func (x *SeekRequest) Reset() {
 	*x = SeekRequest{}
-	mi := &file_gridiron_v1_peers_proto_msgTypes[6]
+	mi := &file_gridiron_v1_peers_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -469,7 +592,7 @@ func (x *SeekRequest) String() string {
 func (*SeekRequest) ProtoMessage() {}
 
 func (x *SeekRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_peers_proto_msgTypes[6]
+	mi := &file_gridiron_v1_peers_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -482,7 +605,7 @@ func (x *SeekRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SeekRequest.ProtoReflect.Descriptor instead.
 func (*SeekRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_peers_proto_rawDescGZIP(), []int{6}
+	return file_gridiron_v1_peers_proto_rawDescGZIP(), []int{8}
 }
 
 type SeekResponse struct {
@@ -493,7 +616,7 @@ type SeekResponse struct {
 
 func (x *SeekResponse) Reset() {
 	*x = SeekResponse{}
-	mi := &file_gridiron_v1_peers_proto_msgTypes[7]
+	mi := &file_gridiron_v1_peers_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -505,7 +628,7 @@ func (x *SeekResponse) String() string {
 func (*SeekResponse) ProtoMessage() {}
 
 func (x *SeekResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_peers_proto_msgTypes[7]
+	mi := &file_gridiron_v1_peers_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -518,7 +641,7 @@ func (x *SeekResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SeekResponse.ProtoReflect.Descriptor instead.
 func (*SeekResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_peers_proto_rawDescGZIP(), []int{7}
+	return file_gridiron_v1_peers_proto_rawDescGZIP(), []int{9}
 }
 
 type ServersRequest struct {
@@ -529,7 +652,7 @@ type ServersRequest struct {
 
 func (x *ServersRequest) Reset() {
 	*x = ServersRequest{}
-	mi := &file_gridiron_v1_peers_proto_msgTypes[8]
+	mi := &file_gridiron_v1_peers_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -541,7 +664,7 @@ func (x *ServersRequest) String() string {
 func (*ServersRequest) ProtoMessage() {}
 
 func (x *ServersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_peers_proto_msgTypes[8]
+	mi := &file_gridiron_v1_peers_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -554,7 +677,7 @@ func (x *ServersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServersRequest.ProtoReflect.Descriptor instead.
 func (*ServersRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_peers_proto_rawDescGZIP(), []int{8}
+	return file_gridiron_v1_peers_proto_rawDescGZIP(), []int{10}
 }
 
 type ServersResponse struct {
@@ -566,7 +689,7 @@ type ServersResponse struct {
 
 func (x *ServersResponse) Reset() {
 	*x = ServersResponse{}
-	mi := &file_gridiron_v1_peers_proto_msgTypes[9]
+	mi := &file_gridiron_v1_peers_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -578,7 +701,7 @@ func (x *ServersResponse) String() string {
 func (*ServersResponse) ProtoMessage() {}
 
 func (x *ServersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_peers_proto_msgTypes[9]
+	mi := &file_gridiron_v1_peers_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -591,7 +714,7 @@ func (x *ServersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServersResponse.ProtoReflect.Descriptor instead.
 func (*ServersResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_peers_proto_rawDescGZIP(), []int{9}
+	return file_gridiron_v1_peers_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ServersResponse) GetServers() []*ServerStatus {
@@ -620,7 +743,7 @@ type ServerStatus struct {
 
 func (x *ServerStatus) Reset() {
 	*x = ServerStatus{}
-	mi := &file_gridiron_v1_peers_proto_msgTypes[10]
+	mi := &file_gridiron_v1_peers_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -632,7 +755,7 @@ func (x *ServerStatus) String() string {
 func (*ServerStatus) ProtoMessage() {}
 
 func (x *ServerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_peers_proto_msgTypes[10]
+	mi := &file_gridiron_v1_peers_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -645,7 +768,7 @@ func (x *ServerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServerStatus.ProtoReflect.Descriptor instead.
 func (*ServerStatus) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_peers_proto_rawDescGZIP(), []int{10}
+	return file_gridiron_v1_peers_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ServerStatus) GetHost() string {
@@ -713,7 +836,7 @@ type DismissRequest struct {
 
 func (x *DismissRequest) Reset() {
 	*x = DismissRequest{}
-	mi := &file_gridiron_v1_peers_proto_msgTypes[11]
+	mi := &file_gridiron_v1_peers_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -725,7 +848,7 @@ func (x *DismissRequest) String() string {
 func (*DismissRequest) ProtoMessage() {}
 
 func (x *DismissRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_peers_proto_msgTypes[11]
+	mi := &file_gridiron_v1_peers_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -738,7 +861,7 @@ func (x *DismissRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DismissRequest.ProtoReflect.Descriptor instead.
 func (*DismissRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_peers_proto_rawDescGZIP(), []int{11}
+	return file_gridiron_v1_peers_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DismissRequest) GetHost() string {
@@ -756,7 +879,7 @@ type DismissResponse struct {
 
 func (x *DismissResponse) Reset() {
 	*x = DismissResponse{}
-	mi := &file_gridiron_v1_peers_proto_msgTypes[12]
+	mi := &file_gridiron_v1_peers_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -768,7 +891,7 @@ func (x *DismissResponse) String() string {
 func (*DismissResponse) ProtoMessage() {}
 
 func (x *DismissResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_peers_proto_msgTypes[12]
+	mi := &file_gridiron_v1_peers_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -781,14 +904,14 @@ func (x *DismissResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DismissResponse.ProtoReflect.Descriptor instead.
 func (*DismissResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_peers_proto_rawDescGZIP(), []int{12}
+	return file_gridiron_v1_peers_proto_rawDescGZIP(), []int{14}
 }
 
 var File_gridiron_v1_peers_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_peers_proto_rawDesc = "" +
 	"\n" +
-	"\x17gridiron/v1/peers.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"v\n" +
+	"\x17gridiron/v1/peers.proto\x12\vgridiron.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\"v\n" +
 	"\rEnlistRequest\x12\x16\n" +
 	"\x06secret\x18\x01 \x01(\fR\x06secret\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x1a\n" +
@@ -813,7 +936,15 @@ const file_gridiron_v1_peers_proto_rawDesc = "" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\" \n" +
 	"\n" +
 	"TunnelData\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\"\r\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"^\n" +
+	"\vPageRequest\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\fR\x04path\x12\x14\n" +
+	"\x05query\x18\x02 \x01(\fR\x05query\x12%\n" +
+	"\x04user\x18\x03 \x01(\v2\x11.gridiron.v1.UserR\x04user\"V\n" +
+	"\fPageResponse\x12\x16\n" +
+	"\x06status\x18\x01 \x01(\rR\x06status\x12\x1a\n" +
+	"\blocation\x18\x02 \x01(\tR\blocation\x12\x12\n" +
+	"\x04html\x18\x03 \x01(\fR\x04html\"\r\n" +
 	"\vSeekRequest\"\x0e\n" +
 	"\fSeekResponse\"\x10\n" +
 	"\x0eServersRequest\"F\n" +
@@ -850,7 +981,7 @@ func file_gridiron_v1_peers_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_peers_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_gridiron_v1_peers_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_gridiron_v1_peers_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_gridiron_v1_peers_proto_goTypes = []any{
 	(ServerStatus_Role)(0),        // 0: gridiron.v1.ServerStatus.Role
 	(*EnlistRequest)(nil),         // 1: gridiron.v1.EnlistRequest
@@ -859,24 +990,28 @@ var file_gridiron_v1_peers_proto_goTypes = []any{
 	(*CheckInResponse)(nil),       // 4: gridiron.v1.CheckInResponse
 	(*CopyRequest)(nil),           // 5: gridiron.v1.CopyRequest
 	(*TunnelData)(nil),            // 6: gridiron.v1.TunnelData
-	(*SeekRequest)(nil),           // 7: gridiron.v1.SeekRequest
-	(*SeekResponse)(nil),          // 8: gridiron.v1.SeekResponse
-	(*ServersRequest)(nil),        // 9: gridiron.v1.ServersRequest
-	(*ServersResponse)(nil),       // 10: gridiron.v1.ServersResponse
-	(*ServerStatus)(nil),          // 11: gridiron.v1.ServerStatus
-	(*DismissRequest)(nil),        // 12: gridiron.v1.DismissRequest
-	(*DismissResponse)(nil),       // 13: gridiron.v1.DismissResponse
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*PageRequest)(nil),           // 7: gridiron.v1.PageRequest
+	(*PageResponse)(nil),          // 8: gridiron.v1.PageResponse
+	(*SeekRequest)(nil),           // 9: gridiron.v1.SeekRequest
+	(*SeekResponse)(nil),          // 10: gridiron.v1.SeekResponse
+	(*ServersRequest)(nil),        // 11: gridiron.v1.ServersRequest
+	(*ServersResponse)(nil),       // 12: gridiron.v1.ServersResponse
+	(*ServerStatus)(nil),          // 13: gridiron.v1.ServerStatus
+	(*DismissRequest)(nil),        // 14: gridiron.v1.DismissRequest
+	(*DismissResponse)(nil),       // 15: gridiron.v1.DismissResponse
+	(*User)(nil),                  // 16: gridiron.v1.User
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
 }
 var file_gridiron_v1_peers_proto_depIdxs = []int32{
-	11, // 0: gridiron.v1.ServersResponse.servers:type_name -> gridiron.v1.ServerStatus
-	0,  // 1: gridiron.v1.ServerStatus.role:type_name -> gridiron.v1.ServerStatus.Role
-	14, // 2: gridiron.v1.ServerStatus.heard:type_name -> google.protobuf.Timestamp
-	3,  // [3:3] is the sub-list for method output_type
-	3,  // [3:3] is the sub-list for method input_type
-	3,  // [3:3] is the sub-list for extension type_name
-	3,  // [3:3] is the sub-list for extension extendee
-	0,  // [0:3] is the sub-list for field type_name
+	16, // 0: gridiron.v1.PageRequest.user:type_name -> gridiron.v1.User
+	13, // 1: gridiron.v1.ServersResponse.servers:type_name -> gridiron.v1.ServerStatus
+	0,  // 2: gridiron.v1.ServerStatus.role:type_name -> gridiron.v1.ServerStatus.Role
+	17, // 3: gridiron.v1.ServerStatus.heard:type_name -> google.protobuf.Timestamp
+	4,  // [4:4] is the sub-list for method output_type
+	4,  // [4:4] is the sub-list for method input_type
+	4,  // [4:4] is the sub-list for extension type_name
+	4,  // [4:4] is the sub-list for extension extendee
+	0,  // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_peers_proto_init() }
@@ -884,13 +1019,14 @@ func file_gridiron_v1_peers_proto_init() {
 	if File_gridiron_v1_peers_proto != nil {
 		return
 	}
+	file_gridiron_v1_job_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_peers_proto_rawDesc), len(file_gridiron_v1_peers_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -161,13 +161,14 @@ const file_gridiron_v1_services_proto_rawDesc = "" +
 	"\x05Fetch\x12\x19.gridiron.v1.FetchRequest\x1a\x1a.gridiron.v1.FetchResponse\x12:\n" +
 	"\x06Locate\x12\x1a.gridiron.v1.LocateRequest\x1a\x14.gridiron.v1.Contact\x12>\n" +
 	"\x05Route\x12\x19.gridiron.v1.RouteRequest\x1a\x1a.gridiron.v1.RouteResponse\x127\n" +
-	"\x06Permit\x12\x1a.gridiron.v1.PermitRequest\x1a\x11.gridiron.v1.User2\xd1\x02\n" +
+	"\x06Permit\x12\x1a.gridiron.v1.PermitRequest\x1a\x11.gridiron.v1.User2\x8e\x03\n" +
 	"\x05Peers\x12A\n" +
 	"\x06Enlist\x12\x1a.gridiron.v1.EnlistRequest\x1a\x1b.gridiron.v1.EnlistResponse\x12D\n" +
 	"\aCheckIn\x12\x1b.gridiron.v1.CheckInRequest\x1a\x1c.gridiron.v1.CheckInResponse\x129\n" +
 	"\x04Copy\x12\x18.gridiron.v1.CopyRequest\x1a\x15.gridiron.v1.CopyPart0\x01\x12D\n" +
 	"\aPrepare\x12\x1b.gridiron.v1.PrepareRequest\x1a\x1c.gridiron.v1.PrepareResponse\x12>\n" +
-	"\x06Tunnel\x12\x17.gridiron.v1.TunnelData\x1a\x17.gridiron.v1.TunnelData(\x010\x012O\n" +
+	"\x06Tunnel\x12\x17.gridiron.v1.TunnelData\x1a\x17.gridiron.v1.TunnelData(\x010\x01\x12;\n" +
+	"\x04Page\x12\x18.gridiron.v1.PageRequest\x1a\x19.gridiron.v1.PageResponse2O\n" +
 	"\x06Remote\x12E\n" +
 	"\x06Attach\x12\x1a.gridiron.v1.AttachRequest\x1a\x1b.gridiron.v1.AttachResponse(\x010\x012D\n" +
 	"\x05Pings\x12;\n" +
@@ -241,56 +242,58 @@ var file_gridiron_v1_services_proto_goTypes = []any{
 	(*pb.CopyRequest)(nil),                // 40: gridiron.v1.CopyRequest
 	(*pb.PrepareRequest)(nil),             // 41: gridiron.v1.PrepareRequest
 	(*pb.TunnelData)(nil),                 // 42: gridiron.v1.TunnelData
-	(*pb.AttachRequest)(nil),              // 43: gridiron.v1.AttachRequest
-	(*pb.PingRequest)(nil),                // 44: gridiron.v1.PingRequest
-	(*pb.NotifyRequest)(nil),              // 45: gridiron.v1.NotifyRequest
-	(*pb.ExamineRequest)(nil),             // 46: gridiron.v1.ExamineRequest
-	(*pb.PutRequest)(nil),                 // 47: gridiron.v1.PutRequest
-	(*pb.GetRequest)(nil),                 // 48: gridiron.v1.GetRequest
-	(*pb.ReadRequest)(nil),                // 49: gridiron.v1.ReadRequest
-	(*pb.SubmitResponse)(nil),             // 50: gridiron.v1.SubmitResponse
-	(*pb.WatchResponse)(nil),              // 51: gridiron.v1.WatchResponse
-	(*pb.ControlResponse)(nil),            // 52: gridiron.v1.ControlResponse
-	(*pb.AlterResponse)(nil),              // 53: gridiron.v1.AlterResponse
-	(*pb.RetryResponse)(nil),              // 54: gridiron.v1.RetryResponse
-	(*pb.StatusResponse)(nil),             // 55: gridiron.v1.StatusResponse
-	(*pb.AccountingResponse)(nil),         // 56: gridiron.v1.AccountingResponse
-	(*pb.HistoryResponse)(nil),            // 57: gridiron.v1.HistoryResponse
-	(*pb.ReportResponse)(nil),             // 58: gridiron.v1.ReportResponse
-	(*pb.LogsResponse)(nil),               // 59: gridiron.v1.LogsResponse
-	(*pb.Inspection)(nil),                 // 60: gridiron.v1.Inspection
-	(*pb.BroadcastResponse)(nil),          // 61: gridiron.v1.BroadcastResponse
-	(*pb.GetConfigResponse)(nil),          // 62: gridiron.v1.GetConfigResponse
-	(*pb.ConfigureResponse)(nil),          // 63: gridiron.v1.ConfigureResponse
-	(*pb.ControlQueuesResponse)(nil),      // 64: gridiron.v1.ControlQueuesResponse
-	(*pb.ReserveResponse)(nil),            // 65: gridiron.v1.ReserveResponse
-	(*pb.CancelReservationsResponse)(nil), // 66: gridiron.v1.CancelReservationsResponse
-	(*pb.ImportResponse)(nil),             // 67: gridiron.v1.ImportResponse
-	(*pb.IssueTokenResponse)(nil),         // 68: gridiron.v1.IssueTokenResponse
-	(*pb.TokensResponse)(nil),             // 69: gridiron.v1.TokensResponse
-	(*pb.RevokeTokenResponse)(nil),        // 70: gridiron.v1.RevokeTokenResponse
-	(*pb.AuthorityResponse)(nil),          // 71: gridiron.v1.AuthorityResponse
-	(*pb.RotateResponse)(nil),             // 72: gridiron.v1.RotateResponse
-	(*pb.RevokeResponse)(nil),             // 73: gridiron.v1.RevokeResponse
-	(*pb.ServersResponse)(nil),            // 74: gridiron.v1.ServersResponse
-	(*pb.DismissResponse)(nil),            // 75: gridiron.v1.DismissResponse
-	(*pb.CopyPart)(nil),                   // 76: gridiron.v1.CopyPart
-	(*pb.AuditResponse)(nil),              // 77: gridiron.v1.AuditResponse
-	(*pb.JoinResponse)(nil),               // 78: gridiron.v1.JoinResponse
-	(*pb.SeekResponse)(nil),               // 79: gridiron.v1.SeekResponse
-	(*pb.Orders)(nil),                     // 80: gridiron.v1.Orders
-	(*pb.FetchResponse)(nil),              // 81: gridiron.v1.FetchResponse
-	(*pb.Contact)(nil),                    // 82: gridiron.v1.Contact
-	(*pb.RouteResponse)(nil),              // 83: gridiron.v1.RouteResponse
-	(*pb.User)(nil),                       // 84: gridiron.v1.User
-	(*pb.EnlistResponse)(nil),             // 85: gridiron.v1.EnlistResponse
-	(*pb.CheckInResponse)(nil),            // 86: gridiron.v1.CheckInResponse
-	(*pb.PrepareResponse)(nil),            // 87: gridiron.v1.PrepareResponse
-	(*pb.AttachResponse)(nil),             // 88: gridiron.v1.AttachResponse
-	(*pb.PingResponse)(nil),               // 89: gridiron.v1.PingResponse
-	(*pb.NotifyResponse)(nil),             // 90: gridiron.v1.NotifyResponse
-	(*pb.PutResponse)(nil),                // 91: gridiron.v1.PutResponse
-	(*pb.Piece)(nil),                      // 92: gridiron.v1.Piece
+	(*pb.PageRequest)(nil),                // 43: gridiron.v1.PageRequest
+	(*pb.AttachRequest)(nil),              // 44: gridiron.v1.AttachRequest
+	(*pb.PingRequest)(nil),                // 45: gridiron.v1.PingRequest
+	(*pb.NotifyRequest)(nil),              // 46: gridiron.v1.NotifyRequest
+	(*pb.ExamineRequest)(nil),             // 47: gridiron.v1.ExamineRequest
+	(*pb.PutRequest)(nil),                 // 48: gridiron.v1.PutRequest
+	(*pb.GetRequest)(nil),                 // 49: gridiron.v1.GetRequest
+	(*pb.ReadRequest)(nil),                // 50: gridiron.v1.ReadRequest
+	(*pb.SubmitResponse)(nil),             // 51: gridiron.v1.SubmitResponse
+	(*pb.WatchResponse)(nil),              // 52: gridiron.v1.WatchResponse
+	(*pb.ControlResponse)(nil),            // 53: gridiron.v1.ControlResponse
+	(*pb.AlterResponse)(nil),              // 54: gridiron.v1.AlterResponse
+	(*pb.RetryResponse)(nil),              // 55: gridiron.v1.RetryResponse
+	(*pb.StatusResponse)(nil),             // 56: gridiron.v1.StatusResponse
+	(*pb.AccountingResponse)(nil),         // 57: gridiron.v1.AccountingResponse
+	(*pb.HistoryResponse)(nil),            // 58: gridiron.v1.HistoryResponse
+	(*pb.ReportResponse)(nil),             // 59: gridiron.v1.ReportResponse
+	(*pb.LogsResponse)(nil),               // 60: gridiron.v1.LogsResponse
+	(*pb.Inspection)(nil),                 // 61: gridiron.v1.Inspection
+	(*pb.BroadcastResponse)(nil),          // 62: gridiron.v1.BroadcastResponse
+	(*pb.GetConfigResponse)(nil),          // 63: gridiron.v1.GetConfigResponse
+	(*pb.ConfigureResponse)(nil),          // 64: gridiron.v1.ConfigureResponse
+	(*pb.ControlQueuesResponse)(nil),      // 65: gridiron.v1.ControlQueuesResponse
+	(*pb.ReserveResponse)(nil),            // 66: gridiron.v1.ReserveResponse
+	(*pb.CancelReservationsResponse)(nil), // 67: gridiron.v1.CancelReservationsResponse
+	(*pb.ImportResponse)(nil),             // 68: gridiron.v1.ImportResponse
+	(*pb.IssueTokenResponse)(nil),         // 69: gridiron.v1.IssueTokenResponse
+	(*pb.TokensResponse)(nil),             // 70: gridiron.v1.TokensResponse
+	(*pb.RevokeTokenResponse)(nil),        // 71: gridiron.v1.RevokeTokenResponse
+	(*pb.AuthorityResponse)(nil),          // 72: gridiron.v1.AuthorityResponse
+	(*pb.RotateResponse)(nil),             // 73: gridiron.v1.RotateResponse
+	(*pb.RevokeResponse)(nil),             // 74: gridiron.v1.RevokeResponse
+	(*pb.ServersResponse)(nil),            // 75: gridiron.v1.ServersResponse
+	(*pb.DismissResponse)(nil),            // 76: gridiron.v1.DismissResponse
+	(*pb.CopyPart)(nil),                   // 77: gridiron.v1.CopyPart
+	(*pb.AuditResponse)(nil),              // 78: gridiron.v1.AuditResponse
+	(*pb.JoinResponse)(nil),               // 79: gridiron.v1.JoinResponse
+	(*pb.SeekResponse)(nil),               // 80: gridiron.v1.SeekResponse
+	(*pb.Orders)(nil),                     // 81: gridiron.v1.Orders
+	(*pb.FetchResponse)(nil),              // 82: gridiron.v1.FetchResponse
+	(*pb.Contact)(nil),                    // 83: gridiron.v1.Contact
+	(*pb.RouteResponse)(nil),              // 84: gridiron.v1.RouteResponse
+	(*pb.User)(nil),                       // 85: gridiron.v1.User
+	(*pb.EnlistResponse)(nil),             // 86: gridiron.v1.EnlistResponse
+	(*pb.CheckInResponse)(nil),            // 87: gridiron.v1.CheckInResponse
+	(*pb.PrepareResponse)(nil),            // 88: gridiron.v1.PrepareResponse
+	(*pb.PageResponse)(nil),               // 89: gridiron.v1.PageResponse
+	(*pb.AttachResponse)(nil),             // 90: gridiron.v1.AttachResponse
+	(*pb.PingResponse)(nil),               // 91: gridiron.v1.PingResponse
+	(*pb.NotifyResponse)(nil),             // 92: gridiron.v1.NotifyResponse
+	(*pb.PutResponse)(nil),                // 93: gridiron.v1.PutResponse
+	(*pb.Piece)(nil),                      // 94: gridiron.v1.Piece
 }
 var file_gridiron_v1_services_proto_depIdxs = []int32{
 	2,  // 0: gridiron.v1.Cluster.Submit:input_type -> gridiron.v1.SubmitRequest
@@ -334,67 +337,69 @@ var file_gridiron_v1_services_proto_depIdxs = []int32{
 	40, // 38: gridiron.v1.Peers.Copy:input_type -> gridiron.v1.CopyRequest
 	41, // 39: gridiron.v1.Peers.Prepare:input_type -> gridiron.v1.PrepareRequest
 	42, // 40: gridiron.v1.Peers.Tunnel:input_type -> gridiron.v1.TunnelData
-	43, // 41: gridiron.v1.Remote.Attach:input_type -> gridiron.v1.AttachRequest
-	44, // 42: gridiron.v1.Pings.Ping:input_type -> gridiron.v1.PingRequest
-	45, // 43: gridiron.v1.Notifications.Notify:input_type -> gridiron.v1.NotifyRequest
-	46, // 44: gridiron.v1.Inspector.Examine:input_type -> gridiron.v1.ExamineRequest
-	13, // 45: gridiron.v1.Inspector.Receive:input_type -> gridiron.v1.BroadcastRequest
-	47, // 46: gridiron.v1.FileTransfer.Put:input_type -> gridiron.v1.PutRequest
-	48, // 47: gridiron.v1.FileTransfer.Get:input_type -> gridiron.v1.GetRequest
-	49, // 48: gridiron.v1.FileTransfer.Read:input_type -> gridiron.v1.ReadRequest
-	0,  // 49: gridiron.v1.Logins.Occupies:input_type -> gridiron.v1.OccupiesRequest
-	50, // 50: gridiron.v1.Cluster.Submit:output_type -> gridiron.v1.SubmitResponse
-	51, // 51: gridiron.v1.Cluster.Watch:output_type -> gridiron.v1.WatchResponse
-	52, // 52: gridiron.v1.Cluster.Control:output_type -> gridiron.v1.ControlResponse
-	53, // 53: gridiron.v1.Cluster.Alter:output_type -> gridiron.v1.AlterResponse
-	54, // 54: gridiron.v1.Cluster.Retry:output_type -> gridiron.v1.RetryResponse
-	55, // 55: gridiron.v1.Cluster.Status:output_type -> gridiron.v1.StatusResponse
-	56, // 56: gridiron.v1.Cluster.Accounting:output_type -> gridiron.v1.AccountingResponse
-	57, // 57: gridiron.v1.Cluster.History:output_type -> gridiron.v1.HistoryResponse
-	58, // 58: gridiron.v1.Cluster.Report:output_type -> gridiron.v1.ReportResponse
-	59, // 59: gridiron.v1.Cluster.Logs:output_type -> gridiron.v1.LogsResponse
-	60, // 60: gridiron.v1.Cluster.Inspect:output_type -> gridiron.v1.Inspection
-	61, // 61: gridiron.v1.Cluster.Broadcast:output_type -> gridiron.v1.BroadcastResponse
-	62, // 62: gridiron.v1.Cluster.GetConfig:output_type -> gridiron.v1.GetConfigResponse
-	63, // 63: gridiron.v1.Cluster.Configure:output_type -> gridiron.v1.ConfigureResponse
-	64, // 64: gridiron.v1.Cluster.ControlQueues:output_type -> gridiron.v1.ControlQueuesResponse
-	65, // 65: gridiron.v1.Cluster.Reserve:output_type -> gridiron.v1.ReserveResponse
-	66, // 66: gridiron.v1.Cluster.CancelReservations:output_type -> gridiron.v1.CancelReservationsResponse
-	67, // 67: gridiron.v1.Cluster.Import:output_type -> gridiron.v1.ImportResponse
-	68, // 68: gridiron.v1.Cluster.IssueToken:output_type -> gridiron.v1.IssueTokenResponse
-	69, // 69: gridiron.v1.Cluster.Tokens:output_type -> gridiron.v1.TokensResponse
-	70, // 70: gridiron.v1.Cluster.RevokeToken:output_type -> gridiron.v1.RevokeTokenResponse
-	71, // 71: gridiron.v1.Cluster.Authority:output_type -> gridiron.v1.AuthorityResponse
-	72, // 72: gridiron.v1.Cluster.Rotate:output_type -> gridiron.v1.RotateResponse
-	73, // 73: gridiron.v1.Cluster.Revoke:output_type -> gridiron.v1.RevokeResponse
-	74, // 74: gridiron.v1.Cluster.Servers:output_type -> gridiron.v1.ServersResponse
-	75, // 75: gridiron.v1.Cluster.Dismiss:output_type -> gridiron.v1.DismissResponse
-	76, // 76: gridiron.v1.Cluster.Backup:output_type -> gridiron.v1.CopyPart
-	77, // 77: gridiron.v1.Cluster.Audit:output_type -> gridiron.v1.AuditResponse
-	78, // 78: gridiron.v1.Nodes.Join:output_type -> gridiron.v1.JoinResponse
-	78, // 79: gridiron.v1.Nodes.Renew:output_type -> gridiron.v1.JoinResponse
-	79, // 80: gridiron.v1.Nodes.Seek:output_type -> gridiron.v1.SeekResponse
-	80, // 81: gridiron.v1.Nodes.Link:output_type -> gridiron.v1.Orders
-	81, // 82: gridiron.v1.Nodes.Fetch:output_type -> gridiron.v1.FetchResponse
-	82, // 83: gridiron.v1.Nodes.Locate:output_type -> gridiron.v1.Contact
-	83, // 84: gridiron.v1.Nodes.Route:output_type -> gridiron.v1.RouteResponse
-	84, // 85: gridiron.v1.Nodes.Permit:output_type -> gridiron.v1.User
-	85, // 86: gridiron.v1.Peers.Enlist:output_type -> gridiron.v1.EnlistResponse
-	86, // 87: gridiron.v1.Peers.CheckIn:output_type -> gridiron.v1.CheckInResponse
-	76, // 88: gridiron.v1.Peers.Copy:output_type -> gridiron.v1.CopyPart
-	87, // 89: gridiron.v1.Peers.Prepare:output_type -> gridiron.v1.PrepareResponse
-	42, // 90: gridiron.v1.Peers.Tunnel:output_type -> gridiron.v1.TunnelData
-	88, // 91: gridiron.v1.Remote.Attach:output_type -> gridiron.v1.AttachResponse
-	89, // 92: gridiron.v1.Pings.Ping:output_type -> gridiron.v1.PingResponse
-	90, // 93: gridiron.v1.Notifications.Notify:output_type -> gridiron.v1.NotifyResponse
-	60, // 94: gridiron.v1.Inspector.Examine:output_type -> gridiron.v1.Inspection
-	61, // 95: gridiron.v1.Inspector.Receive:output_type -> gridiron.v1.BroadcastResponse
-	91, // 96: gridiron.v1.FileTransfer.Put:output_type -> gridiron.v1.PutResponse
-	92, // 97: gridiron.v1.FileTransfer.Get:output_type -> gridiron.v1.Piece
-	92, // 98: gridiron.v1.FileTransfer.Read:output_type -> gridiron.v1.Piece
-	1,  // 99: gridiron.v1.Logins.Occupies:output_type -> gridiron.v1.OccupiesResponse
-	50, // [50:100] is the sub-list for method output_type
-	0,  // [0:50] is the sub-list for method input_type
+	43, // 41: gridiron.v1.Peers.Page:input_type -> gridiron.v1.PageRequest
+	44, // 42: gridiron.v1.Remote.Attach:input_type -> gridiron.v1.AttachRequest
+	45, // 43: gridiron.v1.Pings.Ping:input_type -> gridiron.v1.PingRequest
+	46, // 44: gridiron.v1.Notifications.Notify:input_type -> gridiron.v1.NotifyRequest
+	47, // 45: gridiron.v1.Inspector.Examine:input_type -> gridiron.v1.ExamineRequest
+	13, // 46: gridiron.v1.Inspector.Receive:input_type -> gridiron.v1.BroadcastRequest
+	48, // 47: gridiron.v1.FileTransfer.Put:input_type -> gridiron.v1.PutRequest
+	49, // 48: gridiron.v1.FileTransfer.Get:input_type -> gridiron.v1.GetRequest
+	50, // 49: gridiron.v1.FileTransfer.Read:input_type -> gridiron.v1.ReadRequest
+	0,  // 50: gridiron.v1.Logins.Occupies:input_type -> gridiron.v1.OccupiesRequest
+	51, // 51: gridiron.v1.Cluster.Submit:output_type -> gridiron.v1.SubmitResponse
+	52, // 52: gridiron.v1.Cluster.Watch:output_type -> gridiron.v1.WatchResponse
+	53, // 53: gridiron.v1.Cluster.Control:output_type -> gridiron.v1.ControlResponse
+	54, // 54: gridiron.v1.Cluster.Alter:output_type -> gridiron.v1.AlterResponse
+	55, // 55: gridiron.v1.Cluster.Retry:output_type -> gridiron.v1.RetryResponse
+	56, // 56: gridiron.v1.Cluster.Status:output_type -> gridiron.v1.StatusResponse
+	57, // 57: gridiron.v1.Cluster.Accounting:output_type -> gridiron.v1.AccountingResponse
+	58, // 58: gridiron.v1.Cluster.History:output_type -> gridiron.v1.HistoryResponse
+	59, // 59: gridiron.v1.Cluster.Report:output_type -> gridiron.v1.ReportResponse
+	60, // 60: gridiron.v1.Cluster.Logs:output_type -> gridiron.v1.LogsResponse
+	61, // 61: gridiron.v1.Cluster.Inspect:output_type -> gridiron.v1.Inspection
+	62, // 62: gridiron.v1.Cluster.Broadcast:output_type -> gridiron.v1.BroadcastResponse
+	63, // 63: gridiron.v1.Cluster.GetConfig:output_type -> gridiron.v1.GetConfigResponse
+	64, // 64: gridiron.v1.Cluster.Configure:output_type -> gridiron.v1.ConfigureResponse
+	65, // 65: gridiron.v1.Cluster.ControlQueues:output_type -> gridiron.v1.ControlQueuesResponse
+	66, // 66: gridiron.v1.Cluster.Reserve:output_type -> gridiron.v1.ReserveResponse
+	67, // 67: gridiron.v1.Cluster.CancelReservations:output_type -> gridiron.v1.CancelReservationsResponse
+	68, // 68: gridiron.v1.Cluster.Import:output_type -> gridiron.v1.ImportResponse
+	69, // 69: gridiron.v1.Cluster.IssueToken:output_type -> gridiron.v1.IssueTokenResponse
+	70, // 70: gridiron.v1.Cluster.Tokens:output_type -> gridiron.v1.TokensResponse
+	71, // 71: gridiron.v1.Cluster.RevokeToken:output_type -> gridiron.v1.RevokeTokenResponse
+	72, // 72: gridiron.v1.Cluster.Authority:output_type -> gridiron.v1.AuthorityResponse
+	73, // 73: gridiron.v1.Cluster.Rotate:output_type -> gridiron.v1.RotateResponse
+	74, // 74: gridiron.v1.Cluster.Revoke:output_type -> gridiron.v1.RevokeResponse
+	75, // 75: gridiron.v1.Cluster.Servers:output_type -> gridiron.v1.ServersResponse
+	76, // 76: gridiron.v1.Cluster.Dismiss:output_type -> gridiron.v1.DismissResponse
+	77, // 77: gridiron.v1.Cluster.Backup:output_type -> gridiron.v1.CopyPart
+	78, // 78: gridiron.v1.Cluster.Audit:output_type -> gridiron.v1.AuditResponse
+	79, // 79: gridiron.v1.Nodes.Join:output_type -> gridiron.v1.JoinResponse
+	79, // 80: gridiron.v1.Nodes.Renew:output_type -> gridiron.v1.JoinResponse
+	80, // 81: gridiron.v1.Nodes.Seek:output_type -> gridiron.v1.SeekResponse
+	81, // 82: gridiron.v1.Nodes.Link:output_type -> gridiron.v1.Orders
+	82, // 83: gridiron.v1.Nodes.Fetch:output_type -> gridiron.v1.FetchResponse
+	83, // 84: gridiron.v1.Nodes.Locate:output_type -> gridiron.v1.Contact
+	84, // 85: gridiron.v1.Nodes.Route:output_type -> gridiron.v1.RouteResponse
+	85, // 86: gridiron.v1.Nodes.Permit:output_type -> gridiron.v1.User
+	86, // 87: gridiron.v1.Peers.Enlist:output_type -> gridiron.v1.EnlistResponse
+	87, // 88: gridiron.v1.Peers.CheckIn:output_type -> gridiron.v1.CheckInResponse
+	77, // 89: gridiron.v1.Peers.Copy:output_type -> gridiron.v1.CopyPart
+	88, // 90: gridiron.v1.Peers.Prepare:output_type -> gridiron.v1.PrepareResponse
+	42, // 91: gridiron.v1.Peers.Tunnel:output_type -> gridiron.v1.TunnelData
+	89, // 92: gridiron.v1.Peers.Page:output_type -> gridiron.v1.PageResponse
+	90, // 93: gridiron.v1.Remote.Attach:output_type -> gridiron.v1.AttachResponse
+	91, // 94: gridiron.v1.Pings.Ping:output_type -> gridiron.v1.PingResponse
+	92, // 95: gridiron.v1.Notifications.Notify:output_type -> gridiron.v1.NotifyResponse
+	61, // 96: gridiron.v1.Inspector.Examine:output_type -> gridiron.v1.Inspection
+	62, // 97: gridiron.v1.Inspector.Receive:output_type -> gridiron.v1.BroadcastResponse
+	93, // 98: gridiron.v1.FileTransfer.Put:output_type -> gridiron.v1.PutResponse
+	94, // 99: gridiron.v1.FileTransfer.Get:output_type -> gridiron.v1.Piece
+	94, // 100: gridiron.v1.FileTransfer.Read:output_type -> gridiron.v1.Piece
+	1,  // 101: gridiron.v1.Logins.Occupies:output_type -> gridiron.v1.OccupiesResponse
+	51, // [51:102] is the sub-list for method output_type
+	0,  // [0:51] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name

@@ -1561,6 +1561,7 @@ const (
 	Peers_Copy_FullMethodName    = "/gridiron.v1.Peers/Copy"
 	Peers_Prepare_FullMethodName = "/gridiron.v1.Peers/Prepare"
 	Peers_Tunnel_FullMethodName  = "/gridiron.v1.Peers/Tunnel"
+	Peers_Page_FullMethodName    = "/gridiron.v1.Peers/Page"
 )
 
 // PeersClient is the client API for Peers service.
@@ -1573,6 +1574,8 @@ type PeersClient interface {
 	Copy(ctx context.Context, in *pb.CopyRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[pb.CopyPart], error)
 	Prepare(ctx context.Context, in *pb.PrepareRequest, opts ...grpc.CallOption) (*pb.PrepareResponse, error)
 	Tunnel(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[pb.TunnelData, pb.TunnelData], error)
+	// Gives one of the status pages, which a browser has asked a follower for.
+	Page(ctx context.Context, in *pb.PageRequest, opts ...grpc.CallOption) (*pb.PageResponse, error)
 }
 
 type peersClient struct {
@@ -1645,6 +1648,16 @@ func (c *peersClient) Tunnel(ctx context.Context, opts ...grpc.CallOption) (grpc
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Peers_TunnelClient = grpc.BidiStreamingClient[pb.TunnelData, pb.TunnelData]
 
+func (c *peersClient) Page(ctx context.Context, in *pb.PageRequest, opts ...grpc.CallOption) (*pb.PageResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(pb.PageResponse)
+	err := c.cc.Invoke(ctx, Peers_Page_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // PeersServer is the server API for Peers service.
 // All implementations must embed UnimplementedPeersServer
 // for forward compatibility.
@@ -1655,6 +1668,8 @@ type PeersServer interface {
 	Copy(*pb.CopyRequest, grpc.ServerStreamingServer[pb.CopyPart]) error
 	Prepare(context.Context, *pb.PrepareRequest) (*pb.PrepareResponse, error)
 	Tunnel(grpc.BidiStreamingServer[pb.TunnelData, pb.TunnelData]) error
+	// Gives one of the status pages, which a browser has asked a follower for.
+	Page(context.Context, *pb.PageRequest) (*pb.PageResponse, error)
 	mustEmbedUnimplementedPeersServer()
 }
 
@@ -1679,6 +1694,9 @@ func (UnimplementedPeersServer) Prepare(context.Context, *pb.PrepareRequest) (*p
 }
 func (UnimplementedPeersServer) Tunnel(grpc.BidiStreamingServer[pb.TunnelData, pb.TunnelData]) error {
 	return status.Error(codes.Unimplemented, "method Tunnel not implemented")
+}
+func (UnimplementedPeersServer) Page(context.Context, *pb.PageRequest) (*pb.PageResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Page not implemented")
 }
 func (UnimplementedPeersServer) mustEmbedUnimplementedPeersServer() {}
 func (UnimplementedPeersServer) testEmbeddedByValue()               {}
@@ -1773,6 +1791,24 @@ func _Peers_Tunnel_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Peers_TunnelServer = grpc.BidiStreamingServer[pb.TunnelData, pb.TunnelData]
 
+func _Peers_Page_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(pb.PageRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeersServer).Page(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Peers_Page_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeersServer).Page(ctx, req.(*pb.PageRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Peers_ServiceDesc is the grpc.ServiceDesc for Peers service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -1791,6 +1827,10 @@ var Peers_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Prepare",
 			Handler:    _Peers_Prepare_Handler,
+		},
+		{
+			MethodName: "Page",
+			Handler:    _Peers_Page_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -19,40 +19,27 @@ const colours = 12
 var functions = template.FuncMap{
 	"colour":  func(job id.Job) string { return fmt.Sprint("c", job%colours) },
 	"words":   func(reason explain.Reason) wording { return wordings[reason] },
+	"health":  func(health summary.Health) wording { return healthWordings[health] },
 	"percent": func(ratio float64) string { return fmt.Sprintf("%.0f%%", 100*ratio) },
-	"ratio":   func(part, whole int) float64 { return float64(part) / float64(max(whole, 1)) },
 	"ago":     func(t time.Time) string { return span(time.Since(t)) },
-	"join":    strings.Join,
 	"number":  number, "counted": counted, "span": span, "size": size, "clock": clock, "ahead": ahead, "legible": legible,
+	"ratio": ratio, "spans": spans, "queueStates": queueStates,
 }
 
-// wording is a reason for people. Tone is a class of the style sheet.
-type wording struct{ Short, Tone, Long string }
+func ratio(part, whole int) float64 { return float64(part) / float64(max(whole, 1)) }
 
-var wordings = map[explain.Reason]wording{
-	explain.Resources:        {"Resources", "wait", "What it asks for is not free."},
-	explain.Priority:         {"Priority", "wait", "The free slots are kept for a job that is ahead of it."},
-	explain.Quota:            {"Quota", "wait", "A limit on the job or its owner has been reached."},
-	explain.Hold:             {"Held", "idle", "It is on hold."},
-	explain.Dependency:       {"Dependency", "idle", "It waits for another job."},
-	explain.StartTime:        {"Start time", "idle", "Its start time has not come."},
-	explain.Never:            {"Can never run", "bad", "The cluster, as it is configured, could never run it."},
-	explain.Error:            {"Error", "bad", "It is in the error state until somebody clears that."},
-	explain.DependencyFailed: {"Dependency failed", "bad", "A job that it depends on has failed."},
-	summary.Unjudged:         {"Waiting", "idle", "Its own page says why."},
-	explain.Running:          {"Running", "good", "It has its slots."},
-	explain.Suspended:        {"Suspended", "wait", "It has its slots, and stands still."},
-	explain.Completed:        {"Completed", "good", "It ended with status 0."},
-	explain.ExitStatus:       {"Failed", "bad", "It ended with a status other than 0."},
-	explain.Signal:           {"Signal", "bad", "It died by a signal."},
-	explain.TimeLimit:        {"Time limit", "bad", "It ran past its time limit."},
-	explain.MemoryLimit:      {"Memory limit", "bad", "It went past its memory limit."},
-	explain.CPULimit:         {"CPU limit", "bad", "It went past its limit on CPU time."},
-	explain.ScratchLimit:     {"Scratch limit", "bad", "It went past its limit on scratch space."},
-	explain.Deleted:          {"Deleted", "idle", "It was deleted."},
-	explain.HostLost:         {"Host lost", "bad", "One of its hosts was lost."},
-	explain.StartFailed:      {"Start failed", "bad", "It could not be started."},
-	explain.SpoolFailed:      {"Spool failed", "bad", "Its node's spool could not hold or keep its files."},
+// textSpan is a piece of a sentence.
+type textSpan struct {
+	Text string
+	Code bool
+}
+
+// spans takes a sentence apart at its backquotes.
+func spans(sentence string) (pieces []textSpan) {
+	for i, text := range strings.Split(sentence, "`") {
+		pieces = append(pieces, textSpan{text, i%2 == 1})
+	}
+	return pieces
 }
 
 // legible replaces what would not show, or would reverse the direction of the text around it. The template escapes the rest.

@@ -2,18 +2,15 @@ package page
 
 import (
 	"cmp"
-	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 
 	"gridiron/policy/explain"
-	"gridiron/server/auth"
 	"gridiron/server/summary"
 )
 
-// The overview shows so many hosts, jobs in the map's key, waiting jobs, users and faulty hosts.
-const hostsEachPage, shownInKey, shownWaiting, shownUsers, shownFaulty = 48, 12, 12, 8, 12
+// The overview shows so many jobs in the map's key, waiting jobs, users, and hosts that take no jobs.
+const shownInKey, shownWaiting, shownUsers, shownTroubled = 12, 12, 8, 6
 
 // mostCells bounds the squares of one host. Beyond that, each square stands for several slots.
 const mostCells = 256
@@ -21,14 +18,16 @@ const mostCells = 256
 type overview struct {
 	*summary.Snapshot
 	Running, Waiting summary.Count
-	HostsUp          int
+	Healths          []healthCount
 
 	Tiles []tile
 	Key   []summary.JobSlots
 	// Each of the Blocks stands for a page of hosts. There are none if all hosts fit on one page.
 	Blocks []block
 	Block  int
-	Faulty []faultyHost
+	// Troubled has the first hosts that are closed or faulty, the faulty ones first.
+	Troubled     []summary.Host
+	MoreTroubled int
 
 	Queue []summary.Job
 	Why   []reasonCount
@@ -60,38 +59,35 @@ type block struct {
 	Faulty bool
 }
 
-type faultyHost struct {
-	summary.Host
-	Block int
-}
-
 type reasonCount struct {
-	Reason explain.Reason
-	summary.Count
+	wording
+	Tasks int
 }
 
-func (s *pages) overview(r *http.Request, viewer auth.Viewer) (view, error) {
-	snapshot, err := s.Snapshot()
+func (v visit) overview() (view, error) {
+	snapshot, err := v.Snapshot()
 	if err != nil {
 		return view{}, err
 	}
-	o := &overview{Snapshot: snapshot, Spans: Spans}
-	if viewer.SeesAll() {
+	o := &overview{Snapshot: snapshot, Spans: Spans, Healths: countHealths(snapshot.Hosts)}
+	if v.cluster.Viewer.SeesAll() {
 		o.Heavy = snapshot.Users[:min(len(snapshot.Users), shownUsers)]
 	}
-	o.Span = o.Spans[max(0, slices.IndexFunc(o.Spans, func(span Span) bool { return span.Name == r.FormValue("span") }))]
-	o.Chart = draw(s.Timeline.Line(o.Span), o.Span, snapshot.Taken)
+	o.Span = o.Spans[max(0, slices.IndexFunc(o.Spans, func(span Span) bool { return span.Name == v.form.Get("span") }))]
+	o.Chart = draw(v.Timeline.Line(o.Span), o.Span, snapshot.Taken)
 	o.sumUp()
-	o.Queue = s.nextToStart(viewer, snapshot.Pending)
+	o.Queue = v.nextToStart(snapshot.Pending)
 
-	asked, _ := strconv.Atoi(r.FormValue("hosts")) // anything else is the first page
-	shown := o.divideHosts(asked)
-	onHosts, err := s.Survey.JobsOn(viewer, shown)
+	asked, _ := strconv.Atoi(v.form.Get("hosts")) // anything else is the first page
+	hosts := sortedHosts(snapshot)
+	o.listTroubled(hosts)
+	shown := o.divideHosts(hosts, asked)
+	onHosts, err := v.Survey.JobsOn(v.cluster.Viewer, shown)
 	for _, host := range shown {
 		o.Tiles = append(o.Tiles, tileOf(host, onHosts[host.Name]))
 	}
 	o.Key = largest(onHosts)
-	return view{template: "overview.html", Title: s.Head, Now: snapshot.Taken, Body: o}, err
+	return view{template: "overview.html", Title: v.cluster.Name, Section: "overview", Now: snapshot.Taken, Body: o}, err
 }
 
 // largest returns the jobs that have the most slots on some hosts.
@@ -117,17 +113,21 @@ func (o *overview) sumUp() {
 		}
 	}
 	for _, reason := range append(slices.Clone(explain.WaitReasons), summary.Unjudged) {
-		if count := o.Reasons[reason]; count.Tasks > 0 {
-			o.Waiting, o.Why = o.Waiting.Plus(count), append(o.Why, reasonCount{reason, count})
+		count := o.Reasons[reason]
+		o.Waiting = o.Waiting.Plus(count)
+		if reason == explain.Quota {
+			o.Why, count.Tasks = append(o.Why, reasonCount{taskLimitWording, o.AtTaskLimit}), count.Tasks-o.AtTaskLimit
 		}
+		o.Why = append(o.Why, reasonCount{wordings[reason], count.Tasks})
 	}
+	o.Why = slices.DeleteFunc(o.Why, func(count reasonCount) bool { return count.Tasks == 0 })
 }
 
 // nextToStart returns the waiting jobs that will start first. Those with no start estimate follow, oldest first.
-func (s *pages) nextToStart(viewer auth.Viewer, line []summary.Job) []summary.Job {
-	line = slices.DeleteFunc(slices.Clone(line), func(job summary.Job) bool { return !viewer.Sees(job.Owner) })
+func (v visit) nextToStart(line []summary.Job) []summary.Job {
+	line = slices.DeleteFunc(slices.Clone(line), func(job summary.Job) bool { return !v.cluster.Viewer.Sees(job.Owner) })
 	for i := range line {
-		s.addStartEstimate(&line[i])
+		v.addStartEstimate(&line[i])
 	}
 	slices.SortStableFunc(line, func(a, b summary.Job) int {
 		if a.Start.IsZero() != b.Start.IsZero() {
@@ -138,22 +138,25 @@ func (s *pages) nextToStart(viewer auth.Viewer, line []summary.Job) []summary.Jo
 	return line[:min(len(line), shownWaiting)]
 }
 
+func (o *overview) listTroubled(hosts []summary.Host) {
+	for _, tone := range []tone{toneBad, toneWait} {
+		for _, host := range hosts {
+			if healthWordings[host.Health].Tone == tone {
+				o.Troubled = append(o.Troubled, host)
+			}
+		}
+	}
+	o.MoreTroubled = max(0, len(o.Troubled)-shownTroubled)
+	o.Troubled = o.Troubled[:len(o.Troubled)-o.MoreTroubled]
+}
+
 // divideHosts divides the hosts into pages, and returns those of one page.
-func (o *overview) divideHosts(page int) (shown []summary.Host) {
-	hosts := slices.Clone(o.Hosts)
-	slices.SortFunc(hosts, func(a, b summary.Host) int { return compareNames(a.Name, b.Name) })
+func (o *overview) divideHosts(hosts []summary.Host, page int) (shown []summary.Host) {
 	for some := range slices.Chunk(hosts, hostsEachPage) {
 		b := block{Number: len(o.Blocks), First: some[0].Name, Last: some[len(some)-1].Name}
 		for _, host := range some {
 			b.Add(host.Slots)
-			if host.Health == summary.Up || host.Health == summary.Closed {
-				o.HostsUp++
-				continue
-			}
-			b.Faulty = true
-			if len(o.Faulty) < shownFaulty {
-				o.Faulty = append(o.Faulty, faultyHost{host, b.Number})
-			}
+			b.Faulty = b.Faulty || healthWordings[host.Health].Tone == toneBad
 		}
 		b.Heat = cells(4*b.Used, max(b.All(), 1))
 		if b.Number == 0 || b.Number == page {
@@ -162,15 +165,9 @@ func (o *overview) divideHosts(page int) (shown []summary.Host) {
 		o.Blocks = append(o.Blocks, b)
 	}
 	if len(o.Blocks) == 1 {
-		o.Blocks, o.Faulty = nil, nil
+		o.Blocks = nil
 	}
 	return shown
-}
-
-// compareNames puts node2 before node10.
-func compareNames(a, b string) int {
-	stem := func(name string) string { return name[:strings.IndexAny(name+"0", "0123456789")] }
-	return cmp.Or(cmp.Compare(stem(a), stem(b)), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
 }
 
 func cells(slots, each int) int { return (slots + each - 1) / each }

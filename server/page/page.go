@@ -1,21 +1,25 @@
-// Package page is the read-only status page. It is HTML and one style sheet, with no script.
+// Package page is the read-only status page. The leader renders it, and every server passes it on to browsers.
+//
+// The page draws no conclusions. Totals and lists come from package query, and a job's page is the answer of `gridiron why`,
+// given only the facts that package public lets through. One small script keeps the page fresh, and it works without that.
 package page
 
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"embed"
 	"html/template"
-	"iter"
 	"net/http"
-	"strconv"
+	"net/url"
 	"strings"
 	"sync"
 	"time"
 
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
-	"gridiron/server/auth"
+	"gridiron/proto/trust"
+	"gridiron/server/public"
 	"gridiron/server/query"
 	"gridiron/server/summary"
 )
@@ -28,130 +32,141 @@ var (
 	templates = template.Must(template.New("").Funcs(functions).ParseFS(sources, "templates/*.html"))
 )
 
+// A browser asks again after so many seconds: as a rule, and while the server cannot answer.
+const refreshSeconds, retrySeconds = 30, 3
+
 // Sources are where the page gets what it shows.
 type Sources struct {
-	// Head is the server's host.
-	Head       string
-	Survey     query.Survey
-	Snapshot   func() (*summary.Snapshot, error)
-	Accounting func(*pb.AccountingRequest) iter.Seq2[*pb.AccountingRecord, error]
-	Timeline   *Timeline
-	// Viewer says whose jobs a request may be shown.
-	Viewer func(*http.Request) (auth.Viewer, error)
+	Survey   query.Survey
+	Snapshot func() (*summary.Snapshot, error)
+	Ledger   public.Ledger
+	Timeline *Timeline
+	Explain  Explainer
 }
 
-type pages struct {
+// Pages renders the pages, on the server that leads.
+type Pages struct {
 	Sources
 	starts func() (map[id.Job]time.Time, error)
 	// busy lets only one request at a time reach the core, so that all browsers together count as one caller.
 	busy sync.Mutex
 }
 
-// view is what a template is given.
-type view struct {
-	template    string
-	status      int
-	Title, Head string
-	Now         time.Time
-	Body        any
+func New(from Sources) *Pages {
+	return &Pages{Sources: from, starts: summary.Cached(from.Survey.Starts)}
 }
 
-// New returns the handler of all pages.
-func New(from Sources) http.Handler {
-	s := &pages{Sources: from, starts: summary.Cached(from.Survey.Starts)}
+// visit is one request for a page.
+type visit struct {
+	*Pages
+	ctx     context.Context
+	cluster *public.Cluster
+	form    url.Values
+}
+
+// view is what a template is given.
+type view struct {
+	template string
+	status   int
+	// location, if it is set, is where the browser is sent.
+	location string
+
+	Title, Cluster string
+	// Section is the link in the header that the page belongs to.
+	Section string
+	// Notice stands above the page.
+	Notice string
+	Now    time.Time
+	Body   any
+}
+
+func (v view) RefreshSeconds() int {
+	if v.status == http.StatusServiceUnavailable {
+		return retrySeconds
+	}
+	return refreshSeconds
+}
+
+func (view) RetrySeconds() int { return retrySeconds }
+
+func missing(what, why string) view {
+	return view{template: "missing.html", status: http.StatusNotFound, Title: "No such " + what, Body: why}
+}
+
+// Render makes a page for a visitor. It fails only if the server cannot answer.
+func (p *Pages) Render(ctx context.Context, request *pb.PageRequest, visitor trust.Caller) (*pb.PageResponse, error) {
+	v, err := p.build(ctx, request, visitor)
+	if err != nil {
+		return nil, err
+	}
+	return v.render()
+}
+
+func (p *Pages) build(ctx context.Context, request *pb.PageRequest, visitor trust.Caller) (view, error) {
+	p.busy.Lock()
+	defer p.busy.Unlock()
+	if err := ctx.Err(); err != nil {
+		return view{}, err
+	}
+	cluster, err := public.Open(p.Survey, p.Ledger, visitor)
+	if err != nil {
+		return view{}, err
+	}
+	form, _ := url.ParseQuery(string(request.Query)) // a field that is malformed counts as absent
+	v, err := visit{p, ctx, cluster, form}.route(string(request.Path))
+	v.Cluster = cluster.Name
+	return v, err
+}
+
+func (v visit) route(path string) (view, error) {
+	switch section, name, _ := strings.Cut(strings.Trim(path, "/"), "/"); {
+	case section == "":
+		return v.overview()
+	case section == "find":
+		return v.find(), nil
+	case section == "jobs" && name == "":
+		return v.jobs()
+	case section == "jobs":
+		return v.job(name)
+	case section == "hosts" && name == "":
+		return v.hosts()
+	case section == "hosts":
+		return v.host(name)
+	}
+	return missing("page", "Try the overview, or the search box."), nil
+}
+
+func (v view) render() (*pb.PageResponse, error) {
+	if v.location != "" {
+		return &pb.PageResponse{Status: http.StatusSeeOther, Location: v.location}, nil
+	}
+	var html bytes.Buffer
+	v.Now = cmp.Or(v.Now, time.Now())
+	err := templates.ExecuteTemplate(&html, v.template, v)
+	return &pb.PageResponse{Status: uint32(max(v.status, http.StatusOK)), Html: html.Bytes()}, err
+}
+
+// Handler serves browsers on the server of that host. Fetch gets a page from the leader.
+func Handler(host string, fetch func(*http.Request, *pb.PageRequest) (*pb.PageResponse, error)) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /{$}", s.render(s.overview))
-	mux.Handle("GET /jobs", s.render(s.jobs))
-	mux.Handle("GET /jobs/{number}", s.render(s.job))
 	mux.Handle("GET /assets/{file}", http.FileServerFS(assets))
-	mux.HandleFunc("GET /find", func(w http.ResponseWriter, r *http.Request) {
-		// The job may be written as either dialect's qsub prints it: 12, 12.3, 12.head or 12[3].head.
-		word := strings.TrimSpace(r.FormValue("job"))
-		digits := word[:len(word)-len(strings.TrimLeft(word, "0123456789"))]
-		http.Redirect(w, r, strings.TrimSuffix("/jobs/"+digits, "/"), http.StatusSeeOther) //nolint:gosec // only digits are the caller's
+	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {
+		page, err := fetch(r, &pb.PageRequest{Path: []byte(r.URL.Path), Query: []byte(r.URL.RawQuery)})
+		if err != nil {
+			page, _ = outage(host, err).render() // the status says it all, should the template fail
+		}
+		if page.Location != "" {
+			w.Header().Set("Location", page.Location)
+		}
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		w.Header().Set("Cache-Control", "no-store")
+		w.WriteHeader(int(page.Status))
+		_, _ = w.Write(page.Html) //nolint:gosec // a template has escaped it; and writing fails only if the browser has gone
 	})
 	return mux
 }
 
-func (s *pages) render(build func(*http.Request, auth.Viewer) (view, error)) http.HandlerFunc {
-	alone := func(r *http.Request) (view, error) {
-		s.busy.Lock()
-		defer s.busy.Unlock()
-		if err := r.Context().Err(); err != nil {
-			return view{}, err
-		}
-		viewer, err := s.Viewer(r)
-		if err != nil {
-			return view{}, err
-		}
-		return build(r, viewer)
-	}
-	return func(w http.ResponseWriter, r *http.Request) {
-		v, err := alone(r)
-		var html bytes.Buffer
-		v.Head, v.Now = s.Head, cmp.Or(v.Now, time.Now())
-		if err == nil {
-			err = templates.ExecuteTemplate(&html, v.template, v)
-		}
-		if err != nil {
-			http.Error(w, "The server cannot answer just now: "+err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		w.Header().Set("Cache-Control", "no-store")
-		w.WriteHeader(max(v.status, http.StatusOK))
-		_, _ = html.WriteTo(w) // this fails only if the browser has gone
-	}
-}
-
-// jobsEachPage is how many the list of all jobs shows at once.
-const jobsEachPage = 100
-
-type listing struct {
-	Jobs []summary.Job
-	// Next is where the next page begins, or 0.
-	Next id.Job
-}
-
-func (s *pages) jobs(r *http.Request, viewer auth.Viewer) (view, error) {
-	from, _ := strconv.ParseUint(r.FormValue("from"), 10, 63) // anything else is the beginning
-	jobs, err := s.Survey.Jobs(viewer, id.Job(from), jobsEachPage+1)
-	if err != nil {
-		return view{}, err
-	}
-	list := listing{Jobs: jobs}
-	if len(jobs) > jobsEachPage {
-		list = listing{jobs[:jobsEachPage], jobs[jobsEachPage].ID}
-	}
-	for i := range list.Jobs {
-		s.addStartEstimate(&list.Jobs[i])
-	}
-	return view{template: "jobs.html", Title: "Jobs", Body: list}, nil
-}
-
-// recordsRead is how many of a job's last records in the accounting its page looks at.
-const recordsRead = 200
-
-func (s *pages) job(r *http.Request, viewer auth.Viewer) (view, error) {
-	missing := view{template: "missing.html", status: http.StatusNotFound, Title: "No such job"}
-	number, _ := strconv.ParseUint(r.PathValue("number"), 10, 63)
-	if number == 0 {
-		return missing, nil
-	}
-	detail, err := s.Survey.Job(id.Job(number), s.Accounting(&pb.AccountingRequest{Job: number, Unstarted: true, Newest: recordsRead}))
-	if detail == nil || !viewer.Sees(detail.Owner) {
-		return missing, err
-	}
-	s.addStartEstimate(&detail.Job)
-	return view{template: "job.html", Title: "Job " + strconv.FormatUint(number, 10), Body: detail}, nil
-}
-
-// addStartEstimate adds when a job's next task will start, if the scheduler can tell.
-func (s *pages) addStartEstimate(job *summary.Job) {
-	if job.Waiting == 0 || !job.Start.IsZero() {
-		return
-	}
-	if starts, err := s.starts(); err == nil {
-		job.Start = starts[job.ID]
-	}
+func outage(host string, cause error) view {
+	notice := "The cluster cannot answer just now: " + public.Cause(cause) + ". The page keeps trying."
+	return view{template: "outage.html", status: http.StatusServiceUnavailable, Title: "No answer", Cluster: host, Notice: notice}
 }

@@ -93,6 +93,9 @@ func (t *jobCount) addJob(c *core.Core, job *state.Job) (work int, more bool) {
 		}
 		t.Reasons[w.reason] = t.Reasons[w.reason].Plus(count)
 		t.users[name].WaitingTasks += w.tasks
+		if taskLimit(c, job, w) > 0 {
+			t.AtTaskLimit += w.tasks
+		}
 		if len(job.Runs) > 0 {
 			count.Jobs = 0
 		} else if w.state == summary.Waiting {

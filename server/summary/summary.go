@@ -9,7 +9,6 @@ import (
 	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/policy/sched"
-	"gridiron/proto/pb"
 )
 
 // State is the state of a task. A job has the first of these states that any of its tasks has.
@@ -61,6 +60,8 @@ type Snapshot struct {
 
 	States  map[QueueState]Count
 	Reasons map[explain.Reason]Count
+	// AtTaskLimit counts the tasks whose reason is a quota only because their array runs as many at once as it may.
+	AtTaskLimit int
 	// LongestWait is the wait of the oldest job which is free to start and has no task running.
 	LongestWait time.Duration
 	// Pending has the first few of every kind of waiting job, oldest first.
@@ -95,6 +96,9 @@ func (s *Slots) Add(more Slots) {
 type Host struct {
 	Name   string
 	Health Health
+	// Why says what keeps a host that is not Up from taking jobs. Since is zero if that time is not known.
+	Why   string
+	Since time.Time
 	Slots
 	// UnreachableRuns counts the host's runs, once the host has been silent for max_unheard.
 	UnreachableRuns int
@@ -131,52 +135,22 @@ type Job struct {
 	Array     bool
 	Queue     string
 	// Slots is the fewest that a task needs.
-	Slots            int
-	Running, Waiting int
-	// Reason is why its tasks wait or, if none does, how it runs.
+	Slots                   int
+	Tasks, Running, Waiting int
+	// TaskLimit is how many of its tasks may run at once, if only that keeps the next from starting.
+	TaskLimit int
+	// Reason is why its tasks wait. If none does, or only for the TaskLimit, it is how the job runs.
 	Reason explain.Reason
 	// Start is when its next task is expected to start; zero if nobody knows.
 	Start time.Time
+	// Unforeseen says why the scheduler cannot tell the Start.
+	Unforeseen string
 	// Similar counts the later jobs that wait in the same way, which the list leaves out.
 	Similar int
 }
 
-// Detail is all that is shown of one job. For a job that has left, Reason is how it ended.
-type Detail struct {
-	Job
-	Requested []*pb.Resource
-	// After has the first jobs that it waits for.
-	After     []id.Job
-	Obstacles []Obstacle
-	// Runs has the first few runs that go on, and Ended the last few that are over.
-	Runs, Ended []Run
-	// Succeeded and Failed count the tasks that are over.
-	Succeeded, Failed int
-}
-
-// Obstacle is a clause, and the queue instances that it holds for: the first few, and how many more.
-type Obstacle struct {
-	Clause string
-	Places []string
-	More   int
-}
-
-// Run is one attempt at a task.
-type Run struct {
-	Task  id.Task
-	Queue string
-	// Hosts has the first few hosts, and MoreHosts counts the rest.
-	Hosts            []string
-	MoreHosts, Slots int
-	// SilentHosts has the first few hosts that are out of reach.
-	SilentHosts []string
-	// Until is when the run ended or must end. Started is zero if it never began.
-	Started, Until time.Time
-	Reason         explain.Reason
-	ExitStatus     uint32
-	CPU            time.Duration
-	PeakMemory     uint64
-}
+// Ended counts the tasks that are over.
+func (j Job) Ended() int { return j.Tasks - j.Running - j.Waiting }
 
 // Utilization is a sample of how busy the cluster is. It costs no walk over the jobs.
 type Utilization struct {

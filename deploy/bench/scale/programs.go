@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"gridiron/client"
+	"gridiron/deploy/jobcmd"
 	"gridiron/execd/host/hostfs"
 	"gridiron/execd/host/web"
 	"gridiron/proto/pb"
@@ -35,7 +36,7 @@ func serve(ctx context.Context, dir, address, page string) error {
 	routes.Handle("/allocs", pprof.Handler("allocs"))
 	go func() { _ = (&http.Server{Handler: routes, ReadHeaderTimeout: time.Second}).Serve(profiler) }()
 	quiet := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
-	return server.Run(ctx, server.Config{Host: "head", StateDir: dir, RuntimeDir: dir, Listen: address, HTTP: must(web.Open(page)), Log: quiet})
+	return server.Run(ctx, server.Config{Host: "head", StateDir: dir, RuntimeDir: dir, Listen: address, HTTP: must(web.Open(page)), Explain: jobcmd.WhyForPage, Log: quiet})
 }
 
 // head is a server in a process of its own.

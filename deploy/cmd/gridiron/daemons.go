@@ -14,6 +14,7 @@ import (
 
 	"gridiron/deploy/admin"
 	"gridiron/deploy/doctor"
+	"gridiron/deploy/jobcmd"
 	"gridiron/deploy/private"
 	"gridiron/execd"
 	"gridiron/execd/host/hostfs"
@@ -67,7 +68,7 @@ func httpFlags(command *cobra.Command, serves, byDefault string, log *slog.Logge
 func daemonLog() *slog.Logger { return slog.New(slog.NewTextHandler(os.Stderr, nil)) }
 
 func serverCommand() *cobra.Command {
-	config := server.Config{Host: hostfs.HostName(), Log: daemonLog()}
+	config := server.Config{Host: hostfs.HostName(), Explain: jobcmd.WhyForPage, Log: daemonLog()}
 	command := &cobra.Command{
 		Use:   "server",
 		Short: "Run the server, in the foreground",
