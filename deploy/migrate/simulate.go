@@ -89,11 +89,10 @@ func tune(stored config.Objects, settings []string) (*config.Cluster, error) {
 	scheduler := proto.CloneOf(cmp.Or(stored[key], config.Template(key)))
 	for _, item := range settings {
 		name, value, _ := strings.Cut(item, "=")
-		setting := config.Find(scheduler, name)
-		if setting == nil || value == "" {
+		if value == "" {
 			return nil, fmt.Errorf("--set %s: write NAME=VALUE, with a name that `qconf -ssconf` shows", item)
 		}
-		setting.Value = value
+		config.Set(scheduler, name, value)
 	}
 	_, tuned, warnings, err := config.Validate(stored, []*pb.Change{{Old: stored[key], New: scheduler}})
 	warn(warnings)

@@ -119,7 +119,7 @@ func TestQueueAttributesAreCompiled(t *testing.T) {
 	want := Instance{
 		InstanceName: InstanceName{"all.q", "n1"}, ClusterQueue: c.compiled.Queues["all.q"], SeqNo: 7, Slots: 4, Interactive: true, Environments: []string{"mpi", "smp"},
 		Access:  Access{Denied: []*UserSet{{Entries: []string{"alice", "@lab"}}}, Projects: []string{"genome"}},
-		Classes: []string{"NO_JC", "ANY_JC"}, Owners: []string{"bob"}, Values: got.Values, Capacities: got.Capacities, LoadThresholds: got.LoadThresholds, StartsDisabled: true, Rerun: true,
+		Classes: []string{"NO_JC", "ANY_JC"}, Owners: []string{"bob"}, Values: got.Values, Capacities: got.Capacities, Limits: got.Limits, LoadThresholds: got.LoadThresholds, StartsDisabled: true, Rerun: true,
 		SuspendThresholds: got.SuspendThresholds, SuspendCount: 1, SuspendInterval: 5 * time.Minute, CheckpointInterval: 5 * time.Minute,
 		StartMode: PosixCompliant, Processors: "UNDEFINED",
 		ScratchParent: "/scratch", Shell: "/bin/bash", Nice: -5, Notice: 2 * time.Minute, Prolog: Hook{User: "root", Words: []string{"/opt/a@/b", "$job_id"}},

@@ -52,7 +52,7 @@ func TestPolicySettingsAreCompiled(t *testing.T) {
 		"scheduler": {s.Scheduler, Scheduler{
 			DefaultDuration: time.Hour, Halftime: 2 * time.Hour, PriorityWeight: 1, UrgencyWeight: 0.1, TicketWeight: 0.01, DeadlineWeight: 3600000,
 			UserWeight: 0.25, ProjectWeight: 0.25, DepartmentWeight: 0.25, JobWeight: 0.25, DivideFunctional: true, DivideOverride: true,
-			ShareTreeTickets: 7, Compensation: 5, MemoryWeight: 0.5, ChargeMemory: true, GPUResource: GPU,
+			ShareTreeTickets: 7, Compensation: 5, Usage: UsageWeights{Memory: 0.5}, Hierarchy: "OFS", AdjustmentDecay: 450 * time.Second, ChargeMemory: true, GPUResource: GPU,
 		}},
 	} {
 		if !reflect.DeepEqual(pair[0], pair[1]) {
@@ -81,6 +81,7 @@ func TestPolicyRefusals(t *testing.T) {
 		`takes no arguments`:                           c.set(globalSettings, "load_sensor /bin/sensor -v"),
 		`"-1" is not a finite number`:                  c.set(scheduler, "weight_ticket -1"),
 		`"disk" is not cpu`:                            c.set(scheduler, "usage_weight_list disk=1"),
+		`"arch" is not cpu`:                            c.set(scheduler, "usage_weight_list arch=1"),
 		`at least one rule`:                            c.set(quota, "limit NONE"),
 		`"users a users b to slots=1" is not a rule`:   c.set(quota, "limit users a users b to slots=1"),
 		`users "{a" is not a list`:                     c.set(quota, "limit users {a to slots=1"),
@@ -148,5 +149,19 @@ func TestSetGPUs(t *testing.T) {
 	c.must(c.set(resourceKey(GPU), "type BOOL"))
 	if SetGPUs(c.Objects, "n1", 2) != nil {
 		t.Error("a count is given to a flag")
+	}
+}
+
+func TestASchedulerSettingThatCannotBeReadLeavesTheDefaultAndWarns(t *testing.T) {
+	for _, setting := range []string{
+		"policy_hierarchy OO", "policy_hierarchy X", "halflife_decay_list cpu=1:mem=-2", "halflife_decay_list finished_jobs=5",
+		"fair_urgency_list slots,colour", "job_load_adjustments load_avg=1,arch=1", "job_load_adjustments load_avg=-1",
+	} {
+		c := newCluster(t, "n1")
+		usual := c.compiled.Scheduler
+		c.must(c.set(scheduler, setting))
+		if len(c.warnings) != 1 || !reflect.DeepEqual(c.compiled.Scheduler, usual) {
+			t.Errorf("%s gives %+v, with the warnings %q", setting, c.compiled.Scheduler, c.warnings)
+		}
 	}
 }

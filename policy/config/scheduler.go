@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -17,14 +16,22 @@ type Scheduler struct {
 	BySeqNo bool
 	// LoadFormula is nil for the default, under which a host's load is the share of its slots that are taken.
 	LoadFormula []LoadTerm
+	// LoadAdjustments has what each slot of a new run is taken to add to a load value. That shrinks to nothing over AdjustmentDecay.
+	LoadAdjustments map[string]float64
+	AdjustmentDecay time.Duration
 	// DefaultDuration is assumed of a job with no time limit; 0 is for ever.
 	DefaultDuration time.Duration
 
 	// Halftime is how long past usage takes to halve; 0 is for ever.
-	Halftime time.Duration
+	Halftime  time.Duration
+	HalfLives HalfLives
+	Usage     UsageWeights
 	// The weights of a job's score, and of the parts of its urgency.
 	PriorityWeight, UrgencyWeight, TicketWeight float64
 	WaitingWeight, DeadlineWeight               float64
+	// FairUrgency names the resources whose urgency is divided among the runs that have asked for them.
+	FairUrgency []string
+	Hierarchy   PolicyHierarchy
 
 	// FunctionalTickets are divided among the four categories by their weights.
 	FunctionalTickets                                      float64
@@ -35,8 +42,6 @@ type Scheduler struct {
 	ShareTreeTickets float64
 	// Compensation caps what the share tree gives to somebody who has used little, as a multiple of their share.
 	Compensation float64
-	// What the share tree counts as usage.
-	CPUWeight, MemoryWeight, IOWeight float64
 
 	// These are the items of params. GPUResource is empty for NONE.
 	ChargeMemory bool
@@ -53,8 +58,8 @@ func schedulerAttributes(cluster *Cluster) []Attribute {
 		{"schedule_interval", "0:0:15", interval, helpEvents},
 		{"maxujobs", "0", count(&cluster.Server.UserRunLimit), "How many jobs and tasks of one user may run at once; 0 for any number."},
 		{"queue_sort_method", "load", isFirst(&s.BySeqNo, "seqno", "load", None), "Whether seq_no or load counts first in the choice of a queue."},
-		{"job_load_adjustments", None, pairs(",").ignored(), "The load that a new job is taken to add."},
-		{"load_adjustment_decay_time", "0:7:30", interval, "How long job_load_adjustments applies to a new job."},
+		{"job_load_adjustments", None, pairs(",").parsedBy(s.setLoadAdjustments).orWarning("job_load_adjustments"), "The load that each slot of a new job is taken to add to its host, for load_formula and load_thresholds."},
+		{"load_adjustment_decay_time", "0:7:30", scalar(&s.AdjustmentDecay, parseSpan), "The time over which a job's load adjustment shrinks to nothing."},
 		{"load_formula", defaultFormula, s.loadFormula("load_formula"), "What counts as a host's load: a sum of load values and consumables, each times a weight. The lowest goes first."},
 		{"host_sort_formula", defaultFormula, s.loadFormula("host_sort_formula").ifGiven(), "Univa's name for load_formula."},
 		{"schedd_job_info", "true", text, "Gridiron can always say why a job waits."},
@@ -63,7 +68,7 @@ func schedulerAttributes(cluster *Cluster) []Attribute {
 		{"params", "none", pairs(",").eachItem(s.setParam), "With CHARGE_MEMORY=true, the memory that jobs ask for is charged to their hosts. GPU_RESOURCE names the resource that stands for GPUs, or NONE. Without it that is gpu, or NONE after an import."},
 		{"reprioritize_interval", "0:0:0", interval, "The time between changes to running jobs' nice values."},
 		{"halftime", "168", scalar(&s.Halftime, parseHours), "The hours in which past usage halves; 0 for never."},
-		{"usage_weight_list", "cpu=1.000000,mem=0.000000,io=0.000000", pairs(",").eachItem(s.setUsageWeight), "What the share tree counts as usage."},
+		{"usage_weight_list", "cpu=1.000000,mem=0.000000,io=0.000000", pairs(",").eachItem(s.setUsageWeight), "What fair share counts as usage: cpu, wallclock, mem, io, and consumables such as gpu."},
 		{"compensation_factor", "5.000000", weight(&s.Compensation), "The most that the share tree gives to somebody who has used little, as a multiple of their share."},
 		{"weight_user", "0.250000", weight(&s.UserWeight), "The part of the functional tickets that goes by the shares of users."},
 		{"weight_project", "0.250000", weight(&s.ProjectWeight), "The part of the functional tickets that goes by the shares of projects."},
@@ -77,8 +82,8 @@ func schedulerAttributes(cluster *Cluster) []Attribute {
 		{"report_pjob_tickets", "TRUE", boolean(new(bool)).ignored(), "Whether waiting jobs show their tickets."},
 		{"report_rjob_tickets", "TRUE", flag, "Whether running jobs show their tickets."},
 		{"max_pending_tasks_per_job", "50", amount, "How many tasks of an array get tickets."},
-		{"halflife_decay_list", "none", text, "The halftime of each kind of usage."},
-		{"policy_hierarchy", "OFS", text, "The order of the ticket policies."},
+		{"halflife_decay_list", "none", Syntax{set: s.HalfLives.set}.orWarning("halflife_decay_list"), "The minutes in which the share tree's cpu, mem and io each halve, as in cpu=60:mem=0; 0 for never, and -1 to count only running jobs."},
+		{"policy_hierarchy", "OFS", Syntax{set: s.Hierarchy.set}.orWarning("policy_hierarchy"), "Which ticket policies decide the job that gets the best tickets of those after them: Override, Functional, Share tree."},
 		{"weight_ticket", "0.010000", weight(&s.TicketWeight), "The weight of tickets in a job's priority."},
 		{"weight_waiting_time", "0.000000", weight(&s.WaitingWeight), "The urgency that a job gains in each second of waiting."},
 		{"weight_deadline", "3600000.000000", weight(&s.DeadlineWeight), "The urgency of a job one second before its deadline."},
@@ -89,7 +94,7 @@ func schedulerAttributes(cluster *Cluster) []Attribute {
 		{"weight_queue_affinity", "100.000000", factor, "The weight of affinity in the order of queues."},
 		{"weight_queue_host_sort", "10.000000", factor, "The weight of the hosts' order in the order of queues."},
 		{"weight_queue_seqno", "1.000000", factor, "The weight of seq_no in the order of queues."},
-		{"fair_urgency_list", None, names(nil).ignored().ifGiven(), "The resources whose urgency is spread among the jobs that ask for them."},
+		{"fair_urgency_list", None, names(nil).parsedBy(s.setFairUrgency).orWarning("fair_urgency_list").ifGiven(), "The resources whose urgency is divided by one more than the running jobs that asked for them."},
 		{"max_reservation", "0", amount, "The first job that is blocked always gets a backfill reservation."},
 		{"default_duration", "INFINITY", scalar(&s.DefaultDuration, parseSpan), "The run time that is assumed of jobs with no limit."},
 		{"backfilling", "ON", choice(func(int) {}, "ON", "OFF", "H_RT").ignored().ifGiven(), "Which jobs may pass one that has a reservation."},
@@ -143,17 +148,4 @@ func parseHours(text string) (time.Duration, error) {
 	var hours int
 	err := integer(&hours, 0, math.MaxInt64/int64(time.Hour)).set(nil, text)
 	return time.Duration(hours) * time.Hour, err
-}
-
-func (s *Scheduler) setUsageWeight(c *compiler, item string) error {
-	name, value, _ := strings.Cut(item, "=")
-	into := map[string]*float64{"cpu": &s.CPUWeight, "mem": &s.MemoryWeight, "io": &s.IOWeight, "wallclock": new(float64)}[name]
-	if into == nil {
-		return fmt.Errorf("%q is not cpu, mem, io or wallclock", name)
-	}
-	err := weight(into).set(c, value)
-	if name == "wallclock" && *into != 0 {
-		c.warn("%s: usage_weight_list %s has no effect in Gridiron", c.owner, item)
-	}
-	return err
 }

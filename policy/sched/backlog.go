@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"fmt"
 	"slices"
 	"time"
 	"unique"
@@ -68,9 +69,22 @@ type class struct {
 
 type groupKey struct {
 	owner, rank messageKey
-	// These are as in Request.
+	standing
+}
+
+// standing is what the configuration makes of a request's rank. Its fields are as in Request, with fair as text.
+type standing struct {
 	urgency, waitingUrgency float64
+	fair                    string
 	precedence              int
+}
+
+func (r *Request) standing() standing {
+	s := standing{urgency: r.urgency, waitingUrgency: r.waitingUrgency, precedence: r.precedence}
+	if r.fair != nil {
+		s.fair = fmt.Sprint(r.fair)
+	}
+	return s
 }
 
 type group struct {
@@ -133,7 +147,7 @@ func (b *Backlog) assignGroup(c *class) {
 	if c.anonymous == nil {
 		return
 	}
-	key, user := groupKey{c.owner, c.rank, c.anonymous.urgency, c.anonymous.waitingUrgency, c.anonymous.precedence}, c.user
+	key, user := groupKey{c.owner, c.rank, c.anonymous.standing()}, c.user
 	if b.groups[key] == nil {
 		sample := *c.anonymous
 		sample.user, sample.holders = user, shareholders(b.config, user, c.spec.Project)
@@ -227,7 +241,7 @@ func (s *shape) read(cfg *config.Cluster) bool {
 	if old == nil || s.anonymous == nil {
 		return old != s.anonymous
 	}
-	return old.urgency != s.anonymous.urgency || old.waitingUrgency != s.anonymous.waitingUrgency || old.precedence != s.anonymous.precedence
+	return old.standing() != s.anonymous.standing()
 }
 
 // reread reads every shape against a new configuration. If one ranks differently, all classes are grouped afresh.

@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -16,25 +17,40 @@ type History map[string]map[string]*pb.Consumption
 
 // decay is the part of a past use that still counts at a later time.
 func decay(past *pb.Consumption, at time.Time, halftime time.Duration) float64 {
-	if halftime == 0 {
+	switch halftime {
+	case 0:
 		return 1
+	case config.Forgotten:
+		return 0
 	}
 	return math.Exp2(-max(0, at.Sub(past.GetTime().AsTime()).Seconds()) / halftime.Seconds())
 }
 
+// measured is what ended runs have really used, which only the share tree counts.
+type measured struct{ cpuSeconds, gigabyteSeconds, ioGigabytes float64 }
+
+// measuredAt is what still counts of that at a later time.
+func measuredAt(past *pb.Consumption, at time.Time, policy *config.Scheduler) measured {
+	left := func(own *time.Duration) float64 { return decay(past, at, *cmp.Or(own, &policy.Halftime)) }
+	lives := policy.HalfLives
+	return measured{left(lives.CPU) * past.GetCpuSeconds(), left(lives.Memory) * past.GetMemoryGigabyteSeconds(), left(lives.IO) * past.GetIoGigabytes()}
+}
+
 // Consume gives what a run's user has used in its project, now that the run has ended. Pass the result to Remember.
 func (c *Cluster) Consume(h Holding, used *pb.Usage, ended time.Time) *pb.Consumption {
-	const gigabyte, block = 1 << 30, 512
-	past := c.History[h.User.Name][h.Project]
-	left, scale := decay(past, ended, c.Config.Scheduler.Halftime), usageScaling(c.Config, h.Allocation)
-	slotSeconds := scale.CPU * float64(Slots(h.Allocation)) * max(0, ended.Sub(h.Since).Seconds())
+	const block = 512
+	past, policy := c.History[h.User.Name][h.Project], &c.Config.Scheduler
+	left, before, scale := decay(past, ended, policy.Halftime), measuredAt(past, ended, policy), usageScaling(c.Config, h.Allocation)
+	had := resourcesOf(c.Config, h.Allocation).times(max(0, ended.Sub(h.Since).Seconds()))
 	return &pb.Consumption{
 		User: h.User.Name, Project: h.Project, Time: timestamppb.New(ended),
-		SlotSeconds:           left*past.GetSlotSeconds() + slotSeconds,
-		ByCredential:          c.consumeByCredential(h, slotSeconds, past.GetByCredential(), left),
-		CpuSeconds:            left*past.GetCpuSeconds() + scale.CPU*max(0, (used.GetUserTime().AsDuration()+used.GetSystemTime().AsDuration()).Seconds()),
-		MemoryGigabyteSeconds: left*past.GetMemoryGigabyteSeconds() + scale.Memory*max(0, used.GetMemoryByteSeconds())/gigabyte,
-		IoGigabytes:           left*past.GetIoGigabytes() + scale.IO*float64(used.GetBlocksIn()+used.GetBlocksOut())*block/gigabyte,
+		SlotSeconds:           left*past.GetSlotSeconds() + had.slots,
+		HeldGigabyteSeconds:   left*past.GetHeldGigabyteSeconds() + had.gigabytes,
+		ConsumableSeconds:     left*past.GetConsumableSeconds() + had.consumables,
+		ByCredential:          c.consumeByCredential(h, had.weighed(&policy.Usage), past.GetByCredential(), left),
+		CpuSeconds:            before.cpuSeconds + scale.CPU*max(0, (used.GetUserTime().AsDuration()+used.GetSystemTime().AsDuration()).Seconds()),
+		MemoryGigabyteSeconds: before.gigabyteSeconds + scale.Memory*max(0, used.GetMemoryByteSeconds())/config.Gigabyte,
+		IoGigabytes:           before.ioGigabytes + scale.IO*float64(used.GetBlocksIn()+used.GetBlocksOut())*block/config.Gigabyte,
 	}
 }
 
@@ -54,10 +70,10 @@ func usageScaling(cfg *config.Cluster, allocation *pb.Allocation) (mean config.U
 	return mean
 }
 
-// slotSeconds is how much of the cluster a user's ended runs have had lately.
-func (h History) slotSeconds(user string, at time.Time, halftime time.Duration) (sum float64) {
+// charged is how much of the cluster a user's ended runs have had lately.
+func (h History) charged(user string, at time.Time, policy *config.Scheduler) (sum float64) {
 	for _, past := range h[user] {
-		sum += past.SlotSeconds * decay(past, at, halftime)
+		sum += heldBy(past).weighed(&policy.Usage) * decay(past, at, policy.Halftime)
 	}
 	return sum
 }
@@ -79,13 +95,14 @@ type branch struct {
 // growTree gives the leaf of each user within a project that has one.
 func growTree(c *Cluster, active map[shareholder]bool) map[shareholder]*branch {
 	root, leaves := &branch{fraction: 1, due: 1}, map[shareholder]*branch{}
+	paths := newTreePaths(c.Config)
 	visit := func(h shareholder) {
 		if _, seen := leaves[h]; seen {
 			return
 		}
 		at, usage := root, c.weightedUsage(h)
 		leaves[h] = nil
-		for _, node := range pathOf(c.Config, h) {
+		for _, node := range paths.of(h) {
 			name := node.Name
 			if name == config.DefaultLeaf {
 				name += " " + h.user
@@ -111,9 +128,11 @@ func growTree(c *Cluster, active map[shareholder]bool) map[shareholder]*branch {
 
 // weightedUsage is what the share tree counts for a user within a project, with the runs that go on.
 func (c *Cluster) weightedUsage(h shareholder) float64 {
-	weights, past := &c.Config.Scheduler, c.History[h.user][h.project]
-	return weights.CPUWeight*c.Runs.held[h].slotSeconds(c.Now) + decay(past, c.Now, weights.Halftime)*
-		(weights.CPUWeight*past.GetCpuSeconds()+weights.MemoryWeight*past.GetMemoryGigabyteSeconds()+weights.IOWeight*past.GetIoGigabytes())
+	policy, past := &c.Config.Scheduler, c.History[h.user][h.project]
+	w, now := &policy.Usage, c.Runs.held[h].until(c.Now)
+	had, used := heldBy(past).times(decay(past, c.Now, policy.Halftime)), measuredAt(past, c.Now, policy)
+	return w.CPU*(now.slots+used.cpuSeconds) + w.Wallclock*(now.slots+had.slots) + w.Memory*(now.gigabytes+used.gigabyteSeconds) +
+		w.IO*used.ioGigabytes + now.consumables + had.consumables
 }
 
 func (b *branch) child(name string, shares float64) *branch {
@@ -148,36 +167,45 @@ func (b *branch) divide(compensation float64) {
 	}
 }
 
-// pathOf leads from below the root to where a user's jobs in a project count, or is nil.
-// That is within the project's node if there is one, and else outside every project's.
-func pathOf(cfg *config.Cluster, h shareholder) []*config.ShareNode {
-	var find func(from *config.ShareNode, name string, leaf bool) []*config.ShareNode
-	find = func(from *config.ShareNode, name string, leaf bool) []*config.ShareNode {
-		for _, child := range from.Children {
-			if child.Name == name && (!leaf || len(child.Children) == 0) {
-				return []*config.ShareNode{child}
+// treePaths has the path from below the root to each project's node and each leaf.
+type treePaths map[treePlace][]*config.ShareNode
+
+// treePlace has no leaf for a project's own node, and no project for a leaf outside every project's.
+type treePlace struct{ project, leaf string }
+
+func newTreePaths(cfg *config.Cluster) treePaths {
+	paths := treePaths{}
+	var walk func(parent *config.ShareNode, above []*config.ShareNode, project string)
+	walk = func(parent *config.ShareNode, above []*config.ShareNode, project string) {
+		for _, node := range parent.Children {
+			path := append(slices.Clip(above), node)
+			switch {
+			case project == "" && cfg.Projects[node.Name] != nil:
+				paths[treePlace{project: node.Name}] = path
+				walk(node, path, node.Name)
+			case len(node.Children) == 0:
+				paths[treePlace{project, node.Name}] = path
+			default:
+				walk(node, path, project)
 			}
-			if cfg.Projects[child.Name] == nil {
-				if rest := find(child, name, leaf); rest != nil {
-					return append([]*config.ShareNode{child}, rest...)
-				}
-			}
-		}
-		return nil
-	}
-	from, path := cfg.ShareTree, find(cfg.ShareTree, h.project, false)
-	if path != nil {
-		from = path[len(path)-1]
-		if len(from.Children) == 0 {
-			return path
 		}
 	}
-	for _, name := range [...]string{h.user, config.DefaultLeaf} {
-		if rest := find(from, name, true); rest != nil {
-			return append(path, rest...)
-		}
+	walk(cfg.ShareTree, nil, "")
+	return paths
+}
+
+// of leads to where a user's jobs in a project count, or is nil. That is within the project's node if there is one, and else outside every project's.
+func (p treePaths) of(h shareholder) []*config.ShareNode {
+	project := h.project
+	if path := p[treePlace{project: project}]; path == nil {
+		project = ""
+	} else if len(path[len(path)-1].Children) == 0 {
+		return path
 	}
-	return nil
+	if path := p[treePlace{project, h.user}]; path != nil {
+		return path
+	}
+	return p[treePlace{project, config.DefaultLeaf}]
 }
 
 // Member is a user who has jobs in a project, or in none.

@@ -19,8 +19,8 @@ func (c *Cluster) formulaLoad(host *config.Host) (sum float64) {
 }
 
 func (c *Cluster) formulaValue(host *config.Host, d *resource.Definition) float64 {
-	now, used := c.present(), float64(c.Runs.SlotsOn(host.Name))
-	offer, _ := now.offer(d, location{host: host})
+	used := float64(c.Runs.SlotsOn(host.Name))
+	offer, _, _ := c.adjustedOffer(d, host)
 	// A load average takes minutes to rise. Until then, one host would get every job.
 	switch name, perProcessor := strings.CutPrefix(d.Name, "np_"); {
 	case d.Name == config.Slots:
@@ -28,8 +28,7 @@ func (c *Cluster) formulaValue(host *config.Host, d *resource.Definition) float6
 	case name != "load_avg" && name != "load_short" && name != "load_medium" && name != "load_long":
 		return offer.Number
 	case perProcessor:
-		processors, _ := now.offer(c.Config.Resources["num_proc"], location{host: host})
-		return max(offer.Number, used/max(processors.Number, 1))
+		return max(offer.Number, used/c.processors(host))
 	}
 	return max(offer.Number, used)
 }

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/tidwall/btree"
 
@@ -15,12 +16,14 @@ import (
 // hostIndex keeps hosts in the order of their scores, so that the cost of a search does not grow with the cluster.
 //
 // It is an exact cache. A start, an end, a reported capacity or, under a load_formula, any report marks its hosts, which are scored again at the next search.
-// A change of the configuration replaces the whole index.
+// So does each second that passes, for the hosts that job_load_adjustments applies to. A change of the configuration replaces the whole index.
 type hostIndex struct {
 	cluster *Cluster
 	// Each of these is built when it is first needed.
 	spreading, packing *freeHosts
 	idle               []hostScore
+	// adjustedAt belongs to followDecay.
+	adjustedAt time.Time
 }
 
 // freeHosts are the hosts that have a free slot.
@@ -80,6 +83,7 @@ func (x *hostIndex) all() []hostScore {
 
 // free gives the hosts that have a free slot, up to date.
 func (x *hostIndex) free(packing bool) *freeHosts {
+	x.followDecay()
 	kept := &x.spreading
 	if packing {
 		kept = &x.packing

@@ -3,6 +3,7 @@ package sched
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -40,7 +41,7 @@ func (s InstanceState) Closed(at time.Time) string {
 		return ""
 	case s.Subordinated():
 		return "it is suspended while a queue above it is busy"
-	case s.Alarms(instance.LoadThresholds) != nil || s.Alarms(instance.SuspendThresholds) != nil:
+	case s.LoadAlarms() != nil || s.SuspendAlarms() != nil:
 		return "its host is overloaded"
 	}
 	return ""
@@ -95,14 +96,28 @@ func (s InstanceState) Suspended() bool {
 	return s.cluster.Queues[s.instance.InstanceName].GetSuspended() || s.Calendar() == calendar.Suspended || s.Subordinated()
 }
 
-// Alarms lists the thresholds that the instance's host is past.
-func (s InstanceState) Alarms(thresholds map[string]resource.Value) (alarms []string) {
+// LoadAlarms lists the load_thresholds that the instance's host is past, with what its new runs are taken to add.
+func (s InstanceState) LoadAlarms() []string { return s.alarms(s.instance.LoadThresholds, true) }
+
+// SuspendAlarms lists the suspend_thresholds that it is past. Only a load that was measured suspends a job.
+func (s InstanceState) SuspendAlarms() []string { return s.alarms(s.instance.SuspendThresholds, false) }
+
+func (s InstanceState) alarms(thresholds map[string]resource.Value, adjusted bool) (alarms []string) {
 	cfg := s.cluster.Config
 	for name, threshold := range thresholds {
-		offer, found := s.cluster.present().offer(cfg.Resources[name], location{host: cfg.Hosts[s.instance.Host]})
-		if found && offer.Type.Numeric() && offer.Relation.Holds(offer.Number, threshold.Number) {
-			alarms = append(alarms, fmt.Sprintf("%s against a threshold of %s", offer, threshold.Text))
+		d, host := cfg.Resources[name], cfg.Hosts[s.instance.Host]
+		offer, adjustment, found := s.cluster.adjustedOffer(d, host)
+		if adjustment != 0 && !adjusted {
+			offer, found = s.cluster.present().offer(d, location{host: host})
 		}
+		if !found || !offer.Type.Numeric() || !offer.Relation.Holds(offer.Number, threshold.Number) {
+			continue
+		}
+		alarm := fmt.Sprintf("%s against a threshold of %s", offer, threshold.Text)
+		if adjustment != 0 && adjusted {
+			alarm += fmt.Sprintf(", allowing %s for jobs that have just started", d.Type.Format(math.Abs(adjustment)))
+		}
+		alarms = append(alarms, alarm)
 	}
 	slices.Sort(alarms)
 	return alarms

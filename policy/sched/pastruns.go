@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"gridiron/policy/config"
 	"gridiron/policy/jobattr"
 	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
@@ -27,14 +28,16 @@ func (c *Cluster) ConsumePast(runs []*pb.AccountingRecord, now time.Time) (resul
 		if projects[run.Project] == nil {
 			projects[run.Project] = c.History[run.Owner][run.Project]
 		}
-		left := decay(&pb.Consumption{Time: run.Ended}, now, c.Config.Scheduler.Halftime)
-		decayed := func(d time.Duration) time.Duration { return time.Duration(left * float64(d)) }
+		cpu := run.Usage.GetUserTime().AsDuration() + run.Usage.GetSystemTime().AsDuration()
+		past := &pb.Consumption{Time: run.Ended, CpuSeconds: cpu.Seconds(), MemoryGigabyteSeconds: run.Usage.GetMemoryByteSeconds() / config.Gigabyte}
+		used, ran := measuredAt(past, now, &c.Config.Scheduler), run.Ended.AsTime().Sub(run.Started.AsTime())
 		held := Holding{
 			User: &pb.User{Name: run.Owner, Group: run.Group}, Project: run.Project, Account: run.Account, QOS: reslist.List(run.Asked).Value("qos"),
-			Allocation: jobattr.Allocation(run), Since: now.Add(-decayed(run.Ended.AsTime().Sub(run.Started.AsTime()))),
+			Allocation: jobattr.Allocation(run), Since: now.Add(-time.Duration(decay(past, now, c.Config.Scheduler.Halftime) * float64(ran))),
 		}
-		cpu := run.Usage.GetUserTime().AsDuration() + run.Usage.GetSystemTime().AsDuration()
-		projects[run.Project] = sums.Consume(held, &pb.Usage{UserTime: durationpb.New(decayed(cpu))}, now)
+		projects[run.Project] = sums.Consume(held, &pb.Usage{
+			UserTime: durationpb.New(time.Duration(used.cpuSeconds * float64(time.Second))), MemoryByteSeconds: used.gigabyteSeconds * config.Gigabyte,
+		}, now)
 	}
 	for _, user := range slices.Sorted(maps.Keys(sums.History)) {
 		for _, project := range slices.Sorted(maps.Keys(sums.History[user])) {

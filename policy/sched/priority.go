@@ -19,6 +19,8 @@ type ranking struct {
 	leaves map[shareholder]*branch
 	// use is nil without an FSPOLICY.
 	use credentialUse
+	// slotsBefore has the slots that a pool is taken to serve before a group's turn, where policy_hierarchy makes the group queue for it.
+	slotsBefore map[claim]int
 
 	leastUrgency, mostUrgency, mostTickets float64
 }
@@ -48,6 +50,7 @@ func newRanking(c *Cluster, groups map[groupKey]*group) *ranking {
 	k := &ranking{cluster: c, policy: &c.Config.Scheduler, at: c.Now, use: c.credentialUse(), leastUrgency: math.Inf(1), mostUrgency: math.Inf(-1)}
 	if k.countsTickets() {
 		k.countActive(groups)
+		k.applyHierarchy(groups)
 	}
 	for _, g := range groups {
 		_, oldest, found := g.classes.Min()
@@ -60,14 +63,14 @@ func newRanking(c *Cluster, groups map[groupKey]*group) *ranking {
 		if youngest != oldest && f.waiting > 0 {
 			f = k.factors(g.sample, youngest.since())
 		}
-		k.leastUrgency = min(k.leastUrgency, f.urgency())
+		k.leastUrgency = min(k.leastUrgency, f.urgency()-k.fairUrgency(g.sample)) // starts wear that part down
 	}
 	return k
 }
 
 // countsTickets reports whether one start can change every score.
 func (k *ranking) countsTickets() bool {
-	return k.mostTickets > 0 || k.policy.FunctionalTickets > 0 || k.policy.ShareTreeTickets > 0
+	return k.mostTickets > 0 || k.policy.FunctionalTickets > 0 || k.policy.ShareTreeTickets > 0 || k.policy.FairUrgency != nil
 }
 
 // unmovedBy reports whether the scores of all other groups are the same with this group as without.
@@ -127,7 +130,7 @@ func (k *ranking) functional(category int, shares float64) float64 {
 // factors are those of a request's next start. A shareholder's tickets are divided
 // among its slots, so whoever has fewest for their share comes first.
 func (k *ranking) factors(r *Request, since time.Time) factors {
-	f := factors{resources: r.urgency, waiting: (k.policy.WaitingWeight + r.waitingUrgency) * k.at.Sub(since).Seconds(), override: float64(r.spec.OverrideTickets)}
+	f := factors{resources: r.urgency + k.fairUrgency(r), waiting: (k.policy.WaitingWeight + r.waitingUrgency) * k.at.Sub(since).Seconds(), override: float64(r.spec.OverrideTickets)}
 	f.credentials, f.fairShare = k.weighCredentials(r)
 	if r.spec.Deadline != nil {
 		f.deadline = k.policy.DeadlineWeight / max(1, r.spec.Deadline.AsTime().Sub(k.at).Seconds())
@@ -135,16 +138,16 @@ func (k *ranking) factors(r *Request, since time.Time) factors {
 	f.functional = k.functional(ofJobs, float64(r.spec.Share))
 	for _, h := range r.holders {
 		category, entitlement := k.entitlement(h)
-		divide := func(tickets float64, divided bool) float64 {
-			if divided && tickets > 0 {
-				return tickets / float64(k.cluster.Runs.held[h].slots+1)
-			}
-			return tickets
+		functional, override := k.functional(category, entitlement.FunctionalShares), entitlement.OverrideTickets
+		if k.policy.DivideFunctional && functional > 0 {
+			functional /= k.divisor(pool{holder: h}, r, k.cluster.Runs.held[h].slots)
 		}
-		f.functional += divide(k.functional(category, entitlement.FunctionalShares), k.policy.DivideFunctional)
-		f.override += divide(entitlement.OverrideTickets, k.policy.DivideOverride)
+		if k.policy.DivideOverride && override > 0 {
+			override /= float64(k.cluster.Runs.held[h].slots + 1)
+		}
+		f.functional, f.override = f.functional+functional, f.override+override
 		if leaf := k.leaves[h]; leaf != nil {
-			f.tree = k.policy.ShareTreeTickets * leaf.fraction / float64(leaf.slots+1)
+			f.tree = k.policy.ShareTreeTickets * leaf.fraction / k.divisor(pool{leaf: leaf}, r, leaf.slots)
 		}
 	}
 	return f
@@ -200,9 +203,9 @@ func (k *ranking) describe(r *Request, since time.Time) *pb.JobPriority {
 	return described
 }
 
-// recentUse is how much of the cluster a user has had lately, in slot-seconds.
+// recentUse is how much of the cluster a user has had lately: slot-seconds, unless usage_weight_list says otherwise.
 func (k *ranking) recentUse(user string) float64 {
-	return k.cluster.History.slotSeconds(user, k.at, k.policy.Halftime) + k.cluster.Runs.held[shareholder{user: user}].slotSeconds(k.at)
+	return k.cluster.History.charged(user, k.at, k.policy) + k.cluster.Runs.held[shareholder{user: user}].until(k.at).weighed(&k.policy.Usage)
 }
 
 // commitment is how much longer a slot that is held is taken to be held. Without it,
@@ -211,5 +214,5 @@ const commitment = time.Hour
 
 // occupancy is a user's recent use, and what their runs are yet to add. It is in whole seconds, so that the order of a sum cannot decide anything.
 func (k *ranking) occupancy(user string) float64 {
-	return math.Round(k.recentUse(user)) + float64(k.cluster.Runs.held[shareholder{user: user}].slots)*commitment.Seconds()
+	return math.Round(k.recentUse(user)) + math.Round(k.cluster.Runs.held[shareholder{user: user}].rate().weighed(&k.policy.Usage)*commitment.Seconds())
 }

@@ -46,6 +46,8 @@ type Request struct {
 	guards []*resource.Definition
 	// urgency is that of the job's resources, for one slot. Width earns none: a wide job is reserved for instead.
 	urgency float64
+	// fair is the part that fair_urgency_list keeps out of that.
+	fair []fairUrgency
 	// precedence is the priority of the job's queue, which outranks all else.
 	precedence int
 	// waitingUrgency is what the job gains in each second, beyond weight_waiting_time.
@@ -346,9 +348,9 @@ func (r *Request) consumes(name string) resource.Request {
 
 func (r *Request) addUrgency(request resource.Request) {
 	if !request.Type.Numeric() {
-		r.urgency += request.Urgency
+		r.addResourceUrgency(request.Name, request.Urgency)
 	} else if !math.IsInf(request.Number, 0) {
-		r.urgency += request.Urgency * request.Number
+		r.addResourceUrgency(request.Name, request.Urgency*request.Number)
 	}
 }
 
@@ -419,7 +421,7 @@ func (r *Request) duration() time.Duration {
 
 // charge adds what the job uses up, besides its slots, to an allocation.
 func (r *Request) charge(allocation *pb.Allocation) *pb.Allocation {
-	allocation.SingleUser = r.singleUser()
+	allocation.SingleUser, allocation.FairUrgency = r.singleUser(), r.fairResources()
 	for _, request := range r.consumed {
 		switch {
 		case request.Name == config.Slots || request.Number == 0:

@@ -3,7 +3,6 @@ package sched
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -46,6 +45,8 @@ type Runs struct {
 	held     map[shareholder]held
 	// byCredential is empty without an FSPOLICY.
 	byCredential map[config.Credential]held
+	// starts is empty without job_load_adjustments.
+	starts starts
 }
 
 // runEnd orders runs by when their limit is up. Runs without a limit are taken to end last, the oldest first.
@@ -72,22 +73,10 @@ func shareholders(cfg *config.Cluster, user *pb.User, project string) [4]shareho
 	return [...]shareholder{{user: name}, {user: name, project: project, inProject: true}, {project: project}, {department: cfg.Department(user)}}
 }
 
-// held is how much of the cluster a shareholder has now.
-type held struct {
-	runs, slots int
-	// weight counts the slots by their hosts' usage_scaling, in hundredths, and since sums the start of each in Unix milliseconds.
-	// That sum may wrap around, which does no harm to a difference.
-	weight, since int64
-}
-
-// slotSeconds is what the runs have had so far.
-func (h held) slotSeconds(at time.Time) float64 {
-	return max(0, float64(h.weight*at.UnixMilli()-h.since)/(100*1000))
-}
-
 // recount works the sums out afresh, since quotas and departments may have changed under the runs.
 func (r *Runs) recount(cfg *config.Cluster) {
 	r.config, r.used, r.held, r.byCredential = cfg, usage{}, map[shareholder]held{}, map[config.Credential]held{}
+	r.starts = starts{}
 	for _, h := range r.holdings {
 		r.count(h, +1)
 	}
@@ -95,9 +84,11 @@ func (r *Runs) recount(cfg *config.Cluster) {
 
 func (r *Runs) count(h Holding, sign int) {
 	r.used.add(r.config, h, float64(sign))
-	slots := sign * Slots(h.Allocation)
-	weight := int64(math.Round(100 * float64(slots) * usageScaling(r.config, h.Allocation).CPU))
-	change := held{sign, slots, weight, weight * h.Since.UnixMilli()}
+	r.used.countFairUrgency(h.Allocation, float64(sign))
+	if r.config.Scheduler.LoadAdjustments != nil {
+		r.starts.count(h, sign)
+	}
+	change := heldOf(r.config, h, sign)
 	for _, holder := range shareholders(r.config, h.User, h.Project) {
 		addHeld(r.held, holder, change)
 	}
@@ -113,12 +104,12 @@ func addHeld[Holder comparable](sums map[Holder]held, holder Holder, change held
 	if before := sums[holder]; before.runs+change.runs == 0 {
 		delete(sums, holder)
 	} else {
-		sums[holder] = held{before.runs + change.runs, before.slots + change.slots, before.weight + change.weight, before.since + change.since}
+		sums[holder] = before.plus(change)
 	}
 }
 
 func (r *Runs) clone() Runs {
-	return Runs{r.config, maps.Clone(r.holdings), r.byEnd.Copy(), maps.Clone(r.used), maps.Clone(r.held), maps.Clone(r.byCredential)}
+	return Runs{r.config, maps.Clone(r.holdings), r.byEnd.Copy(), maps.Clone(r.used), maps.Clone(r.held), maps.Clone(r.byCredential), maps.Clone(r.starts)}
 }
 
 // atUserLimit reports whether a user has as many runs as maxujobs allows.

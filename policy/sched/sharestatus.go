@@ -13,6 +13,7 @@ import (
 // shareStatus is a description of the share tree in the making.
 type shareStatus struct {
 	*ranking
+	paths  treePaths
 	nodes  []*pb.ShareNodeStatus
 	byNode map[*config.ShareNode]*pb.ShareNodeStatus
 	// byUser has the users who count under each default leaf.
@@ -29,6 +30,7 @@ func (p *Priorities) ShareTree() []*pb.ShareNodeStatus {
 	if root == nil {
 		return nil
 	}
+	s.paths = newTreePaths(s.cluster.Config)
 	// Several users may have one leaf, whose tickets count once.
 	counted := map[*branch]bool{nil: true}
 	for _, h := range s.holders() {
@@ -74,11 +76,11 @@ func (s *shareStatus) statusOf(node *config.ShareNode) *pb.ShareNodeStatus {
 
 // statusesOf gives the nodes in which a holder counts, from the root down.
 func (s *shareStatus) statusesOf(h shareholder) (statuses []*pb.ShareNodeStatus) {
-	nodes := pathOf(s.cluster.Config, h)
+	nodes := s.paths.of(h)
 	if nodes == nil {
 		return nil
 	}
-	for _, node := range slices.Insert(nodes, 0, s.cluster.Config.ShareTree) {
+	for _, node := range append([]*config.ShareNode{s.cluster.Config.ShareTree}, nodes...) {
 		statuses = append(statuses, s.statusOf(node))
 		if node.Name == config.DefaultLeaf {
 			users := s.byUser[node]
@@ -91,13 +93,12 @@ func (s *shareStatus) statusesOf(h shareholder) (statuses []*pb.ShareNodeStatus)
 
 func (s *shareStatus) addUsage(status *pb.ShareNodeStatus, h shareholder) {
 	c := s.cluster
-	past := c.History[h.user][h.project]
-	left := decay(past, c.Now, s.policy.Halftime)
+	used := measuredAt(c.History[h.user][h.project], c.Now, s.policy)
 	status.Runs += uint32(c.Runs.held[h].runs)
 	status.Usage += c.weightedUsage(h)
-	status.CpuSeconds += left * past.GetCpuSeconds()
-	status.MemoryGigabyteSeconds += left * past.GetMemoryGigabyteSeconds()
-	status.IoGigabytes += left * past.GetIoGigabytes()
+	status.CpuSeconds += used.cpuSeconds
+	status.MemoryGigabyteSeconds += used.gigabyteSeconds
+	status.IoGigabytes += used.ioGigabytes
 }
 
 // list adds a node, and then names and adds those below it.

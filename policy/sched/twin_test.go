@@ -93,6 +93,7 @@ type twin struct {
 	hosts []twinHost
 	// These are settings. userSlots is a quota, and userRuns is maxujobs; 0 is none. extraSeqNo is that of the second queue.
 	licences, licenceUrgency, userSlots, userRuns, defaultLimit, extraSeqNo int
+	twinCharging
 
 	now                       int
 	waiting                   []*twinJob
@@ -166,7 +167,7 @@ type offer struct {
 // filter gives what each host can give the job.
 func (t *twin) filter(k kind, loads []load) (offers []offer) {
 	for i, h := range t.hosts {
-		if matches, _ := path.Match(cmp.Or(k.hosts, "*"), h.name); !matches || h.down || h.barred == k.user {
+		if matches, _ := path.Match(cmp.Or(k.hosts, "*"), h.name); !matches || h.down || t.overloaded(i) || h.barred == k.user {
 			continue
 		}
 		o, most := offer{host: i}, never
@@ -320,17 +321,17 @@ type twinPass struct {
 	blocked     []*twinJob
 	reserved    []backfillReservation
 	projected   int
-	least, most int // urgency
+	least, most float64 // urgency
 	usedByEnded map[string]float64
 }
 
 func (t *twin) newPass() *twinPass {
 	p := &twinPass{twin: t, passed: map[kind]bool{}, least: never, usedByEnded: map[string]float64{}}
 	for _, j := range t.waiting {
-		p.least, p.most = min(p.least, j.licences*t.licenceUrgency), max(p.most, j.licences*t.licenceUrgency)
+		p.least, p.most = min(p.least, t.leastUrgency(j)), max(p.most, t.urgency(j))
 	}
 	for _, r := range t.ended {
-		p.usedByEnded[r.user] += float64(r.slots()*(r.until-r.since)) * math.Exp2(-float64(t.now-r.until)/halftime)
+		p.usedByEnded[r.user] += t.price(r) * float64(r.until-r.since) * math.Exp2(-float64(t.now-r.until)/halftime)
 	}
 	return p
 }
@@ -338,7 +339,7 @@ func (t *twin) newPass() *twinPass {
 func (p *twinPass) scoreOf(j *twinJob) float64 {
 	urgency := 0.5
 	if p.most > p.least {
-		urgency = float64(j.licences*p.licenceUrgency-p.least) / float64(p.most-p.least)
+		urgency = (p.urgency(j) - p.least) / (p.most - p.least)
 	}
 	return priorityPart*float64(j.priority+1024)/2048 + urgencyPart*urgency
 }
@@ -353,7 +354,7 @@ func (p *twinPass) order() *twinJob {
 	}
 	used := maps.Clone(p.usedByEnded)
 	for _, r := range p.runs {
-		used[r.user] += float64(r.slots() * (p.now - r.since + 3600))
+		used[r.user] += p.price(r) * float64(p.now-r.since+3600)
 	}
 	first := slices.MinFunc(jobs, func(a, b *twinJob) int {
 		return cmp.Or(cmp.Compare(p.scoreOf(b), p.scoreOf(a)), cmp.Compare(math.Round(used[a.user]), math.Round(used[b.user])), cmp.Compare(a.id, b.id))

@@ -62,7 +62,7 @@ func distance(target config.Target, used float64, relative bool) float64 {
 func hasFairShare(cfg *config.Cluster) bool { return cfg.Parameters != nil && cfg.Parameters.FairShare }
 
 // consumeByCredential gives the sums of a pb.Consumption after a run. It drops those that have decayed to less than a second.
-func (c *Cluster) consumeByCredential(h Holding, slotSeconds float64, past map[string]float64, left float64) map[string]float64 {
+func (c *Cluster) consumeByCredential(h Holding, charge float64, past map[string]float64, left float64) map[string]float64 {
 	if !hasFairShare(c.Config) {
 		return nil
 	}
@@ -73,14 +73,14 @@ func (c *Cluster) consumeByCredential(h Holding, slotSeconds float64, past map[s
 		}
 	}
 	for credential := range job.All {
-		if credential.Kind > config.OfUser { // the user's own sum is slot_seconds
-			sums[credential.Key()] += slotSeconds
+		if credential.Kind > config.OfUser { // the user's own sum follows from the other fields
+			sums[credential.Key()] += charge
 		}
 	}
 	return sums
 }
 
-// credentialUse has the slot-seconds that ended and present runs have had lately.
+// credentialUse has what ended and present runs have held lately, as usage_weight_list weighs it.
 type credentialUse map[config.Credential]float64
 
 var everybody = config.Credential{Kind: config.Everybody, Name: config.DefaultName}
@@ -95,15 +95,15 @@ func (c *Cluster) credentialUse() credentialUse {
 	if !hasFairShare(c.Config) {
 		return nil
 	}
-	use := credentialUse{}
+	use, policy := credentialUse{}, &c.Config.Scheduler
 	for credential, sums := range c.Runs.byCredential {
-		use[credential] = sums.slotSeconds(c.Now)
+		use[credential] = sums.until(c.Now).weighed(&policy.Usage)
 	}
 	for user, projects := range c.History {
 		for _, past := range projects {
-			left := decay(past, c.Now, c.Config.Scheduler.Halftime)
-			use[everybody] += left * past.SlotSeconds
-			use[config.Credential{Kind: config.OfUser, Name: user}] += left * past.SlotSeconds
+			left, charge := decay(past, c.Now, policy.Halftime), heldBy(past).weighed(&policy.Usage)
+			use[everybody] += left * charge
+			use[config.Credential{Kind: config.OfUser, Name: user}] += left * charge
 			for key, sum := range past.ByCredential {
 				credential, _ := config.ParseCredential(key) // Key has written it
 				use[credential] += left * sum

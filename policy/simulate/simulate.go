@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/tidwall/btree"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"gridiron/policy/config"
 	"gridiron/policy/id"
@@ -69,15 +68,18 @@ func Run(cfg *config.Cluster, jobs []Job, policy sched.Policy) []Outcome {
 
 	for arrived := 0; arrived < len(jobs) || ends.Len() > 0; {
 		next, running := ends.Min()
+		decayed := cluster.NextDecay()
 		cluster.Now = next.at
 		if !running || arrived < len(jobs) && jobs[order[arrived]].Submitted.Before(next.at) {
 			cluster.Now = jobs[order[arrived]].Submitted
 		}
+		if !decayed.IsZero() && decayed.Before(cluster.Now) {
+			cluster.Now = decayed
+		}
 		for ; running && !next.at.After(cluster.Now); next, running = ends.Min() {
 			ends.Delete(next)
 			cluster.Refund(id.Run(next.Job))
-			busy := durationpb.New(next.at.Sub(next.Since) * time.Duration(sched.Slots(next.Allocation)))
-			cluster.Remember(cluster.Consume(next.Holding, &pb.Usage{UserTime: busy}, next.at))
+			cluster.Remember(cluster.Consume(next.Holding, next.FullUse(next.at), next.at))
 		}
 		for ; arrived < len(jobs) && !jobs[order[arrived]].Submitted.After(cluster.Now); arrived++ {
 			job := jobs[order[arrived]]

@@ -123,7 +123,7 @@ func (t *thresholds) followCalendars() (changed bool) {
 func (t *thresholds) followLoad() {
 	for _, instance := range t.config().Instances {
 		last, throttling := t.throttled[instance.InstanceName]
-		overloaded := len(instance.SuspendThresholds) > 0 && t.State.Cluster.State(instance).Alarms(instance.SuspendThresholds) != nil
+		overloaded := len(instance.SuspendThresholds) > 0 && t.State.Cluster.State(instance).SuspendAlarms() != nil
 		if throttling && t.now().Sub(last) >= instance.SuspendInterval || !throttling && overloaded {
 			t.throttle(instance, overloaded)
 		}

@@ -29,8 +29,8 @@ func (l *listing) queues() (list []*pb.QueueStatus) {
 			Slots: uint32(instance.Slots), Used: uint32(l.State.Cluster.Runs.SlotsIn(instance.InstanceName)),
 			Disabled:    queue.GetDisabled() || l.State.Config().Hosts[instance.Host].Offline || !instance.ClusterQueue.Started,
 			Suspended:   queue.GetSuspended(),
-			Unreachable: !l.State.Connected(instance.Host), Alarms: now.Alarms(instance.LoadThresholds),
-			SuspendAlarms: now.Alarms(instance.SuspendThresholds), Subordinated: now.Subordinated(),
+			Unreachable: !l.State.Connected(instance.Host), Alarms: now.LoadAlarms(),
+			SuspendAlarms: now.SuspendAlarms(), Subordinated: now.Subordinated(),
 			CalendarDisabled: now.Calendar() == calendar.Closed, CalendarSuspended: now.Calendar() == calendar.Suspended,
 			Closures: now.Closures(), Reserved: uint32(now.Reserved()), Checkpointing: len(instance.Checkpoints) > 0,
 		}

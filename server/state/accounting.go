@@ -101,22 +101,34 @@ func (s *State) accountLaunches(run *Run, host string, launches []*pb.LaunchResu
 
 // reservedUsage is what a run would have used with all of its slots busy, and all the memory that it may use taken.
 func (s *State) reservedUsage(run *Run, record *pb.AccountingRecord) *pb.Usage {
-	held := &pb.Usage{BlocksIn: run.Usage.GetBlocksIn(), BlocksOut: run.Usage.GetBlocksOut()}
-	if record.Started == nil {
-		return held
+	held := new(pb.Usage)
+	if record.Started != nil {
+		held = sched.Reserved(sched.Slots(run.Allocation), s.reservedMemory(run), record.Ended.AsTime().Sub(record.Started.AsTime()))
 	}
-	elapsed, slots := max(record.Ended.AsTime().Sub(record.Started.AsTime()), 0), sched.Slots(run.Allocation)
-	asked := run.Request().PerSlot(slots)
-	memory, _ := resource.Memory.Parse(cmp.Or(asked.Value(reslist.UsedMemory), asked.Value("s_vmem"), "0")) // admission has checked it
-	if total := sched.TotalLimits(run.Allocation); !slices.ContainsFunc(total, func(limit *pb.Limit) bool { return limit.Name == reslist.UsedMemory }) {
-		memory.Number *= float64(slots)
-	}
-	if memory.Number < math.MaxInt64 {
-		held.PeakMemoryBytes, held.MemoryByteSeconds = uint64(memory.Number), memory.Number*elapsed.Seconds()
-	}
-	seconds, fraction := math.Modf(elapsed.Seconds() * float64(slots))
-	held.UserTime = &durationpb.Duration{Seconds: int64(seconds), Nanos: int32(fraction * 1e9)}
+	held.BlocksIn, held.BlocksOut = run.Usage.GetBlocksIn(), run.Usage.GetBlocksOut()
 	return held
+}
+
+// reservedMemory is the lower of a run's h_vmem and s_vmem, its own or its queue's, as in Grid Engine. Without either it is the memory that the run holds.
+func (s *State) reservedMemory(run *Run) float64 {
+	slots, lowest := sched.Slots(run.Allocation), math.Inf(1)
+	asked, queue := run.Request().PerSlot(slots), s.Config().Instance(sched.InstanceOf(run.First()))
+	for _, name := range [...]string{reslist.UsedMemory, "s_vmem"} {
+		limit, _ := resource.Memory.Parse(cmp.Or(asked.Value(name), "0")) // admission has checked it
+		if limit.Number == 0 && queue != nil {
+			limit = queue.Limits[name]
+		}
+		if !slices.ContainsFunc(sched.TotalLimits(run.Allocation), func(total *pb.Limit) bool { return total.Name == name }) {
+			limit.Number *= float64(slots)
+		}
+		if limit.Number > 0 {
+			lowest = min(lowest, limit.Number)
+		}
+	}
+	if math.IsInf(lowest, 1) {
+		return sched.MemoryHeld(run.Allocation)
+	}
+	return lowest
 }
 
 // AddUsage sums what two hosts used side by side.
