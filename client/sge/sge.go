@@ -55,9 +55,18 @@ func ParseSelector(word string) (*pb.Selector, error) {
 
 // Usage is the text of -help. The layout is that of one line, with verbs for an option and its help.
 func Usage(synopsis cli.Synopsis, layout string) string {
-	text := fmt.Sprintf("%s\n%s\n", Release, strings.TrimSpace("usage: "+synopsis.Name+" [options] "+synopsis.Operands))
+	text := fmt.Sprintf("%s\n%s\n", Release, usageLine(synopsis))
 	for _, option := range synopsis.Options {
 		text += fmt.Sprintf(layout, "["+strings.TrimSpace(option.Name+" "+option.Argument)+"]", option.Help)
 	}
 	return text
+}
+
+// Hint goes with a mistake on the command line, where Grid Engine prints all of -help. It begins as that does, for tools that look for it.
+func Hint(synopsis cli.Synopsis) string {
+	return fmt.Sprintf("%s; see %s -help", usageLine(synopsis), synopsis.Name)
+}
+
+func usageLine(synopsis cli.Synopsis) string {
+	return strings.TrimSpace("usage: " + synopsis.Name + " [options] " + synopsis.Operands)
 }

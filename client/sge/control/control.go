@@ -46,10 +46,11 @@ func run(c command, args []string) int {
 	case err == nil:
 		return s.status
 	case errors.Is(err, errNothingNamed):
-		fmt.Fprint(os.Stderr, table.Usage(), err, "\n")
+		fmt.Fprintf(os.Stderr, "%s\n%v\n", sge.Hint(table.Synopsis()), err)
 		return 1
 	}
 	cli.Say(os.Stderr, "%s: %s", table.Name, sge.ErrorText(err))
+	fmt.Fprint(os.Stderr, table.Hint(err))
 	if special, ok := c.(interface{ misuseStatus(error) int }); ok {
 		return special.misuseStatus(err)
 	}

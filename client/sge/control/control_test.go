@@ -64,10 +64,11 @@ func TestCommandLinesBecomeRequests(t *testing.T) {
 }
 
 func TestAMisuseActsOnNothing(t *testing.T) {
+	const hint = "! usage: qdel [options] job[.tasks],...; see qdel -help\n"
 	c := serve(t)
-	clienttest.Expect(t, Qdel, `-u ann ""`, "! qdel: \"\": this names no job\nexit 1")
-	clienttest.Expect(t, Qdel, `-u "" 7`, "! qdel: \"-u\": this names no user\nexit 1")
-	clienttest.Expect(t, Qdel, "-t 1 7", "! qdel: \"-t\": the option must follow a job\nexit 1")
+	clienttest.Expect(t, Qdel, `-u ann ""`, "! qdel: \"\": this names no job\n"+hint+"exit 1")
+	clienttest.Expect(t, Qdel, `-u "" 7`, "! qdel: \"-u\": this names no user\n"+hint+"exit 1")
+	clienttest.Expect(t, Qdel, "-t 1 7", "! qdel: \"-t\": the option must follow a job\n"+hint+"exit 1")
 	clienttest.ExpectParts(t, Qdel, "", "! usage: qdel", "! ERROR! no option argument\nexit 1")
 	clienttest.ExpectParts(t, Qhold, "-x 7", "exit 2")
 	clienttest.ExpectParts(t, Qhold, "-h ux 7", "exit 7")

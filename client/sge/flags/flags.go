@@ -98,6 +98,18 @@ func (c Command) Usage() string {
 	return text
 }
 
+// Hint gives the text that points to the help if err is an *Error, and otherwise "".
+// Tools try --version to learn which scheduler they have, and Grid Engine's complaint at that names its release.
+func (c Command) Hint(err error) string {
+	switch misuse, ok := errors.AsType[*Error](err); {
+	case !ok:
+		return ""
+	case misuse.Word == "--version" || misuse.Word == "-version":
+		return sge.Release + "\n" + sge.Hint(c.Synopsis()) + "\n"
+	}
+	return sge.Hint(c.Synopsis()) + "\n"
+}
+
 func (c Command) Synopsis() cli.Synopsis { return c.synopsis("print the options") }
 
 func (c Command) synopsis(aboutHelp string) cli.Synopsis {

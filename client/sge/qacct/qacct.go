@@ -36,6 +36,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 	}
 	if err != nil {
 		cli.Say(stderr, "error: %s", sge.ErrorText(err))
+		fmt.Fprint(stderr, q.command().Hint(err))
 		return 1
 	}
 	return 0

@@ -68,7 +68,7 @@ func TestRefusals(t *testing.T) {
 		"-j 2 -t 6":     "error: Job-array tasks 2.6-6:1 not found\n",
 		"-j align -t 9": "error: Job-array tasks \"align\".9-9:1 not found\n",
 		"-t 1":          "error: -t needs -j\n",
-		"-d x":          "error: \"-d\": \"x\" is not a whole number\n",
+		"-d x":          "error: \"-d\": \"x\" is not a whole number\nusage: qacct [options]; see qacct -help\n",
 		"-f /nosuch":    "error: /nosuch: No such file or directory\n",
 
 		"-b 01010000 -e 02010000 -d 1": "error: give at most two of -b, -e and -d\n",

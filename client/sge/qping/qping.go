@@ -112,6 +112,7 @@ func Qping(args []string) (status int) {
 		return 0
 	} else if err != nil {
 		cli.Say(os.Stderr, "qping: %v", err)
+		fmt.Fprintln(os.Stderr, sge.Hint(Synopsis()))
 		return 1
 	}
 	interrupted := session.UntilSignal(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)

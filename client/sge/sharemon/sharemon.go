@@ -141,6 +141,7 @@ func ShareMon(args []string) int {
 		return 2
 	case err != nil:
 		cli.Say(os.Stderr, "sge_share_mon: %v", err)
+		fmt.Fprint(os.Stderr, new(call).command().Hint(err))
 		return 1
 	}
 	return 0

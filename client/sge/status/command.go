@@ -36,9 +36,8 @@ func run(c command, args []string, files ...string) int {
 	if err == nil {
 		err = remote.Run(os.Stdout, c.list)
 	}
-	_, inFile := errors.AsType[*script.Mistake](err)
-	if _, misused := errors.AsType[*flags.Error](err); misused && !inFile {
-		fmt.Fprint(os.Stderr, table.Usage())
+	if _, inFile := errors.AsType[*script.Mistake](err); !inFile {
+		fmt.Fprint(os.Stderr, table.Hint(err))
 	}
 	switch {
 	case err == nil:

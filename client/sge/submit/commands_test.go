@@ -87,7 +87,7 @@ func TestWhatQalterSays(t *testing.T) {
 		"7":                  "! qalter: no option says what to change\nexit 2",
 		"-N new":             "! qalter: name a job\nexit 2",
 		"-N new 7.2":         "! qalter: only -h can be for some of a job's tasks\nexit 2",
-		"-sync y 7":          "! qalter: invalid option argument \"-sync\": qalter does not take it\nexit 2",
+		"-sync y 7":          "! qalter: invalid option argument \"-sync\": qalter does not take it\n! usage: qalter [options] JOB... [-- ARGUMENT...]; see qalter -help\nexit 2",
 	} {
 		_, commands := newCluster(t)
 		clienttest.Expect(t, commands.Qalter, line, want)

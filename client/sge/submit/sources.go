@@ -64,7 +64,11 @@ func commandLine(command options.Command, args []string) (source, []string, erro
 	if err == nil && len(rest) > 0 {
 		err = script.CheckDash(rest[0].Text)
 	}
-	return p.source, args[len(args)-len(rest):], usage(command, err)
+	err = usage(command, err)
+	if mistake, ok := errors.AsType[*exit](err); ok {
+		mistake.lines = append(mistake.lines, sge.Hint(synopsis(command)))
+	}
+	return p.source, args[len(args)-len(rest):], err
 }
 
 func lineOf(args []string) script.Line {

@@ -112,7 +112,7 @@ func Pbsdsh(args []string) int {
 		err = errors.New("name a program")
 	}
 	if err != nil {
-		defer fmt.Fprint(os.Stderr, usage)
+		defer fmt.Fprintln(os.Stderr, pbs.Hint("pbsdsh", usage))
 		return logf("%v", err)
 	}
 	j, err := EnclosingJob()

@@ -99,7 +99,7 @@ func (c command[T]) Run(args []string) int {
 	}
 	if err != nil {
 		cli.Say(os.Stderr, "ERROR:    %v", err)
-		fmt.Fprint(os.Stderr, c.usage())
+		fmt.Fprintln(os.Stderr, pbs.Hint(c.name, c.usage()))
 		return 1
 	}
 	s.fail(remote.Run(os.Stdout, func(call *remote.Call) error {

@@ -130,8 +130,14 @@ func (c Command[T]) Run(settings *T, args []string, body func(operands []string)
 	if numbered, ok := errors.AsType[*Error](err); ok {
 		return numbered.Status
 	}
-	fmt.Fprint(os.Stderr, usage())
+	fmt.Fprintln(os.Stderr, Hint(c.Name, usage()))
 	return 2
+}
+
+// Hint follows a mistake on the command line. It has the first line of the command's help, which tools look for, and points to the rest.
+func Hint(command, usage string) string {
+	first, _, _ := strings.Cut(usage, "\n")
+	return fmt.Sprintf("%s; see %s --help", strings.TrimSpace(first), command)
 }
 
 // Help answers a command line that begins by asking for help or the version. For any other it gives "".

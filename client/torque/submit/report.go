@@ -63,7 +63,7 @@ func complain(name, usage string, err error, frame func(*pbs.Error) string) int 
 		cli.Say(os.Stderr, "%s: %v", name, result)
 	}
 	if misused && !placed {
-		fmt.Fprint(os.Stderr, usage)
+		fmt.Fprintln(os.Stderr, pbs.Hint(name, usage))
 	}
 	return result.status
 }

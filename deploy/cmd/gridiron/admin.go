@@ -101,7 +101,7 @@ func serversCommand() *cobra.Command {
 	command.AddCommand(&cobra.Command{
 		Use:   "remove HOST",
 		Short: "Take a server out of the cluster (managers only)",
-		Args:  cobra.ExactArgs(1),
+		Args:  orUsage(cobra.ExactArgs(1)),
 		RunE: withClient(func(command *cobra.Command, cluster *client.Client, args []string) error {
 			err := cluster.Dismiss(command.Context(), strings.ToLower(args[0]))
 			if err == nil {
@@ -136,7 +136,7 @@ func backupCommand() *cobra.Command {
 		Use:     "backup FILE",
 		Short:   "Write all that the running server keeps to a file, or with - to standard output (managers only)",
 		Example: "  gridiron backup /srv/backups/gridiron-$(date +%F)",
-		Args:    cobra.ExactArgs(1),
+		Args:    orUsage(cobra.ExactArgs(1)),
 		RunE: withClient(func(command *cobra.Command, cluster *client.Client, args []string) error {
 			return admin.Backup(command.Context(), cluster, args[0])
 		}),
@@ -160,7 +160,7 @@ func restoreCommand() *cobra.Command {
 	return recovering(&recovery, &cobra.Command{
 		Use:   "restore FILE",
 		Short: "Make a server's state folder from a backup, or with - from standard input",
-		Args:  cobra.ExactArgs(1),
+		Args:  orUsage(cobra.ExactArgs(1)),
 		RunE: func(command *cobra.Command, args []string) error {
 			return admin.Restore(command.Context(), os.Stdout, recovery, args[0])
 		},

@@ -46,22 +46,12 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	// A second signal ends the program the usual way.
 	context.AfterFunc(ctx, stop)
-	err := rootCommand().ExecuteContext(ctx)
+	err := execute(ctx, rootCommand())
 	if exit, ok := errors.AsType[exitError](err); ok && exit.ExitCode() > 0 {
 		os.Exit(exit.ExitCode())
 	} else if err != nil {
 		fmt.Fprintln(os.Stderr, "gridiron:", cli.PrintableLines([]byte(err.Error())))
 		os.Exit(1)
-	}
-}
-
-// orUsage answers the wrong number of arguments with what they should be.
-func orUsage(check cobra.PositionalArgs) cobra.PositionalArgs {
-	return func(command *cobra.Command, args []string) error {
-		if check(command, args) != nil {
-			return fmt.Errorf("usage: %s", command.UseLine())
-		}
-		return nil
 	}
 }
 

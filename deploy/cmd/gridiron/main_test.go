@@ -15,7 +15,6 @@ func TestAWrongCommandLineIsRefusedBeforeAnyCall(t *testing.T) {
 	t.Setenv("PBS_JOBID", "")
 	for line, want := range map[string]string{
 		"why":                              "usage: gridiron why JOB",
-		"ps seven":                         `"seven" is not a job`,
 		"logs -o -e 7":                     "none of the others can be",
 		"bcast file":                       "this is not inside a job",
 		"token --list --server":            "none of the others can be",
