@@ -2,7 +2,7 @@
 version: v2
 inputs:
   - directory: .
-    paths: [gridiron/v1/job.proto, gridiron/v1/run.proto, gridiron/v1/record.proto, gridiron/v1/commit.proto, gridiron/v1/node.proto, gridiron/v1/status.proto, gridiron/v1/config.proto, gridiron/v1/history.proto]
+    paths: [gridiron/v1/job.proto, gridiron/v1/run.proto, gridiron/v1/record.proto, gridiron/v1/commit.proto, gridiron/v1/node.proto, gridiron/v1/status.proto, gridiron/v1/config.proto, gridiron/v1/history.proto, gridiron/v1/shepherd.proto, gridiron/v1/files.proto, gridiron/v1/remote.proto]
 plugins:
   - local: protoc-gen-go-vtproto
     out: .

@@ -256,16 +256,21 @@ func (p *process) borrowsMemory() bool {
 	return parent != nil && parent.stat.VSize == p.stat.VSize && parent.stat.RSS == p.stat.RSS
 }
 
-// ResidentSize is what one process holds now, or 0. Every task pays for it, so it makes only three system calls.
+// ResidentSize is what one process holds now, or 0.
 func ResidentSize(pid int) uint64 {
-	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/statm", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	return secondNumber("/proc/"+strconv.Itoa(pid)+"/statm") * uint64(os.Getpagesize())
+}
+
+// secondNumber gives the second word of one of the kernel's files, or 0. Every task pays for it, so it makes only three system calls.
+func secondNumber(path string) uint64 {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return 0
 	}
 	defer unix.Close(fd)
 	var text [128]byte
-	var mapped, resident uint64
 	length, _ := unix.Read(fd, text[:])
-	_, _ = fmt.Sscan(string(text[:max(length, 0)]), &mapped, &resident)
-	return resident * uint64(os.Getpagesize())
+	words := append(strings.Fields(string(text[:max(length, 0)])), "", "")
+	number, _ := strconv.ParseUint(words[1], 10, 64)
+	return number
 }

@@ -146,8 +146,12 @@ func (c v2) members() ([]int, error) {
 
 func (c v2) kill() { _ = c.write("cgroup.kill", "1") } // it fails only if the cgroup is gone
 
+// cpu is usage_usec, with which cpu.stat begins.
 func (c v2) cpu() time.Duration {
-	return time.Duration(c.counters("cpu.stat")["usage_usec"]) * time.Microsecond
+	if c == "" {
+		return 0
+	}
+	return time.Duration(secondNumber(string(c)+"/cpu.stat")) * time.Microsecond
 }
 
 func (c v2) weigh(weight float64) error {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"gridiron/proto/wire"
@@ -24,6 +25,8 @@ type Monitor struct {
 
 	// checking is held while the health check runs.
 	checking sync.Mutex
+	// checksAtEnd is as the folder was last read. It spares most jobs a second reading.
+	checksAtEnd atomic.Bool
 
 	mu          sync.Mutex
 	path        string
@@ -88,6 +91,9 @@ func (m *Monitor) BeforeJob(ctx context.Context) (Folder, error) {
 
 // AfterJob runs a check that is asked for at each job's end.
 func (m *Monitor) AfterJob(ctx context.Context) {
+	if !m.checksAtEnd.Load() {
+		return
+	}
 	if folder, err := m.read(); err == nil && folder.CheckScript != "" && folder.checkAtEnd {
 		m.setFault(m.check(ctx, &folder, unlessBegunSince(time.Now(), true)))
 	}
@@ -116,6 +122,7 @@ func (m *Monitor) read() (Folder, error) {
 		err = folder.vet()
 	}
 	folder.downOnError = folder.downOnError || downOnError
+	m.checksAtEnd.Store(folder.checkAtEnd)
 	m.warn(folder.Ignored)
 	return folder, err
 }

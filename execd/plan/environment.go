@@ -44,9 +44,10 @@ func (v variables) identify(account *pb.Account) {
 
 func (v variables) list() []string {
 	list := make([]string, 0, len(v))
-	for _, name := range slices.Sorted(maps.Keys(v)) {
-		list = append(list, name+"="+v[name])
+	for name, value := range v {
+		list = append(list, name+"="+value)
 	}
+	slices.Sort(list)
 	return list
 }
 
@@ -78,7 +79,9 @@ func (e *environment) facts(shares []*pb.Share) facts {
 
 // forOwner gives the variables of a process that runs as the job's owner.
 func (e *environment) forOwner(known facts, exported []*pb.Variable, shell, directory string) variables {
-	p, v := e.part, variables{"PATH": standardPath}
+	const usualOthers = 24
+	p, v := e.part, make(variables, len(e.submitted.Defaults)+len(e.submitted.Exported)+len(e.submitted.Identity)+len(exported)+usualOthers)
+	v["PATH"] = standardPath
 	v.set(e.inherited)
 	v.set(p.Node.Defaults)
 	v.bind(e.submitted.Defaults, known)

@@ -33,7 +33,7 @@ type Plan struct {
 // New reads an assignment. If the job's environment cannot be decoded, it gives a plan as well as the error.
 func New(a *pb.Assignment, ceilings Ceilings) (*Plan, error) {
 	part, submitted := newPart(a), new(pb.Environment)
-	err := proto.Unmarshal(a.Environment, submitted)
+	err := submitted.UnmarshalVT(a.Environment)
 	if part.UseSubmitGroup && submitted.Gid != nil {
 		part.preferGroup(*submitted.Gid)
 	}

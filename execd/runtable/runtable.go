@@ -197,7 +197,7 @@ func (t *Table[R]) Finish(runner R, result *pb.Result, outputs []*pb.Output, und
 	if again && (!r.Undelivered || undelivered && slices.EqualFunc(outputs, r.Result.Outputs, func(a, b *pb.Output) bool { return proto.Equal(a, b) })) {
 		return
 	}
-	r.Phase, r.Result, r.Undelivered = Finished, proto.CloneOf(result), undelivered
+	r.Phase, r.Result, r.Undelivered = Finished, result.CloneVT(), undelivered
 	r.Result.Outputs = outputs
 	if again {
 		t.reportDelivery(r)

@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"encoding/binary"
 	"errors"
+	"gridiron/proto/pb"
+	"io"
 	"log"
 	"net"
 	"os"
@@ -26,18 +28,48 @@ func NewConn(conn net.Conn) *Conn { return &Conn{conn, bufio.NewReader(conn)} }
 func (c *Conn) Read(buffer []byte) (int, error) { return c.reader.Read(buffer) }
 
 // Send writes a message in one system call.
-func (c *Conn) Send(message proto.Message) error {
-	size := proto.Size(message)
-	frame := protowire.AppendVarint(make([]byte, 0, binary.MaxVarintLen64+size), uint64(size))
-	frame, err := proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(frame, message)
+func (c *Conn) Send(message proto.Message) (err error) {
+	var frame []byte
+	if generated, is := message.(generatedEncoder); is {
+		size := generated.SizeVT()
+		frame = append(lengthPrefix(size), make([]byte, size)...)
+		_, err = generated.MarshalToSizedBufferVT(frame)
+	} else {
+		frame, err = proto.MarshalOptions{}.MarshalAppend(lengthPrefix(proto.Size(message)), message)
+	}
 	if err == nil {
 		_, err = c.Write(frame)
 	}
 	return err
 }
 
+// generatedEncoder is a message that needs no reflection. It is encoded backwards, from the buffer's end.
+type generatedEncoder interface {
+	SizeVT() int
+	MarshalToSizedBufferVT([]byte) (int, error)
+}
+
+// lengthPrefix begins a frame, and has room for the rest.
+func lengthPrefix(size int) []byte {
+	return protowire.AppendVarint(make([]byte, 0, binary.MaxVarintLen64+size), uint64(size))
+}
+
+// Receive checks a message's text, as the server will. A report that the server refused would break the host's link.
 func (c *Conn) Receive(message proto.Message) error {
 	return protodelim.UnmarshalOptions{MaxSize: -1}.UnmarshalFrom(c.reader, message)
+}
+
+// receiveInstruction is Receive with generated code, which checks no text. Instructions are the largest messages, and every run has one.
+func (c *Conn) receiveInstruction(instruction *pb.Instruction) error {
+	size, err := binary.ReadUvarint(c.reader)
+	if err != nil {
+		return err
+	}
+	encoded := make([]byte, size)
+	if _, err := io.ReadFull(c.reader, encoded); err != nil {
+		return err
+	}
+	return instruction.UnmarshalVT(encoded)
 }
 
 // socket is where daemons find a shepherd.

@@ -192,7 +192,7 @@ func (s *shepherd) serveDaemon(conn *Conn) {
 	defer s.change(func() { s.daemon = nil })
 	for {
 		var instruction pb.Instruction
-		if conn.Receive(&instruction) != nil {
+		if conn.receiveInstruction(&instruction) != nil {
 			return
 		}
 		switch r := s.run(); {

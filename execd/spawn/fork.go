@@ -44,6 +44,8 @@ type childArgs struct {
 	// cgroupTasks are the descriptors of Cgroup.Tasks. Whoever writes self to one joins its cgroup.
 	cgroupTasks []uintptr
 	self        byte
+	// signals are those that the child must give their default action.
+	signals signalSet
 	// zeros is both a struct sigaction for SIG_DFL and an empty signal mask.
 	zeros   [4]uint64
 	failure [2]uint32
@@ -104,7 +106,7 @@ func (r *childArgs) setUp() {
 	}
 	zeros := uintptr(unsafe.Pointer(&r.zeros))
 	for signal := uintptr(1); signal <= signalCount; signal++ {
-		if signal != uintptr(unix.SIGKILL) && signal != uintptr(unix.SIGSTOP) {
+		if r.signals>>(signal-1)&1 != 0 {
 			r.must(SetUp, unix.SYS_RT_SIGACTION, signal, zeros, 0, signalSetSize)
 		}
 	}

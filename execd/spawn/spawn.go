@@ -146,9 +146,9 @@ func (c *Child) Started() error { return c.StartedBy(time.Time{}) }
 // StartedBy is Started, but may give os.ErrDeadlineExceeded. The caller must then ask again.
 func (c *Child) StartedBy(deadline time.Time) error {
 	defer runtime.KeepAlive(c.args)
-	var words [2]uint32
+	var words [8]byte
 	_ = c.report.SetReadDeadline(deadline) // a pipe supports deadlines
-	err := binary.Read(c.report, binary.NativeEndian, &words)
+	_, err := io.ReadFull(c.report, words[:])
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return err
 	}
@@ -158,12 +158,12 @@ func (c *Child) StartedBy(deadline time.Time) error {
 	} else if err != nil {
 		return err
 	}
-	return &Failure{Stage(words[0]), syscall.Errno(words[1])}
+	return &Failure{Stage(binary.NativeEndian.Uint32(words[:])), syscall.Errno(binary.NativeEndian.Uint32(words[4:]))}
 }
 
 // prepare lays out all that the child needs, since the child may not allocate.
 func prepare(p Process, report int) (*childArgs, error) {
-	r := &childArgs{report: uintptr(report), limits: p.Limits, nice: p.Nice, umask: defaultUmask, terminal: p.Terminal, streams: p.Streams}
+	r := &childArgs{report: uintptr(report), limits: p.Limits, nice: p.Nice, umask: defaultUmask, terminal: p.Terminal, streams: p.Streams, signals: catchable}
 	if os.Getuid() == 0 {
 		r.owner, r.runAs = p.Owner, p.RunAs
 	}
@@ -179,7 +179,8 @@ func prepare(p Process, report int) (*childArgs, error) {
 	}
 	if p.Cgroup != nil {
 		if folder := p.Cgroup.Folder; folder != nil {
-			r.clone = cloneArgs{flags: unix.CLONE_INTO_CGROUP, exitSignal: uint64(unix.SIGCHLD), cgroup: uint64(folder.Fd())}
+			r.clone = cloneArgs{flags: unix.CLONE_INTO_CGROUP | unix.CLONE_CLEAR_SIGHAND, exitSignal: uint64(unix.SIGCHLD), cgroup: uint64(folder.Fd())}
+			r.signals = ignoredSignals() // the kernel resets only those that have a handler
 		}
 		user := cmp.Or(p.RunAs, p.Owner)
 		for _, tasks := range p.Cgroup.Tasks {

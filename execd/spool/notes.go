@@ -27,12 +27,14 @@ func endOf(result *pb.Result, manifest *pb.Manifest) []*pb.Spooled {
 }
 
 // appendNotes adds to a file of notes. Encoded messages that follow each other read as one.
-func appendNotes(path string, parts ...*pb.Spooled) (err error) {
+func appendNotes(path string, parts ...*pb.Spooled) error {
 	var encoded []byte
 	for _, part := range parts {
-		if encoded, err = (proto.MarshalOptions{}).MarshalAppend(encoded, part); err != nil {
+		next, err := part.MarshalVT()
+		if err != nil {
 			return err
 		}
+		encoded = append(encoded, next...)
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NONBLOCK, 0o600) // without O_NONBLOCK, Go would set and clear it
 	if err != nil {
