@@ -188,7 +188,7 @@ func readHolds(r *Request, value string) error {
 		case letter == 'n':
 			r.Holds, r.Releases = nil, all
 		case i < len(all):
-			r.Holds = lastOfEach(append(r.Holds, all[i]), pb.Hold.String)
+			r.Holds = lastOfEach(append(r.Holds, all[i]), pb.Hold.Number)
 		default:
 			r.Releases = append(r.Releases, all[i-len(all)])
 		}

@@ -52,8 +52,8 @@ func MergeVariables(variables []*pb.Variable, later ...*pb.Variable) []*pb.Varia
 }
 
 // lastOfEach keeps only the last item of each name. It reuses the slice.
-func lastOfEach[T any](items []T, name func(T) string) []T {
-	last := make(map[string]int, len(items))
+func lastOfEach[T any, Name comparable](items []T, name func(T) Name) []T {
+	last := make(map[Name]int, len(items))
 	for i, item := range items {
 		last[name(item)] = i
 	}

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"gridiron/proto/pb"
 )
@@ -63,12 +64,21 @@ func RefusalOf(err error) *Refusal {
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		return refusal
 	}
-	for _, detail := range status.Convert(err).Details() {
-		if problem, ok := detail.(*pb.Problem); ok {
-			return &Refusal{problem}
-		}
+	if problem := new(pb.Problem); ReadDetail(err, problem) {
+		return &Refusal{problem}
 	}
 	return nil
+}
+
+// ReadDetail fills in a message from the details of a call's error, and reports whether it has one of that type.
+// Status.Details would look the type up by its name, which qsub has not registered.
+func ReadDetail(err error, message proto.Message) bool {
+	for _, detail := range status.Convert(err).Proto().GetDetails() {
+		if detail.UnmarshalTo(message) == nil {
+			return true
+		}
+	}
+	return false
 }
 
 func Invalid(format string, args ...any) *Refusal {

@@ -42,12 +42,7 @@ func (e unavailableError) GRPCStatus() *status.Status {
 }
 
 // Unavailable reports whether a lookup, here or in a daemon that was called, may succeed once the name service is back.
-func Unavailable(err error) bool {
-	return slices.ContainsFunc(status.Convert(err).Details(), func(detail any) bool {
-		_, away := detail.(*pb.NameServiceAway)
-		return away
-	})
-}
+func Unavailable(err error) bool { return wire.ReadDetail(err, new(pb.NameServiceAway)) }
 
 // ByUID finds an account by number. The account has only its primary group, without the group's name.
 func ByUID(ctx context.Context, uid uint32) (*pb.Account, error) {
