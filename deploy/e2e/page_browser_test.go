@@ -54,10 +54,27 @@ func TestBrowserTellsHowJobsEndedAsWhyDoes(t *testing.T) {
 	b.search("5[]")
 	b.says("main", "Deleted 151", "Time limit 1", "152 of 152 done")
 	b.search("4")
-	b.says("main", "Failed 6 5 11 17 23 29 35 Completed 34")
+	b.says("main", "Exit status 6 5 11 17 23 29 35 Completed 34")
 	b.photograph("array")
 	b.click(`a[href="/jobs/4.17"]`)
 	b.says("main", "Task 17 of job 4", "Run time")
+
+	b.click(".brand")
+	b.says("#failed", "align_fail", "sweep", "Deleted 151, Time limit 1")
+	b.search("align_fail")
+	b.says("#ended-1", "daemon", "failed with exit status 3")
+	b.lacks("main", "sweep", "unwritable")
+	b.search("3d_render")
+	b.says("#ended-2", "nobody", "SIGSEGV")
+	b.lacks("main", "overrun")
+	b.search("nobody")
+	b.says("main", "unwritable", "3d_render", "overrun")
+	b.lacks("main", "align_fail")
+	b.photograph("search")
+	b.do(chromedp.SendKeys(chromedp.CSS("select"), "Time"))
+	b.click(".filter button")
+	b.says("#ended-3", "h_rt=00:00:01")
+	b.lacks("main", "3d_render", "mixed")
 }
 
 func TestBrowserTellsWhyJobsWaitAndHostsAreClosed(t *testing.T) {
@@ -128,6 +145,8 @@ func TestBrowserOutlastsAFailoverAndAnOutageAtAnyServersAddress(t *testing.T) {
 	w.run(`until gridiron servers | grep -q 'goes on if any one'; do sleep 0.1; done`)
 	w.submit("nobody", `-N mine -h -b y true`)
 	w.submit("daemon", `-N theirs -h -b y true`)
+	w.submit("daemon", `-N theirs-failed -sync y -b y false || true`)
+	w.submit("nobody", `-N mine-failed -b y false`)
 	address := func(server int) string { return fmt.Sprint(w.address, ":649", server) }
 	b := w.browseAs("nobody")
 
@@ -137,7 +156,10 @@ func TestBrowserOutlastsAFailoverAndAnOutageAtAnyServersAddress(t *testing.T) {
 		b.says("h1", "No such job")
 		b.open(server)
 		b.says("#queue", "mine", "Held 2")
+		b.says("#failed", "mine-failed")
 		b.lacks("body", "theirs", "daemon")
+		b.search("daemon")
+		b.lacks("body", "theirs")
 	}
 
 	// The server that the browser is at goes away, and another leads.

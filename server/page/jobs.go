@@ -2,12 +2,15 @@ package page
 
 import (
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
 	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/policy/pattern"
+	"gridiron/server/history"
+	"gridiron/server/query"
 	"gridiron/server/summary"
 )
 
@@ -25,7 +28,7 @@ func (v visit) find() view {
 
 // filter picks jobs.
 type filter struct {
-	// Word is a part of the name, a pattern for it, or the owner.
+	// Word is a part of the name, or the owner. Either may be a pattern.
 	Word, Owner string
 	State       jobState
 }
@@ -37,6 +40,8 @@ const (
 	anyState     jobState = ""
 	waitingState jobState = "waiting"
 	runningState jobState = "running"
+	endedState   jobState = "ended"
+	failedState  jobState = history.Failed
 )
 
 // choice is an entry of the list of states.
@@ -46,7 +51,11 @@ type choice struct {
 }
 
 func (filter) Choices() []choice {
-	return []choice{{anyState, "Any state"}, {waitingState, "Waiting"}, {runningState, "Running"}}
+	choices := []choice{{anyState, "Any state"}, {waitingState, "Waiting"}, {runningState, "Running"}, {endedState, "Ended"}, {failedState, "Failed in any way"}}
+	for _, reason := range explain.EndReasons {
+		choices = append(choices, choice{jobState(reason), wordings[reason].Short})
+	}
+	return choices
 }
 
 // URL is the address of the list. More has further names and values.
@@ -61,25 +70,35 @@ func (f filter) URL(more ...string) string {
 }
 
 // namePattern is what a job's name must match, unless the word is its owner.
-func (f filter) namePattern() string { return "*" + f.Word + "*" }
-
-func (f filter) takesLive() bool {
-	return f.State == anyState || f.State == waitingState || f.State == runningState
+func (f filter) namePattern() string {
+	if f.Word == "" || strings.ContainsAny(f.Word, "*?") {
+		return f.Word
+	}
+	return "*" + strings.NewReplacer(`\`, `\\`, "[", `\[`).Replace(f.Word) + "*"
 }
 
-func (f filter) takes(job summary.Label, running, waiting int) bool {
-	return (f.Owner == "" || f.Owner == job.Owner) && (f.State != waitingState || waiting > 0) && (f.State != runningState || running > 0) &&
-		(f.Word == "" || f.Word == job.Owner || pattern.Glob(f.namePattern(), job.Name))
+func (f filter) isLive() bool { return f.State == waitingState || f.State == runningState }
+
+func (f filter) takesOwner(owner string) bool { return f.Owner == "" || pattern.Glob(f.Owner, owner) }
+
+func (f filter) liveJobs() query.JobFilter {
+	name := f.namePattern()
+	return func(job summary.Label, running, waiting int) bool {
+		return f.takesOwner(job.Owner) && (f.State != waitingState || waiting > 0) && (f.State != runningState || running > 0) &&
+			(f.Word == "" || pattern.Glob(f.Word, job.Owner) || pattern.Glob(name, job.Name))
+	}
 }
 
 type jobsPage struct {
 	Filter filter
 	Live   *listing[summary.Job]
+	Ended  *listing[endedJob]
 }
 
-// listing is one page of a list. Next is the address of the page after it, if there is one.
+// listing is a list, or a part of one that is Cut. Next is the address of more, if the page has more.
 type listing[Job any] struct {
 	Jobs []Job
+	Cut  bool
 	Next string
 }
 
@@ -91,19 +110,26 @@ func (v visit) jobs() (_ view, err error) {
 		word := strings.TrimSpace(v.form.Get(name))
 		return word[:min(len(word), maxWord)]
 	}
-	page := jobsPage{Filter: filter{field("q"), field("owner"), jobState(field("state"))}}
-	if page.Filter.takesLive() {
-		page.Live, err = v.liveJobs(page.Filter)
+	f := filter{field("q"), field("owner"), jobState(field("state"))}
+	if !slices.ContainsFunc(f.Choices(), func(c choice) bool { return c.State == f.State }) {
+		f.State = anyState
+	}
+	page := jobsPage{Filter: f}
+	if f.State == anyState || f.isLive() {
+		page.Live, err = v.liveJobs(f)
+	}
+	if err == nil && !f.isLive() {
+		page.Ended, err = v.endedJobs(f)
 	}
 	return view{template: "jobs.html", Title: "Jobs", Section: "jobs", Body: page}, err
 }
 
 func (v visit) liveJobs(f filter) (*listing[summary.Job], error) {
 	from, _ := strconv.ParseUint(v.form.Get("from"), 10, 63) // anything else is the beginning
-	jobs, err := v.Survey.Jobs(v.cluster.Viewer, f.takes, id.Job(from), jobsEachPage+1)
+	jobs, err := v.Survey.Jobs(v.cluster.Viewer, f.liveJobs(), id.Job(from), jobsEachPage+1)
 	list := &listing[summary.Job]{Jobs: jobs}
 	if len(jobs) > jobsEachPage {
-		list.Jobs, list.Next = jobs[:jobsEachPage], f.URL("from", strconv.FormatUint(uint64(jobs[jobsEachPage].ID), 10))
+		list.Jobs, list.Cut, list.Next = jobs[:jobsEachPage], true, f.URL("from", strconv.FormatUint(uint64(jobs[jobsEachPage].ID), 10))
 	}
 	for i := range list.Jobs {
 		v.addStartEstimate(&list.Jobs[i])

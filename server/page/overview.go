@@ -9,8 +9,8 @@ import (
 	"gridiron/server/summary"
 )
 
-// The overview shows so many jobs in the map's key, waiting jobs, users, and hosts that take no jobs.
-const shownInKey, shownWaiting, shownUsers, shownTroubled = 12, 12, 8, 6
+// The overview shows so many jobs in the map's key, waiting jobs, failed jobs, users, and hosts that take no jobs.
+const shownInKey, shownWaiting, shownFailures, shownUsers, shownTroubled = 12, 12, 5, 8, 6
 
 // mostCells bounds the squares of one host. Beyond that, each square stands for several slots.
 const mostCells = 256
@@ -29,9 +29,10 @@ type overview struct {
 	Troubled     []summary.Host
 	MoreTroubled int
 
-	Queue []summary.Job
-	Why   []reasonCount
-	Heavy []summary.User
+	Queue  []summary.Job
+	Why    []reasonCount
+	Failed []endedJob
+	Heavy  []summary.User
 
 	Span  Span
 	Spans []Span
@@ -77,6 +78,9 @@ func (v visit) overview() (view, error) {
 	o.Chart = draw(v.Timeline.Line(o.Span), o.Span, snapshot.Taken)
 	o.sumUp()
 	o.Queue = v.nextToStart(snapshot.Pending)
+	if o.Failed, err = v.latestFailures(snapshot); err != nil {
+		return view{}, err
+	}
 
 	asked, _ := strconv.Atoi(v.form.Get("hosts")) // anything else is the first page
 	hosts := sortedHosts(snapshot)

@@ -19,6 +19,7 @@ import (
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
+	"gridiron/server/ledger"
 	"gridiron/server/public"
 	"gridiron/server/query"
 	"gridiron/server/summary"
@@ -39,7 +40,7 @@ const refreshSeconds, retrySeconds = 30, 3
 type Sources struct {
 	Survey   query.Survey
 	Snapshot func() (*summary.Snapshot, error)
-	Ledger   public.Ledger
+	Ledger   *ledger.Ledger
 	Timeline *Timeline
 	Explain  Explainer
 }

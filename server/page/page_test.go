@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -18,23 +20,28 @@ import (
 	"gridiron/proto/trust"
 	"gridiron/server/core"
 	"gridiron/server/engine"
+	"gridiron/server/ledger"
 	"gridiron/server/public"
 	"gridiron/server/state"
 	"gridiron/server/summary"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 )
 
-// sourcesOf gives the pages a core that has no jobs, and a snapshot.
-func sourcesOf(t *testing.T, snapshot *summary.Snapshot) Sources {
+// sourcesOf gives the pages a core that has no jobs, a snapshot, and an accounting.
+func sourcesOf(t *testing.T, snapshot *summary.Snapshot, records ...*pb.AccountingRecord) Sources {
 	none := slices.Values([]*pb.Row{})
 	loaded, err := state.Restore(none, none, slices.Values([]*pb.Record{}))
 	timeline, timelineErr := OpenTimeline(filepath.Join(t.TempDir(), "timeline.json"))
-	if err := errors.Join(err, timelineErr); err != nil {
+	accounting, ledgerErr := ledger.Open(t.TempDir(), ledger.Stored{Last: uint64(len(records)), Records: records}, slog.New(slog.DiscardHandler))
+	if err := errors.Join(err, timelineErr, ledgerErr); err != nil {
 		t.Fatal(err)
 	}
+	t.Cleanup(func() { _ = accounting.Close() })
 	e := engine.Engine{Head: state.Head{Name: "head", User: "root"}}
 	e.Load(loaded, 0, time.Now())
 	return Sources{
-		Timeline: timeline,
+		Timeline: timeline, Ledger: accounting,
 		Survey:   func(turn func(*core.Core)) error { turn(e.Core()); return nil },
 		Snapshot: func() (*summary.Snapshot, error) { return snapshot, nil },
 	}
@@ -81,6 +88,34 @@ func TestAUsersTextIsShownAsText(t *testing.T) {
 	job := summary.Job{Label: summary.Label{ID: 7, Name: "<script>\u202e", Owner: "alice"}, Reason: explain.Hold, Similar: 1200}
 	from := sourcesOf(t, &summary.Snapshot{Taken: time.Now(), Pending: []summary.Job{job}})
 	get(t, from, "/", http.StatusOK, "&lt;script&gt;\ufffd", "+1,200 alike", ">Held<")
+}
+
+func TestEndedJobsAreFoundByNameOwnerAndOutcome(t *testing.T) {
+	var records []*pb.AccountingRecord
+	for i := range uint64(60) {
+		now := timestamppb.Now()
+		records = append(records, &pb.AccountingRecord{
+			Sequence: i + 1, Job: i + 1, Run: i + 1, Name: []byte("fit"), Owner: "alice", Submitted: now, Started: now, Ended: now,
+			Disposition: pb.Disposition_DISPOSITION_DONE, Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_EXITED},
+		})
+	}
+	records[0].Name, records[1].Owner, records[2].Name = []byte("for-bob[1]"), "bob", []byte("crash")
+	records[2].Verdict.ExitStatus, records[2].Crashes = 139, []*pb.Crash{{Program: []byte("SECRET"), Host: "node1", Signal: 11, Fault: true}}
+	from := sourcesOf(t, &summary.Snapshot{Taken: time.Now()}, records...)
+	for path, want := range map[string]string{
+		"/jobs?q=bob": "2 1", "/jobs?q=bob&owner=alice": "1", "/jobs?q=b[1": "1", "/jobs?q=c*": "3", "/jobs?owner=bob&state=junk": "2",
+		"/jobs?state=failed": "3", "/jobs?state=time_limit": "", "/jobs?state=running": "", "/": "3",
+	} {
+		var got []string
+		for _, match := range regexp.MustCompile(`id="ended-(\d+)"`).FindAllStringSubmatch(get(t, from, path, http.StatusOK).Body.String(), -1) {
+			got = append(got, match[1])
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s lists %v, want %s", path, got, want)
+		}
+	}
+	get(t, from, "/jobs", http.StatusOK, `id="ended-11"`, `href="/jobs?ended=250#ended"`)
+	get(t, from, "/jobs?ended=250", http.StatusOK, `id="ended-1"`, "a process on node1 died of SIGSEGV")
 }
 
 func TestAnArrayShowsItsProgressAndLinksToEachTaskThatFailed(t *testing.T) {

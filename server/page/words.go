@@ -39,7 +39,7 @@ var wordings = map[explain.Reason]wording{
 	explain.Running:          {"Running", toneBusy, "It has its slots.", ""},
 	explain.Suspended:        {"Suspended", toneWait, "It has its slots, and stands still.", ""},
 	explain.Completed:        {"Completed", toneGood, "It ended with status 0.", ""},
-	explain.ExitStatus:       {"Failed", toneBad, "It ended with a status other than 0.", ""},
+	explain.ExitStatus:       {"Exit status", toneBad, "It ended with a status other than 0.", ""},
 	explain.Signal:           {"Signal", toneBad, "It died by a signal.", ""},
 	explain.TimeLimit:        {"Time limit", toneBad, "It ran past its time limit.", ""},
 	explain.MemoryLimit:      {"Memory limit", toneBad, "It went past its memory limit.", ""},

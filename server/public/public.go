@@ -13,6 +13,8 @@ import (
 	"gridiron/proto/trust"
 	"gridiron/server/auth"
 	"gridiron/server/core"
+	"gridiron/server/history"
+	"gridiron/server/ledger"
 	"gridiron/server/query"
 
 	"google.golang.org/grpc/status"
@@ -21,11 +23,6 @@ import (
 // ErrUnavailable wraps every error that comes from the server's state, and not from what was asked.
 var ErrUnavailable = errors.New("the server cannot read its state")
 
-// Ledger is the accounting.
-type Ledger interface {
-	Query(*pb.AccountingRequest) iter.Seq2[*pb.AccountingRecord, error]
-}
-
 // Cluster is the cluster as one visitor of the status page may know it.
 type Cluster struct {
 	// Name is what Torque's ids end in.
@@ -33,18 +30,20 @@ type Cluster struct {
 	Viewer auth.Viewer
 
 	survey query.Survey
-	ledger Ledger
+	ledger *ledger.Ledger
 	caller auth.Caller
 	config *config.Cluster
 }
 
 // Open applies query_other_jobs to a visitor. One without a user sees only what everybody may.
-func Open(survey query.Survey, ledger Ledger, visitor trust.Caller) (*Cluster, error) {
-	p := &Cluster{survey: survey, ledger: ledger, caller: auth.Caller{Caller: &pb.Caller{User: &pb.User{}}}}
+func Open(survey query.Survey, accounting *ledger.Ledger, visitor trust.Caller) (*Cluster, error) {
+	p := &Cluster{survey: survey, ledger: accounting, caller: auth.Caller{Caller: &pb.Caller{User: &pb.User{}}}}
 	return p, unavailable(survey(func(c *core.Core) {
 		if visitor.User != nil {
 			p.caller, _ = auth.Authorize(c.State, visitor) // only a node's callers can be refused, and no node serves the page
 		}
+		// A manager sees inside jobs, but no more jobs than others. What redact leaves of that is public, such as the signal of a crash.
+		p.caller.Manager = true
 		p.Name, p.Viewer, p.config = c.State.ClusterName(), p.caller.Viewer(c.State), c.State.Config()
 	}))
 }
@@ -91,6 +90,18 @@ func (p *Cluster) Accounting(_ context.Context, request *pb.AccountingRequest) i
 			}
 		}
 	}
+}
+
+// History lists ended jobs, the latest first.
+func (p *Cluster) History(ctx context.Context, request *pb.HistoryRequest) (jobs []*pb.EndedJob, _ error) {
+	source := history.Source{Ledger: p.ledger, Live: p.survey, Viewer: p.Viewer}
+	for job, err := range source.Jobs(ctx, request) {
+		if err != nil {
+			return nil, unavailable(err)
+		}
+		jobs = append(jobs, redact(p.config, job))
+	}
+	return jobs, nil
 }
 
 // Inspect gives nothing: a visitor cannot make the server call on a job's hosts.

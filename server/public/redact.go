@@ -27,6 +27,7 @@ var shownTexts = map[protoreflect.Name]fieldNames{
 	"RunHealth":        {"host"},
 	"Share":            {"queue", "host"},
 	"AccountingRecord": {"name", "owner", "launch", "queue", "entered_queue", "host", "unused_hosts"},
+	"OutcomeCount":     {"outcome"},
 	"Verdict":          {"detail", "host", "requester"},
 	"Limit":            {"name", "queue"},
 	"HostUse":          {"host"},
