@@ -236,7 +236,7 @@ func (s *shepherd) finish(r *run, result *pb.Result) {
 		log.Printf("job %d: cannot save its result: %v", p.Job, err)
 	}
 	if !r.folders.keepsScratch() {
-		lock.Release()
+		defer lock.Release() // only now does the kernel free the removed folder, which the result need not wait for
 		lock = nil
 	}
 	if r.control.cgroup.reusable {

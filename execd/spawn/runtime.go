@@ -20,7 +20,7 @@ const (
 )
 
 // RelaxTimers lets this program's timers fire a little late. Go's monitor thread otherwise
-// wakes every 20 µs whenever the program has woken, which is much of the cost of a short task.
+// wakes many times whenever the program has woken, which is much of the cost of a short task.
 func RelaxTimers() {
 	_, _, _ = syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, uintptr(2*time.Millisecond), 0) // not supported under cgo
 }

@@ -1,4 +1,8 @@
-# For runtime/proc.go. A program that does one thing at a time is linked with -X runtime.serial=yes. All others are unaffected.
+# For runtime/proc.go. While a program works, its monitor thread looks every 20 microseconds for system calls that block.
+# A daemon that wakes for each job pays a tenth of its time for that, so the thread waits half a millisecond.
+s/^\t\tusleep\(delay\)$/\t\tusleep(max(delay, 500))/
+
+# The rest is for a program that does one thing at a time, and is linked with -X runtime.serial=yes.
 $a var serial string
 
 # It has one processor from its start. So it sets up no others, and does not read the mount table in search of a CPU quota.
@@ -7,7 +11,6 @@ s/gogetenv\("GOMAXPROCS"\)/wantedProcs()/
 $a func wantedProcs() string { if serial != "" { return "1" }; return gogetenv("GOMAXPROCS") }
 
 # Its monitor thread looks every 10 ms, as in a program that has long been busy, until it finds a system call that blocks.
-# Otherwise it would look every 20 microseconds after each pause.
 s/^\tdelay := uint32\(0\)$/&; if serial != "" { idle, delay = 51, 10*1000 }/
 s/^(\t+if syscallWake) \{$/\1 \&\& serial == "" {/
 
