@@ -111,6 +111,9 @@ func (t Type) number(text string) (float64, bool) {
 
 // seconds reads S or [D:]H:M:S. Two fields are refused: nobody agrees on whether they are H:M or M:S.
 func seconds(text string) (float64, bool) {
+	if plain, err := strconv.ParseUint(text, 10, 32); err == nil {
+		return float64(plain), true // the expression takes a microsecond, and reports read a time from every record
+	}
 	fields := clockTime().FindStringSubmatch(text)
 	if fields == nil || strings.Trim(text, ":") == "" {
 		return 0, false

@@ -1,4 +1,4 @@
-// Package history tells what has run: the ended jobs, newest first (jobs.go and fold.go), and sums over a period (report.go).
+// Package history tells what has run: the ended jobs, newest first (jobs.go and fold.go), and sums over a period (report.go and sums.go).
 //
 // It reads the ledger's segments on the caller's goroutine. Of the core it asks only what still waits or runs, in short turns.
 package history
@@ -7,6 +7,7 @@ import (
 	"context"
 	"runtime"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -105,7 +106,7 @@ func matching(matches func(pattern, text string) bool, patterns ...string) filte
 				clear(answers)
 			}
 			answer = test(text)
-			answers[text] = answer
+			answers[strings.Clone(text)] = answer
 		}
 		return answer
 	}

@@ -21,11 +21,12 @@ import (
 type live struct {
 	unfinished map[uint64]bool
 	running    []*pb.AccountingRecord
+	after      uint64
 	cluster    *config.Cluster
 }
 
 func (l *live) Unfinished([]uint64) (map[uint64]bool, error)     { return l.unfinished, nil }
-func (l *live) Running() ([]*pb.AccountingRecord, uint64, error) { return l.running, 0, nil }
+func (l *live) Running() ([]*pb.AccountingRecord, uint64, error) { return l.running, l.after, nil }
 func (l *live) Config() (*config.Cluster, error) {
 	return cmp.Or(l.cluster, new(config.Cluster)), nil
 }
@@ -55,7 +56,7 @@ func sourceOf(t *testing.T, records ...*pb.AccountingRecord) (Source, *live) {
 			}
 		}
 	}
-	core := new(live)
+	core := &live{after: l.Last()}
 	return Source{Ledger: l, Live: core, Viewer: viewer("root", true)}, core
 }
 

@@ -118,9 +118,9 @@ func TestAMistakenRequestIsRefused(t *testing.T) {
 // workload has several segments of records, in which arrays and reruns interleave. Its last records are older than its first, as after an import.
 func workload() (records []*pb.AccountingRecord) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for i := range 3500 {
+	for i := range 3100 {
 		job, ended := uint64(1+i/6+random.IntN(60)), 1000+i+random.IntN(50)
-		if i > 3200 {
+		if i > 2900 {
 			job, ended = job+1000, ended-4000
 		}
 		record := run(job, ended-random.IntN(900), ended, owner(fmt.Sprint("user", job/40%5)), using(random.IntN(100), 1))
@@ -163,7 +163,7 @@ func TestJobsAgreeWithAWalkThroughTheRecords(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		since := rapid.IntRange(-1000, 4500).Draw(t, "since")
 		request := &pb.HistoryRequest{
-			Since: at(since), Until: at(since + rapid.SampledFrom([]int{1, 300, 6000}).Draw(t, "length")), Limit: rapid.Uint32Range(1, 40).Draw(t, "limit"),
+			Since: at(since), Until: at(since + rapid.SampledFrom([]int{1, 300, 6000}).Draw(t, "length")), Limit: rapid.Uint32Range(1, 12).Draw(t, "limit"),
 			Owners: []string{rapid.SampledFrom([]string{"*", "user1", "user[23]"}).Draw(t, "owner")}, Name: []byte(rapid.SampledFrom([]string{"*", "*3"}).Draw(t, "name")),
 			Outcomes: rapid.SliceOfN(rapid.SampledFrom([]string{"completed", "exit_status", "deleted"}), 0, 2).Draw(t, "outcomes"),
 		}

@@ -3,14 +3,14 @@ package history
 import (
 	"cmp"
 	"context"
-	"maps"
+	"encoding/binary"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/policy/config"
-	"gridiron/policy/explain"
 	"gridiron/policy/pattern"
 	"gridiron/policy/sched"
 	"gridiron/proto/pb"
@@ -68,10 +68,10 @@ type report struct {
 	by                          struct{ user, project, queue, host bool }
 	owner, project, queue, host filter
 
-	total  group
-	groups map[groupKey]*group
-	// last is the group of the row before, which is often that of the next.
-	last *group
+	total group
+	// groups is keyed by the texts of a groupKey, each with its length. That is much quicker to look up than a struct.
+	groups map[string]*group
+	buffer []byte
 	// earliest is the first time in the accounting.
 	earliest segment.Time
 	// records numbers the records and runs as they are added.
@@ -90,7 +90,7 @@ func (s Source) newReport(request *pb.ReportRequest, now time.Time) (*report, er
 		return nil, wire.Invalid("the period has not begun yet")
 	}
 	r := &report{
-		period: period, groups: map[groupKey]*group{}, earliest: segment.Never,
+		period: period, groups: map[string]*group{}, earliest: segment.Never,
 		owner: s.owners(request.Owners), project: matching(pattern.Glob, request.Projects...),
 		queue: matching(pattern.Glob, request.Queues...), host: matching(pattern.HostMatches, request.Hosts...),
 	}
@@ -139,8 +139,10 @@ func (r *report) add(rows []segment.Row) {
 			!r.owner.passes(row.Owner) || !r.project.passes(row.Project) || !r.queue.passes(row.Queue) || !r.host.passes(row.Host) {
 			continue
 		}
-		r.total.add(row, r.period, r.records)
-		r.groupOf(r.keyOf(row.Owner, row.Project, row.Queue, row.Host)).add(row, r.period, r.records)
+		g := r.groupOf(r.keyOf(row.Owner, row.Project, row.Queue, row.Host))
+		g.amounts.add(row, r.period)
+		g.counts.add(row, r.period, r.records)
+		r.total.counts.add(row, r.period, r.records)
 	}
 }
 
@@ -155,88 +157,16 @@ func (r *report) keyOf(user, project, queue, host string) groupKey {
 }
 
 func (r *report) groupOf(key groupKey) *group {
-	if r.last == nil || r.last.key != key {
-		r.last = r.groups[key]
+	r.buffer = r.buffer[:0]
+	for _, text := range [...]string{key.user, key.project, key.queue, key.host} {
+		r.buffer = append(binary.AppendUvarint(r.buffer, uint64(len(text))), text...)
 	}
-	if r.last == nil {
-		r.last = &group{key: key}
-		r.groups[key] = r.last
+	found := r.groups[string(r.buffer)]
+	if found == nil {
+		found = &group{key: groupKey{strings.Clone(key.user), strings.Clone(key.project), strings.Clone(key.queue), strings.Clone(key.host)}}
+		r.groups[string(r.buffer)] = found
 	}
-	return r.last
-}
-
-// group has the sums of a pb.ReportRow.
-type group struct {
-	key groupKey
-	// counted is the number of the last record that was counted. A run may have several shares in one group.
-	counted int64
-
-	runs, failed, running, starts       uint64
-	slotSeconds, gpuSeconds, cpuSeconds float64
-	waitSeconds, longestWait            float64
-	time, memory, gpu                   efficiency
-}
-
-type efficiency struct{ used, asked float64 }
-
-// add passes over what has asked for nothing.
-func (e *efficiency) add(used, asked, weight float64) {
-	if asked > 0 {
-		e.used, e.asked = e.used+used*weight, e.asked+asked*weight
-	}
-}
-
-func (e efficiency) proto() *pb.Efficiency { return &pb.Efficiency{Used: e.used, Asked: e.asked} }
-
-// add takes a row that touches the period. A run is taken to have used its processors and GPUs evenly.
-func (g *group) add(row *segment.Row, p period, record int64) {
-	seconds, fraction := float64(min(row.Ended, p.until)-max(row.Started, p.since))/1e9, 1.0
-	if row.Started < p.since || row.Ended > p.until {
-		fraction = seconds / row.Ended.Sub(row.Started).Seconds()
-	}
-	g.cpuSeconds += float64(row.CPU) / 1e9 * fraction
-	if row.Is(segment.Launch) {
-		return // its run has the slots
-	}
-	ended, slots := p.has(row.Ended) && !row.Is(segment.Running), float64(row.Slots)
-	g.slotSeconds, g.gpuSeconds = g.slotSeconds+slots*seconds, g.gpuSeconds+float64(row.GPUs)*seconds
-	if row.PeakMemory > 0 { // or else it was not measured
-		g.memory.add(float64(row.PeakMemory), float64(row.MemoryAsked), seconds*slots/float64(max(row.RunSlots, 1)))
-	}
-	// A run that was cut short says nothing of how long the job needs.
-	if ended && (row.Outcome == explain.Completed || row.Outcome == explain.TimeLimit) {
-		g.time.add(float64(row.Wall)/1e9, float64(row.TimeAsked)/1e9, slots)
-	}
-	if row.Is(segment.GPUsMeasured) {
-		g.gpu.add(row.GPUTime.Seconds()*fraction, float64(row.GPUs)*seconds, 1)
-	}
-	if g.counted != record {
-		g.counted = record
-		g.count(row, ended, p.has(row.Started))
-	}
-}
-
-func (g *group) count(row *segment.Row, ended, started bool) {
-	if !ended {
-		g.running++
-	} else {
-		g.runs++
-		if IsFailure(row.Outcome) && !row.Is(segment.Requeued) {
-			g.failed++
-		}
-	}
-	if started && row.Is(segment.FirstStart) {
-		waited := float64(row.Waited) / 1e9
-		g.starts, g.waitSeconds, g.longestWait = g.starts+1, g.waitSeconds+waited, max(g.longestWait, waited)
-	}
-}
-
-func (g *group) proto(has capacity) *pb.ReportRow {
-	return &pb.ReportRow{
-		User: g.key.user, Project: g.key.project, Queue: g.key.queue, Host: g.key.host, Runs: g.runs, Failed: g.failed, Running: g.running,
-		SlotSeconds: g.slotSeconds, GpuSeconds: g.gpuSeconds, CpuSeconds: g.cpuSeconds, Slots: uint32(has.slots), Gpus: uint32(has.gpus),
-		Starts: g.starts, WaitSeconds: g.waitSeconds, LongestWaitSeconds: g.longestWait, Time: g.time.proto(), Memory: g.memory.proto(), Gpu: g.gpu.proto(),
-	}
+	return found
 }
 
 func (r *report) finish(cluster *config.Cluster, own bool) *pb.ReportResponse {
@@ -246,14 +176,19 @@ func (r *report) finish(cluster *config.Cluster, own bool) *pb.ReportResponse {
 			r.groupOf(key) // an idle host or queue has a row too
 		}
 	}
-	response := &pb.ReportResponse{
-		Since: min(max(r.period.since, r.earliest), r.period.until).Proto(), Until: r.period.until.Proto(), Total: r.total.proto(all), Own: own,
+	response := &pb.ReportResponse{Since: r.period.since.Proto(), Until: r.period.until.Proto(), Own: own}
+	// The time before the accounting begins would count as idle.
+	if r.period.has(r.earliest) {
+		response.Since = r.earliest.Proto()
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(r.groups), func(a, b groupKey) int {
-		return cmp.Or(cmp.Compare(a.user, b.user), cmp.Compare(a.project, b.project), cmp.Compare(a.queue, b.queue), cmp.Compare(a.host, b.host))
-	}) {
-		response.Rows = append(response.Rows, r.groups[key].proto(capacities[groupKey{queue: key.queue, host: key.host}]))
+	for _, g := range r.groups {
+		r.total.amounts = r.total.plus(g.amounts)
+		response.Rows = append(response.Rows, g.proto(capacities[groupKey{queue: g.key.queue, host: g.key.host}]))
 	}
+	response.Total = r.total.proto(all)
+	slices.SortFunc(response.Rows, func(a, b *pb.ReportRow) int {
+		return cmp.Or(cmp.Compare(a.User, b.User), cmp.Compare(a.Project, b.Project), cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Host, b.Host))
+	})
 	return response
 }
 

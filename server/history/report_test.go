@@ -104,6 +104,7 @@ func TestARunThatGoesOnCountsOnce(t *testing.T) {
 	numbered := func(number uint64) func(*pb.AccountingRecord) { return func(e *pb.AccountingRecord) { e.Run = number } }
 	s, core := sourceOf(t, run(1, 0, 100, numbered(1)))
 	// The first has ended since the core was asked.
+	core.after = 0
 	core.running = []*pb.AccountingRecord{run(1, 0, 99, numbered(1)), run(2, 9000, 9999, numbered(2)), run(3, 9998, 9999, numbered(3))}
 	wantRows(t, reportOf(s, &pb.ReportRequest{}).Rows, "runs:1 running:2 starts:3 slot_seconds:1100")
 }

@@ -1,6 +1,7 @@
 package segment
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"maps"
@@ -60,22 +61,22 @@ func Encode(rows []Row) *pb.Segment {
 
 var errMalformed = errors.New("a segment is malformed")
 
-// Decode appends a segment's rows.
+// Decode appends a segment's rows. Their texts are parts of one string, so clone any that is kept for long.
 func Decode(rows []Row, segment *pb.Segment) ([]Row, error) {
-	words := make([]string, len(segment.Words))
+	words, all := make([]string, len(segment.Words)), string(bytes.Join(segment.Words, nil))
 	for i, word := range segment.Words {
-		words[i] = string(word)
+		words[i], all = all[:len(word)], all[len(word):]
 	}
 	var row Row
 	numbers, texts := row.numbers(), row.texts()
 	for rest := segment.Rows; len(rest) > 0; rows = append(rows, row) {
-		changed, size := binary.Uvarint(rest)
+		changed, size := protowire.ConsumeVarint(rest)
 		if size <= 0 || changed >= 1<<(numberColumns+textColumns) {
 			return nil, errMalformed
 		}
 		for rest = rest[size:]; changed != 0; changed, rest = changed&(changed-1), rest[size:] {
 			var value uint64
-			value, size = binary.Uvarint(rest)
+			value, size = protowire.ConsumeVarint(rest)
 			switch column := bits.TrailingZeros64(changed); {
 			case size <= 0, column >= numberColumns && value >= uint64(len(words)):
 				return nil, errMalformed
