@@ -169,6 +169,16 @@ func (u *user) submit(spec *pb.JobSpec, holds ...pb.Hold) uint64 {
 	return must(u.cluster.Submit(u.ctx, request)).Job
 }
 
+// timeSubmits gives the median and the longest time of 1,000 submits.
+func (u *user) timeSubmits(holds ...pb.Hold) (usual, slowest time.Duration) {
+	usual = median(1000, func(try int) {
+		began := time.Now()
+		u.submit(u.spec(try, 0), holds...)
+		slowest = max(slowest, time.Since(began))
+	})
+	return usual, slowest
+}
+
 // status gives the number of jobs in the answer.
 func (u *user) status(request *pb.StatusRequest) (jobs int) {
 	stream := must(u.cluster.Status(u.ctx, request))
