@@ -31,6 +31,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(upCommand(), serverCommand(), execdCommand(), tokenCommand(), joinCommand(), revokeCommand(), doctorCommand(),
 		importCommand(), exportCommand(), simulateCommand(), whyCommand(), retryCommand(), logsCommand(), psCommand(), stacksCommand(), bcastCommand())
 	root.AddCommand(attachCommand())
+	root.AddCommand(historyCommand(), reportCommand())
 	root.AddCommand(serversCommand(), authorityCommand(), backupCommand(), restoreCommand(), repairCommand(), auditCommand())
 	root.AddCommand(append(buildCommands, pamCheckCommand())...)
 	return root
