@@ -145,6 +145,7 @@ type Obstacle struct {
 	Reason     string   `json:"reason"`
 	Places     []string `json:"places,omitempty"`
 	PlaceCount uint32   `json:"place_count"`
+	Binds      bool     `json:"binds,omitzero"`
 }
 
 // TaskError is why a task is in the error state.
@@ -172,7 +173,7 @@ func jobOf(j *pb.JobStatus) Job {
 }
 
 func obstacleOf(o *pb.Obstacle) Obstacle {
-	return Obstacle{enumWord(o.Kind), o.Reason, o.Places, o.PlaceCount}
+	return Obstacle{enumWord(o.Kind), o.Reason, o.Places, o.PlaceCount, o.Effect == pb.Obstacle_EFFECT_BINDS}
 }
 
 func runOf(r *pb.RunStatus) Run {

@@ -28,6 +28,7 @@ type Finding struct {
 	Summary string `json:"summary"`
 
 	ExpectedStart time.Time     `json:"expected_start,omitzero"`
+	Unforeseen    string        `json:"unforeseen,omitzero"`
 	Obstacles     []Obstacle    `json:"obstacles,omitempty"`
 	Remedies      []string      `json:"remedies,omitempty"`
 	Ahead         []uint64      `json:"ahead,omitempty"`
@@ -152,6 +153,7 @@ func findingOf(f why.Finding, summary string) Finding {
 		view.State, view.Obstacles, view.Remedies = "waiting", render.Map(w.Obstacles, obstacleOf), w.Remedies
 		view.Holds, view.NotBefore = render.Map(w.Holds, enumWord), w.NotBefore
 		view.Ahead, view.AheadCount, view.InTheWay = w.Estimate.GetAhead(), w.Estimate.GetAheadCount(), w.Estimate.GetRunning()
+		view.Unforeseen = enumWord(w.Estimate.GetUnforeseen())
 		view.WaitsFor = render.Map(w.After, func(p why.Predecessor) Predecessor {
 			return Predecessor{p.Job, enumWord(p.Event), p.Task, p.Count, p.TaskByTask, string(p.Reason)}
 		})

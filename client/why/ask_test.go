@@ -57,11 +57,17 @@ func TestWaitsAreExplained(t *testing.T) {
 			[]string{"Job 7 (j) is held: it has a user hold and a system hold.", "at 11:00:00 (1 h ago) by ann", "`qrls 7`", "`qrls -h s 7`"}},
 		{waiting(&pb.JobStatus{Spec: &pb.JobSpec{NotBefore: timestamppb.New(noon.Add(25 * time.Hour))}}, &pb.WaitingTasks{WaitsForTime: true}),
 			[]string{"waits for its start time, on 2030-01-03 at 13:00:00 (in 1 d 1 h).", "`qalter -a TIME 7`"}},
+		{waiting(&pb.JobStatus{Spec: &pb.JobSpec{NotBefore: timestamppb.New(noon.Add(time.Hour))}, StartEstimate: &pb.StartEstimate{Start: timestamppb.New(noon.Add(2 * time.Hour))}}, &pb.WaitingTasks{WaitsForTime: true}),
+			[]string{"waits for its start time, at 13:00:00 (in 1 h), and should start at 14:00:00 (in 2 h)."}},
+		{waiting(&pb.JobStatus{Obstacles: []*pb.Obstacle{
+			{Kind: pb.Obstacle_KIND_QUOTA, Reason: "a quota", Effect: pb.Obstacle_EFFECT_NONE}, {Kind: pb.Obstacle_KIND_RESERVED, Reason: "a reservation"},
+			{Kind: pb.Obstacle_KIND_RESOURCE, Reason: "a licence", Effect: pb.Obstacle_EFFECT_BINDS},
+		}}, &pb.WaitingTasks{}), []string{"waits for resources: a licence.", "In its way  a reservation\n"}},
 		// The obstacle that may go away leads, though the other is in more places.
 		{waiting(&pb.JobStatus{Obstacles: []*pb.Obstacle{barred, full}, StartEstimate: &pb.StartEstimate{Start: timestamppb.New(noon.Add(time.Minute)), Ahead: []uint64{3, 4}, AheadCount: 2}}, &pb.WaitingTasks{}),
 			[]string{"waits for resources, and should start at 12:01:00 (in 1 min): all.q on 2 hosts has no free slot.",
 				"for each of 30 queue instances (a.q@n1, b.q@n1 and 28 more), ann may not use it", "jobs 3 and 4, which go first"}},
-		{waiting(&pb.JobStatus{Obstacles: []*pb.Obstacle{full}, StartEstimate: &pb.StartEstimate{Unlimited: 1}}, &pb.WaitingTasks{}),
+		{waiting(&pb.JobStatus{Obstacles: []*pb.Obstacle{full}, StartEstimate: &pb.StartEstimate{Unforeseen: pb.StartEstimate_UNFORESEEN_RUN_WITHOUT_LIMIT, Unlimited: 1}}, &pb.WaitingTasks{}),
 			[]string{"cannot be foreseen: 1 running task in its way has no time limit"}},
 		{waiting(&pb.JobStatus{Never: true, Obstacles: []*pb.Obstacle{full}, Remedies: []string{"ask for less", "wait"}}, &pb.WaitingTasks{}),
 			[]string{"can never run on the cluster as it is configured", "To make it fit, ask for less.\nOr else, wait.\n"}},

@@ -198,7 +198,7 @@ func (w *Wait) remarks() []string {
 	}
 	remarks = append(remarks, render.If(w.Estimate.AheadCount > 0, "it is queued behind "+jobsAhead(w.Estimate)))
 	if start := w.Estimate.Start; start != nil {
-		return append(remarks, "it should start by "+start.AsTime().Local().Format(time.ANSIC))
+		return append(remarks, render.IfElse(w.Several, "its next task", "it")+" should start by "+start.AsTime().Local().Format(time.ANSIC))
 	}
 	return append(remarks, "its start cannot be foreseen: "+w.whyNoEstimate())
 }

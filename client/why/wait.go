@@ -37,8 +37,10 @@ type Wait struct {
 	Obstacles []*pb.Obstacle
 	Remedies  []string
 	// Closed holds the queue instances that the obstacles call unavailable.
-	Closed   []*pb.QueueStatus
+	Closed []*pb.QueueStatus
+	// Estimate is for the first of the tasks. With Several, there are others, which may start much later.
 	Estimate *pb.StartEstimate
+	Several  bool
 }
 
 // OfWaiting explains tasks that wait for the same reasons. Others holds those of the jobs that they wait for which have been fetched.
@@ -55,12 +57,28 @@ func OfWaiting(job *pb.JobStatus, tasks *pb.WaitingTasks, others []*pb.JobStatus
 	w.NotBefore = render.If(tasks.WaitsForTime, job.Spec.GetNotBefore().AsTime())
 	reason := explain.Ineligible(tasks, job.Never, slices.ContainsFunc(w.After, Predecessor.stuck))
 	if reason == "" {
-		reason, w.Obstacles, w.Estimate = explain.Obstacles(job.Obstacles), job.Obstacles, job.StartEstimate
+		bystander := func(o *pb.Obstacle) bool { return o.Effect == pb.Obstacle_EFFECT_NONE }
+		reason, w.Obstacles = explain.Obstacles(job.Obstacles), slices.DeleteFunc(slices.Clone(job.Obstacles), bystander)
+	}
+	if isEstimated(job, tasks) {
+		w.Estimate, w.Several = job.StartEstimate, taskset.Count(tasks.Tasks...) > 1
 	}
 	if job.Never {
 		w.Obstacles, w.Remedies = job.Obstacles, job.Remedies
 	}
 	return Finding{Reason: reason, Wait: w}
+}
+
+// isEstimated reports whether a job's start estimate is for the first of some tasks. It is for the task that was asked about, or else for the next to start.
+func isEstimated(job *pb.JobStatus, tasks *pb.WaitingTasks) bool {
+	considered := func(tasks *pb.WaitingTasks) bool {
+		reason := explain.Ineligible(tasks, job.Never, false)
+		return reason == "" || reason == explain.StartTime
+	}
+	earlier := func(other *pb.WaitingTasks) bool {
+		return considered(other) && other.Tasks[0].First < tasks.Tasks[0].First
+	}
+	return considered(tasks) && (job.StartEstimate.GetOwnTasksAhead() > 0 || !slices.ContainsFunc(job.Waiting, earlier))
 }
 
 // describeWait completes "Job 7 ...".
@@ -84,16 +102,22 @@ func describeWait(f Finding, now time.Time) string {
 		}
 		return "waits for " + plural(len(w.After), "other job")
 	case explain.StartTime:
-		return "waits for its start time, " + formatTime(w.NotBefore, now)
+		return "waits for its start time, " + formatTime(w.NotBefore, now) + render.If(f.ExpectedStart().After(w.NotBefore), shouldStart(f, now))
 	}
-	predicate := reasonPhrases[f.Reason]
-	if start := f.ExpectedStart(); !start.IsZero() {
-		predicate += ", and should start " + render.IfElse(start.After(now), formatTime(start, now), "any moment now")
-	}
+	predicate := reasonPhrases[f.Reason] + shouldStart(f, now)
 	if len(w.Obstacles) == 0 {
 		return predicate
 	}
 	return predicate + ": " + w.describeObstacle(w.mainObstacle(), false)
+}
+
+// shouldStart is a clause to add to a sentence. It is empty if the start cannot be foreseen.
+func shouldStart(f Finding, now time.Time) string {
+	start := f.ExpectedStart()
+	if start.IsZero() {
+		return ""
+	}
+	return ", and " + render.If(f.Wait.Several, "the first ") + "should start " + render.IfElse(start.After(now), formatTime(start, now), "any moment now")
 }
 
 func (w *Wait) report(rep *reporter) {
@@ -162,7 +186,7 @@ var reasonPhrases = map[explain.Reason]string{
 	explain.Never: "can never run", explain.Error: "is in the error state",
 }
 
-// mainObstacle picks the obstacle that explains most. In order, it prefers a quota or a reservation, which decide the reason;
+// mainObstacle picks, of the obstacles that bind, the one that explains most. In order, it prefers a quota or a reservation, which decide the reason;
 // an obstacle to the job as a whole; an obstacle that may go away; and the obstacle that is in most places.
 func (w *Wait) mainObstacle() *pb.Obstacle {
 	rank := func(o *pb.Obstacle) int {
@@ -171,7 +195,7 @@ func (w *Wait) mainObstacle() *pb.Obstacle {
 		lasting := barred || o.Kind == pb.Obstacle_KIND_RESOURCE && (o.Offer == nil || !w.Never && o.Offer.Source == pb.Offer_SOURCE_FIXED)
 		return slices.Index([]bool{explain.IsQuota(o), explain.IsReserved(o), o.PlaceCount == 0, !lasting, !barred, true}, true)
 	}
-	return slices.MinFunc(w.Obstacles, func(a, b *pb.Obstacle) int {
+	return slices.MinFunc(explain.Binding(w.Obstacles), func(a, b *pb.Obstacle) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.PlaceCount, a.PlaceCount))
 	})
 }
@@ -244,17 +268,11 @@ func runCount(count uint32, noun string) string {
 
 // whyNoEstimate says why the start estimate has no time.
 func (w *Wait) whyNoEstimate() string {
-	switch f := w.Estimate; {
-	case f.Unlimited > 0:
+	f := w.Estimate
+	if f.Unforeseen == pb.StartEstimate_UNFORESEEN_RUN_WITHOUT_LIMIT && f.Unlimited > 0 {
 		return fmt.Sprintf("%s in its way %s no time limit", runCount(f.Unlimited, "running task"), render.IfElse(f.Unlimited == 1, "has", "have"))
-	case slices.ContainsFunc(w.Obstacles, func(o *pb.Obstacle) bool { return o.Kind == pb.Obstacle_KIND_UNAVAILABLE }):
-		return "it needs a place that is closed now"
-	case f.AheadCount > 0:
-		return "the jobs ahead of it have no time limit, or are too many to see past"
-	case f.RunningCount >= explain.MaxInTheWay:
-		return "the running jobs are too many to see past, or the end of none would let it start"
 	}
-	return "the end of no running job would let it start"
+	return explain.Unforeseen(f.Unforeseen)
 }
 
 func (w *Wait) reportEstimate(rep *reporter) {
@@ -262,18 +280,19 @@ func (w *Wait) reportEstimate(rep *reporter) {
 	if f == nil {
 		return
 	}
-	rep.fact("Behind", render.If(f.AheadCount > 0, jobsAhead(f)+", which "+render.IfElse(f.AheadCount == 1, "goes", "go")+" first"))
+	rep.fact("Behind", render.If(f.AheadCount > 0, jobsAhead(f)+", which "+render.IfElse(f.AheadCount == 1, "goes", "go")+" first"),
+		render.If(f.OwnTasksAhead > 0, plural(f.OwnTasksAhead, "earlier task")+" of the same array"))
 	if len(f.Running) > 0 {
 		others := int(f.RunningCount) > len(f.Running)
 		rep.fact("Running", "job"+render.If(len(f.Running) > 1, "s")+" "+list(f.Running, 0)+
-			render.If(others, " ("+runCount(f.RunningCount, "task")+" in all)")+", on hosts that it could use")
+			render.If(others, " ("+runCount(f.RunningCount, "task")+" in all)")+", holding what it needs")
 	} else if f.RunningCount > 0 {
-		rep.fact("Running", runCount(f.RunningCount, "task")+" of other users, on hosts that it could use")
+		rep.fact("Running", runCount(f.RunningCount, "task")+" of other users, holding what it needs")
 	}
 	if f.Start == nil {
 		rep.fact("Start", "cannot be foreseen: "+w.whyNoEstimate())
 	} else {
-		rep.fact("Start", rep.when(f.Start.AsTime())+", if every job takes all of its time and none arrives that goes first")
+		rep.fact("Start", rep.when(f.Start.AsTime())+render.If(w.Several, " for the first task")+", if every job takes all of its time and none arrives that goes first")
 	}
 	if rep.Reason == explain.Priority {
 		rep.advise("With a short enough %s it could use the free slots meanwhile.", dialect.InOwnWords(w.Spec, "`-l h_rt=TIME`"))

@@ -68,10 +68,7 @@ func (f Finding) Crashes() []*pb.Crash {
 
 // ExpectedStart is zero unless the task waits and its start can be estimated.
 func (f Finding) ExpectedStart() time.Time {
-	switch {
-	case f.Reason == explain.StartTime:
-		return f.Wait.NotBefore
-	case f.Wait != nil && f.Wait.Estimate.GetStart() != nil:
+	if f.Wait != nil && f.Wait.Estimate.GetStart() != nil {
 		return f.Wait.Estimate.Start.AsTime()
 	}
 	return time.Time{}
@@ -88,7 +85,8 @@ const (
 // Ask explains a job, or one task of an array, however long ago it ended.
 func Ask(ctx context.Context, cluster Cluster, number id.Job, task *uint32) (*Answer, error) {
 	status, err := cluster.Status(ctx, &pb.StatusRequest{
-		Detail: pb.StatusRequest_DETAIL_FULL, Jobs: [][]byte{fmt.Append(nil, number)}, Ended: pb.StatusRequest_ENDED_REMEMBERED, Deliveries: true, Advice: true,
+		Detail: pb.StatusRequest_DETAIL_FULL, Jobs: [][]byte{fmt.Append(nil, number)}, Ended: pb.StatusRequest_ENDED_REMEMBERED, Deliveries: true,
+		Advice: true, AdviceTask: task,
 	})
 	if err != nil {
 		return nil, err

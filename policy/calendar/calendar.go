@@ -157,3 +157,20 @@ func (c *Calendar) OpenThroughout(from, until time.Time) bool {
 	}
 	return true
 }
+
+// NextOpening is when the calendar next turns Open after a time, or zero if it does not within about a year.
+func (c *Calendar) NextOpening(after time.Time) time.Time {
+	const daysAhead = 400
+	first := wallClock(after, after).from / secondsPerDay
+	for day := first; day < first+daysAhead; {
+		today, next := c.planOn(day)
+		for _, period := range today {
+			end := time.Date(1970, time.January, 1+int(day), 0, 0, int(period.until), 0, after.Location())
+			if end.After(after) && c.At(end) == Open {
+				return end
+			}
+		}
+		day = next
+	}
+	return time.Time{}
+}

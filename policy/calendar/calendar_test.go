@@ -148,3 +148,24 @@ func TestAnyTextIsReadOrRefused(t *testing.T) {
 		}
 	})
 }
+
+func TestTheNextOpeningIsTheFirstOpenHourAfterAClosedOne(t *testing.T) {
+	berlin, _ := time.LoadLocation("Europe/Berlin")
+	for _, lines := range [][2]string{{"NONE", "mon-fri=6-20"}, {"20.3.2029-10.4.2029", "sat-sun=suspended"}, {"NONE", "22-5"}} {
+		c := read(t, lines[0], lines[1])
+		for at := time.Date(2029, 3, 15, 0, 0, 0, 0, berlin); at.Month() < time.May; at = at.Add(7 * time.Hour) {
+			want := at.Add(time.Hour)
+			for c.At(want) != Open || c.At(want.Add(-time.Hour)) == Open {
+				want = want.Add(time.Hour)
+			}
+			if got := c.NextOpening(at); !got.Equal(want) {
+				t.Fatalf("%v after %v: got %v, want %v", lines, at, got, want)
+			}
+		}
+	}
+	for _, week := range []string{"NONE", "off"} {
+		if got := read(t, "NONE", week).NextOpening(time.Unix(1e9, 0)); !got.IsZero() {
+			t.Errorf("%s opens at %v", week, got)
+		}
+	}
+}

@@ -83,13 +83,21 @@ func Ineligible(tasks *pb.WaitingTasks, never, stuck bool) Reason {
 
 // Obstacles sums up why the scheduler does not start an eligible task.
 func Obstacles(obstacles []*pb.Obstacle) Reason {
-	switch {
-	case slices.ContainsFunc(obstacles, IsQuota):
+	switch binding := Binding(obstacles); {
+	case slices.ContainsFunc(binding, IsQuota):
 		return Quota
-	case slices.ContainsFunc(obstacles, IsReserved):
+	case slices.ContainsFunc(binding, IsReserved):
 		return Priority
 	}
 	return Resources
+}
+
+// Binding picks the obstacles that a task waits for. Where that is not known, it gives them all.
+func Binding(obstacles []*pb.Obstacle) []*pb.Obstacle {
+	if binding := slices.DeleteFunc(slices.Clone(obstacles), func(o *pb.Obstacle) bool { return o.Effect != pb.Obstacle_EFFECT_BINDS }); len(binding) > 0 {
+		return binding
+	}
+	return obstacles
 }
 
 // IsQuota reports whether an obstacle is a cap on the job or its owner.

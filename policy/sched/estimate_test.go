@@ -2,6 +2,7 @@ package sched_test
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"testing"
 	"time"
@@ -15,8 +16,17 @@ import (
 )
 
 func (b *bench) estimate(job id.Job) *pb.StartEstimate {
-	return b.scheduler.EstimateStart(job, func(id.Job) int { return 1 })
+	return b.scheduler.EstimateStart(job, 0, b)
 }
+
+func (b *bench) Waiting(job id.Job) sched.WaitingJob {
+	if !b.scheduler.Backlog.Has(job) {
+		return sched.WaitingJob{}
+	}
+	return b.added[job]
+}
+
+func (*bench) Deferred() iter.Seq[id.Job] { return slices.Values([]id.Job{}) }
 
 func (b *bench) settle() (started []id.Job) {
 	for more := b.schedule(); more != nil; more = b.schedule() {

@@ -11,7 +11,6 @@ import (
 
 	"gridiron/deploy/seeded"
 	"gridiron/policy/config"
-	"gridiron/policy/id"
 	"gridiron/policy/sched"
 	"gridiron/proto/pb"
 )
@@ -253,7 +252,6 @@ func TestAPassBeginsAgainWhenItsCallerEndsARun(t *testing.T) {
 
 // askEverything puts every kind of question that the server has.
 func (w *world) askEverything(round int) {
-	ready := func(id.Job) int { return 1 }
 	priorities, explainer := w.scheduler.Priorities(), sched.NewExplainer(100_000)
 	for i, j := range w.twin.waiting {
 		priorities.Waiting(j.id)
@@ -261,18 +259,18 @@ func (w *world) askEverything(round int) {
 		if i != round%len(w.twin.waiting) {
 			continue
 		}
-		w.scheduler.EstimateStart(j.id, ready)
+		w.estimate(j.id)
 		q := w.query(j.user, j.spec())
 		if q.Never() != nil {
 			q.Remedies()
 		}
-		q.NotNow()
+		q.Why()
 		q.Queues()
 		q.Force(nil)
 		q.FitsWithout(map[string]bool{"n0": true})
 		q.PlaceReservation(w.Now.Add(time.Hour), w.Now.Add(2*time.Hour))
 	}
-	w.scheduler.NewStartEstimator(ready).Advance(500, 0)
+	w.scheduler.NewStartEstimator(w).Advance(500, 0)
 	w.Offers(w.Config.Hosts["n0"], nil)
 	w.Consumables(nil)
 	w.UserShares([]sched.Member{{User: &pb.User{Name: "alice"}}})

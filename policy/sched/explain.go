@@ -18,7 +18,7 @@ const namedPlaces = 5
 // explain repeats a search that has failed, and keeps its objections.
 func (s *search) explain(sc *scenario) []*pb.Obstacle {
 	n := &notes{map[objection]*pb.Obstacle{}}
-	s.notes = n
+	s.notes, s.filtered = n, map[objection]bool{}
 	defer func() { s.notes = nil }()
 	if s.fit(sc) != nil {
 		return nil
@@ -137,11 +137,12 @@ func memoryShortage(s *search, host *config.Host) string {
 	return fmt.Sprintf("its host has too little memory left that no other job has asked for (%s of %s)", memory.Type.Format(max(left, 0)), memory.Type.Format(all))
 }
 
-// addOffer adds what is on offer to an objection that a location does not meet a request.
+// addOffer notes that an objection is a filter's. If that is because a location does not meet a request, it adds what is on offer.
 func (n *notes) addOffer(s *search, o objection, at location) {
 	if n == nil {
 		return
 	}
+	s.filtered[o] = true
 	for _, request := range s.request.hard.resources {
 		if offer, found := s.offer(request.Definition, at); found && request.Name != config.Hostname && o.reason == s.unmet(request, at) {
 			n.obstacle(o).Offer = offer.Message()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"gridiron/policy/calendar"
 	"gridiron/policy/config"
 	"gridiron/policy/pattern"
 	"gridiron/policy/resource"
@@ -43,7 +44,7 @@ func (s *search) againstOwner(o objection) objection {
 // filter tests all that concerns one instance alone, apart from how much of it is free.
 func (s *search) filter(at location) objection {
 	for _, filter := range queueFilters {
-		if objected := filter(s, at); objected.stands() {
+		if objected := filter(s, at); objected.stands() && !s.waived[objected] {
 			return objected
 		}
 	}
@@ -186,10 +187,12 @@ func queueIsOpen(s *search, at location) objection {
 	return objectIf(reason != "", pb.Obstacle_KIND_UNAVAILABLE, reason)
 }
 
-// hostWorksForOwner must come after queueIsOpen, which objects to a host that has no Condition.
+// unheard stands for a host that has never reported.
+var unheard = new(Condition)
+
 func hostWorksForOwner(s *search, at location) objection {
 	owner := s.request.user.GetName()
-	if exclusion, excluded := s.cluster.Hosts[at.host.Name].Excluded[owner]; excluded {
+	if exclusion, excluded := cmp.Or(s.cluster.Hosts[at.host.Name], unheard).Excluded[owner]; excluded {
 		return s.againstOwner(objection{pb.Obstacle_KIND_UNAVAILABLE, "its host is set aside for the job's owner: " + exclusion.Reason})
 	}
 	if suspect := s.cluster.Queues[at.instance.InstanceName].GetSuspect(); suspect != nil && suspect.Owner == owner {
@@ -208,7 +211,7 @@ func calendarStaysOpen(s *search, at location) objection {
 		return objection{}
 	}
 	from, limit := cmp.Or(s.from, s.cluster.Now), s.request.timeLimitIn(at.instance)
-	closes := limit > 0 && !at.instance.Calendar.OpenThroughout(from, from.Add(limit))
+	closes := limit > 0 && at.instance.Calendar.At(from) == calendar.Open && !at.instance.Calendar.OpenThroughout(from, from.Add(limit))
 	return objectIf(closes, pb.Obstacle_KIND_UNAVAILABLE, "its calendar closes it before the job's time limit is up")
 }
 

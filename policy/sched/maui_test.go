@@ -156,9 +156,8 @@ func TestReservedHostsTakeOnlyListedJobsAndThoseThatEndFirst(t *testing.T) {
 		t.Fatalf("these run: %v", b.running)
 	}
 	b.wantWait("ann", long, "in reservation maint before the job would end")
-	one := func(id.Job) int { return 1 }
 	for number, want := range map[id.Job]time.Duration{inside: time.Hour, endless: 2 * time.Hour} {
-		if got := b.scheduler.EstimateStart(number, one).Start.AsTime().Sub(b.Now); got != want {
+		if got := b.estimate(number).Start.AsTime().Sub(b.Now); got != want {
 			t.Errorf("job %d is to start in %v, want %v", number, got, want)
 		}
 	}

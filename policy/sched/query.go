@@ -171,8 +171,13 @@ func (e *Explainer) search(c *Cluster, cl *class) (reason explain.Reason, perUse
 	if reason := e.shapes[cl.shape]; reason != "" && !q.perUser {
 		return reason, false
 	}
-	if obstacles := q.NotNow(); obstacles != nil {
-		return explain.Obstacles(obstacles), q.perUser
+	obstacles := q.NotNow()
+	if obstacles == nil {
+		return explain.Priority, q.perUser
 	}
-	return explain.Priority, q.perUser
+	// Effects are dear, and could not change the word for a job that lacks nothing but resources.
+	if explain.Obstacles(obstacles) != explain.Resources || q.meetsReservation() {
+		obstacles = q.withEffects(obstacles)
+	}
+	return explain.Obstacles(obstacles), q.perUser
 }

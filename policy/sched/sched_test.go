@@ -30,13 +30,14 @@ type bench struct {
 	last      id.Job
 	// running has what each job holds. A job's run has the job's number.
 	running map[id.Job]sched.Holding
+	added   map[id.Job]sched.WaitingJob
 }
 
 // newBench has hosts n1, n2 and so on, with so many slots in all.q.
 func newBench(t failer, slots ...int) *bench {
 	b := &bench{
 		Cluster: sched.NewCluster(nil), t: t, stored: config.Objects{}.With(config.Initial("head", "root")),
-		running: map[id.Job]sched.Holding{},
+		running: map[id.Job]sched.Holding{}, added: map[id.Job]sched.WaitingJob{},
 	}
 	b.Now, b.scheduler = time.Unix(1e9, 0), sched.New(b.Cluster, sched.FairShare)
 	for i, n := range slots {
@@ -107,6 +108,7 @@ func job(environment string, slots uint32, resources ...string) *pb.JobSpec {
 
 func (b *bench) add(user string, spec *pb.JobSpec) id.Job {
 	b.last++
+	b.added[b.last] = sched.WaitingJob{User: &pb.User{Name: user}, Spec: spec, Submitted: b.Now, Tasks: 1}
 	b.scheduler.Backlog.Add(b.last, &pb.User{Name: user}, spec, b.Now)
 	return b.last
 }

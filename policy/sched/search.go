@@ -37,6 +37,8 @@ type scenario struct {
 	// only, unless it is nil, names the hosts that may be used, and except those that may not.
 	only   []string
 	except map[string]bool
+	// waived are the objections of filters that the search overlooks.
+	waived map[objection]bool
 }
 
 func (c *Cluster) ideal() *scenario { return &scenario{cluster: c, ideal: true} }
@@ -63,6 +65,8 @@ type search struct {
 	request *Request
 	// notes is nil unless somebody has asked why.
 	notes *notes
+	// filtered has those of the last explanation's objections that a filter made.
+	filtered map[objection]bool
 	// picksDevices is set if the job is to start, and so needs its numbered resources.
 	picksDevices bool
 	// perUser is set once the search has met something that might be otherwise for another user.

@@ -2,9 +2,11 @@ package sched
 
 import (
 	"math"
+	"strings"
 
 	"gridiron/policy/config"
 	"gridiron/policy/id"
+	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
 
@@ -99,14 +101,28 @@ type view struct {
 	scope        scope
 }
 
-// scope is the accounts that a view sees.
+// scope is the accounts that a view sees. Each flag leaves some out.
 type scope uint8
 
 const (
-	everything scope = iota
-	onlyQuotas
-	butQuotas
+	butQuotas scope = 1 << iota
+	butSlots
+	butConsumables
+
+	everything scope = 0
+	onlyQuotas       = butSlots | butConsumables
 )
+
+// hiddenBy is the flag that leaves an account out. What keeps a host to one job or user goes with its slots.
+func (a account) hiddenBy() scope {
+	switch {
+	case a.quota != "":
+		return butQuotas
+	case a.resource == config.Slots || a.resource == reslist.ExclusiveUse || strings.HasPrefix(a.resource, singleUser):
+		return butSlots
+	}
+	return butConsumables
+}
 
 // views are the times at which a job must fit.
 type views []view
@@ -115,7 +131,7 @@ type views []view
 func (vs views) used(at level, resource string) float64 {
 	most := 0.0
 	for _, v := range vs {
-		if a := (account{at, resource}); v.scope == everything || (v.scope == onlyQuotas) == (at.quota != "") {
+		if a := (account{at, resource}); v.scope == everything || v.scope&a.hiddenBy() == 0 {
 			most = max(most, v.base[a]+v.change[a])
 		}
 	}

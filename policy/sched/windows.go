@@ -114,17 +114,13 @@ func (o Outlook) fitUntil(r *Request, until time.Time) *pb.Allocation {
 	return sc.fit(r)
 }
 
-// EstimateTrial says when a job would start if it were submitted now, or gives nil. Ready is as for NewStartEstimator.
-func (s *Scheduler) EstimateTrial(r *Request, ready func(id.Job) int) *timestamppb.Timestamp {
+// EstimateTrial says when a job would start if it were submitted now, or gives nil.
+func (s *Scheduler) EstimateTrial(r *Request, waiting WaitingJobs) *timestamppb.Timestamp {
 	const trial id.Job = math.MaxInt64
-	e := s.NewStartEstimator(func(job id.Job) int {
-		if job == trial {
-			return 1
-		}
-		return ready(job)
-	})
+	e := s.NewStartEstimator(waiting)
 	if !e.over {
-		e.scheduler.Backlog.Add(trial, r.user, r.spec, s.cluster.Now)
+		e.jobs[trial] = &WaitingJob{User: r.user, Spec: r.spec, Submitted: s.cluster.Now, Tasks: 1}
+		e.review(trial)
 		e.Advance(backgroundBudget, trial)
 	}
 	return stampUnlessZero(e.Starts[trial])

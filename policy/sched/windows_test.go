@@ -64,7 +64,7 @@ func TestATrialJobIsExpectedWhenARealOneWouldBe(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		b := benchWithJobs(t)
 		spec, waiting := job("mpi", rapid.Uint32Range(1, 10).Draw(t, "width"), "h_rt=1800"), b.scheduler.Backlog.Len()
-		trial := b.scheduler.EstimateTrial(b.request(spec), func(id.Job) int { return 1 })
+		trial := b.scheduler.EstimateTrial(b.request(spec), b)
 		if b.scheduler.Backlog.Len() != waiting {
 			t.Fatal("the trial job has stayed in the backlog")
 		}

@@ -250,6 +250,17 @@ func (s Set) Len() int {
 	return int(count)
 }
 
+// Below counts the tasks that are lower than one.
+func (s Set) Below(task id.Task) int {
+	var count int64
+	for _, piece := range s.spans() {
+		if last := min(piece.last, int64(task)-1); last >= piece.first {
+			count += (last-piece.first)/s.step() + 1
+		}
+	}
+	return int(count)
+}
+
 // All yields the tasks in order.
 func (s Set) All() iter.Seq[id.Task] {
 	return func(yield func(id.Task) bool) {

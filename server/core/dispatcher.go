@@ -107,16 +107,6 @@ func (d *Dispatcher) Startable(job *state.Job) taskset.Set {
 	return tasks
 }
 
-// ReadyTasks is how many more tasks a job in the backlog could start.
-func (d *Dispatcher) ReadyTasks(number id.Job) int {
-	job := d.State.Job(number)
-	ready := d.Startable(job).Len()
-	if limit, _ := d.State.Concurrency(job); limit > 0 {
-		return min(ready, limit-len(job.Runs))
-	}
-	return ready
-}
-
 // reviewJob puts a job into the backlog, or takes it out.
 func (d *Dispatcher) reviewJob(number id.Job) {
 	job, backlog := d.State.Job(number), d.Scheduler.Backlog

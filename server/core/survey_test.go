@@ -95,7 +95,7 @@ func TestExpectedStartsFollowTimeLimits(t *testing.T) {
 	wide() // behind one without a limit
 	starts, err := r.survey(func() {}).Starts()
 	r.must(err)
-	if !maps.EqualFunc(starts, want, time.Time.Equal) {
+	if !maps.EqualFunc(starts.Times, want, time.Time.Equal) {
 		t.Errorf("got %v, want %v", starts, want)
 	}
 }

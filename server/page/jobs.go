@@ -133,6 +133,7 @@ func (v visit) liveJobs(f filter) (*listing[summary.Job], error) {
 	}
 	for i := range list.Jobs {
 		v.addStartEstimate(&list.Jobs[i])
+		v.addUnforeseen(&list.Jobs[i])
 	}
 	return list, err
 }
@@ -143,6 +144,17 @@ func (p *Pages) addStartEstimate(job *summary.Job) {
 		return
 	}
 	if starts, err := p.starts(); err == nil {
-		job.Start = starts[job.ID]
+		job.Start = starts.Times[job.ID]
+	}
+}
+
+// addUnforeseen says why a job has no start estimate, unless its reason to wait does.
+func (p *Pages) addUnforeseen(job *summary.Job) {
+	if job.Waiting == 0 || !job.Start.IsZero() || wordings[job.Reason].Start != "" {
+		return
+	}
+	if starts, err := p.starts(); err == nil {
+		reason, _ := starts.Unforeseen(job.ID) // an outage leaves it blank
+		job.Unforeseen = explain.Unforeseen(reason)
 	}
 }

@@ -139,7 +139,11 @@ func (v visit) nextToStart(line []summary.Job) []summary.Job {
 		}
 		return a.Start.Compare(b.Start)
 	})
-	return line[:min(len(line), shownWaiting)]
+	line = line[:min(len(line), shownWaiting)]
+	for i := range line {
+		v.addUnforeseen(&line[i])
+	}
+	return line
 }
 
 func (o *overview) listTroubled(hosts []summary.Host) {

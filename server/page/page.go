@@ -16,7 +16,6 @@ import (
 	"sync"
 	"time"
 
-	"gridiron/policy/id"
 	"gridiron/proto/pb"
 	"gridiron/proto/trust"
 	"gridiron/server/ledger"
@@ -48,7 +47,7 @@ type Sources struct {
 // Pages renders the pages, on the server that leads.
 type Pages struct {
 	Sources
-	starts func() (map[id.Job]time.Time, error)
+	starts func() (*query.Starts, error)
 	// busy lets only one request at a time reach the core, so that all browsers together count as one caller.
 	busy sync.Mutex
 }

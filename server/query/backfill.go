@@ -40,7 +40,7 @@ func (l *listing) addBackfill() error {
 	for _, request := range requests {
 		obstacles := l.State.Cluster.Query(request).Never()
 		if obstacles == nil {
-			l.page.TrialStart = scheduler.EstimateTrial(request, l.Dispatcher.ReadyTasks)
+			l.page.TrialStart = scheduler.EstimateTrial(request, l.Dispatcher)
 			return nil
 		}
 		never = append(never, obstacles...)

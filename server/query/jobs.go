@@ -136,34 +136,43 @@ func waitingTasks(c *core.Core, job *state.Job) []*pb.WaitingTasks {
 	return list
 }
 
-// obstacles says why a job's tasks that are free to start do not, or why they never could.
-func obstacles(c *core.Core, job *state.Job) (list []*pb.Obstacle, never bool) {
+// obstacles says why a job's tasks that are free to start do not, or why they never could. Their effects take more searches.
+func obstacles(c *core.Core, job *state.Job, withEffects bool) (list []*pb.Obstacle, never bool) {
 	if job.Waiting.Empty() {
 		return nil, false
 	}
 	if c.State.InRoutingQueue(job) {
-		return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_QUEUE, Reason: fmt.Sprintf(
-			"it is in the routing queue %s, which is stopped or whose destinations are full or disabled", job.SchedSpec.Queue)}}, false
+		return only(pb.Obstacle_KIND_QUEUE, fmt.Sprintf(
+			"it is in the routing queue %s, which is stopped or whose destinations are full or disabled", job.SchedSpec.Queue)), false
 	}
 	query := c.State.Cluster.Query(c.Runs.Request(job))
 	if list := query.Never(); list != nil {
 		return list, true
 	}
 	if free := c.State.Eligible(job).Len(); job.SchedSpec.TasksStartTogether && 0 < free && free < job.Waiting.Len() {
-		return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_CONCURRENCY, Reason: "its tasks start together, and some of them are held, in error or waiting for other tasks"}}, false
+		return only(pb.Obstacle_KIND_CONCURRENCY, "its tasks start together, and some of them are held, in error or waiting for other tasks"), false
 	} else if free == 0 {
 		return nil, false
 	}
 	if c.Dispatcher.Startable(job).Empty() {
-		return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_UNAVAILABLE, Reason: "it has just been put back in the queue, and pauses for a second"}}, false
+		return only(pb.Obstacle_KIND_UNAVAILABLE, "it has just been put back in the queue, and pauses for a second"), false
 	}
 	if limit, reached := c.State.Concurrency(job); reached {
-		return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_CONCURRENCY, Reason: fmt.Sprintf("at most %d of its tasks may run at once", limit)}}, false
+		return only(pb.Obstacle_KIND_CONCURRENCY, fmt.Sprintf("at most %d of its tasks may run at once", limit)), false
 	}
-	if list := query.NotNow(); list != nil {
+	ask := query.NotNow
+	if withEffects {
+		ask = query.Why
+	}
+	if list := ask(); list != nil {
 		return list, false
 	}
-	return []*pb.Obstacle{{Kind: pb.Obstacle_KIND_RESERVED, Reason: "the free slots are kept for a job that is ahead of it"}}, false
+	return only(pb.Obstacle_KIND_RESERVED, "the free slots are kept for a job that is ahead of it"), false
+}
+
+// only is the one obstacle of a job that has no other.
+func only(kind pb.Obstacle_Kind, reason string) []*pb.Obstacle {
+	return []*pb.Obstacle{{Kind: kind, Reason: reason, Effect: pb.Obstacle_EFFECT_BINDS}}
 }
 
 // News tells how a job stands, for those who wait for it. It is nil once the job has left.

@@ -43,6 +43,8 @@ type listing struct {
 	page    Page
 	// explainer is nil unless the request asks for reasons.
 	explainer *sched.Explainer
+	// workBefore is the cluster's Work when the page was begun.
+	workBefore int
 }
 
 // Status describes jobs, queues and hosts. From is 0 for the first page, and later pages have only jobs.
@@ -52,7 +54,7 @@ func Status(c *core.Core, caller auth.Caller, request *pb.StatusRequest, from id
 	if err != nil {
 		return Page{}, wire.Invalid("%v", err)
 	}
-	l := &listing{c, caller, caller.Viewer(s), request, place, Page{StatusResponse: &pb.StatusResponse{}, Private: map[id.Job]Private{}}, nil}
+	l := &listing{c, caller, caller.Viewer(s), request, place, Page{StatusResponse: &pb.StatusResponse{}, Private: map[id.Job]Private{}}, nil, s.Cluster.Work}
 	if request.Reasons {
 		l.explainer = sched.NewExplainer(pageExplainBudget)
 	}
@@ -142,11 +144,11 @@ func (l *listing) addJobs(from id.Job) {
 // addInside adds what only DETAIL_FULL has.
 func (l *listing) addInside(status *pb.JobStatus, job *state.Job, advise bool) {
 	status.Errors = job.Errors
-	status.Obstacles, status.Never = obstacles(l.Core, job)
+	status.Obstacles, status.Never = obstacles(l.Core, job, advise || l.State.Cluster.Work-l.workBefore < pageExplainBudget)
 	if advise && status.Never {
 		status.Remedies = l.State.Cluster.Query(l.Runs.Request(job)).Remedies()
 	} else if advise {
-		status.StartEstimate = l.Dispatcher.Scheduler.EstimateStart(job.ID, l.Dispatcher.ReadyTasks)
+		status.StartEstimate = l.Dispatcher.EstimateStart(job, l.request.AdviceTask)
 	}
 	for _, described := range status.Runs {
 		addHealth(l.Core, described, job.Runs[id.Task(described.Task)], l.caller.SeesInside(job))

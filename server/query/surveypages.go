@@ -7,6 +7,7 @@ import (
 	"gridiron/policy/id"
 	"gridiron/policy/reslist"
 	"gridiron/policy/sched"
+	"gridiron/proto/pb"
 	"gridiron/server/auth"
 	"gridiron/server/core"
 	"gridiron/server/state"
@@ -31,9 +32,6 @@ func summarize(c *core.Core, job *state.Job, waits []wait) summary.Job {
 	}
 	if len(waits) > 0 && line.TaskLimit == 0 {
 		line.Reason = waits[0].reason
-	}
-	if line.Reason == explain.StartTime {
-		line.Start = c.State.EarliestStart(job)
 	}
 	return line
 }
@@ -68,10 +66,23 @@ func (s Survey) Jobs(viewer auth.Viewer, takes JobFilter, from id.Job, most int)
 	return list, err
 }
 
-// Starts says when waiting jobs are expected to start, as far as that can be told.
-func (s Survey) Starts() (map[id.Job]time.Time, error) {
+// Starts has when waiting jobs are expected to start, as far as that can be told.
+type Starts struct {
+	Times     map[id.Job]time.Time
+	survey    Survey
+	estimator *sched.StartEstimator
+}
+
+// Unforeseen says why a job that waits for room or for its start time is not among the Times.
+func (s *Starts) Unforeseen(job id.Job) (reason pb.StartEstimate_Unforeseen, err error) {
+	err = s.survey(func(*core.Core) { reason = s.estimator.Unforeseen(job) })
+	return reason, err
+}
+
+// Starts works the expected starts out, in as many turns as that takes.
+func (s Survey) Starts() (*Starts, error) {
 	var estimator *sched.StartEstimator
-	if err := s(func(c *core.Core) { estimator = c.Dispatcher.Scheduler.NewStartEstimator(c.Dispatcher.ReadyTasks) }); err != nil {
+	if err := s(func(c *core.Core) { estimator = c.Dispatcher.Scheduler.NewStartEstimator(c.Dispatcher) }); err != nil {
 		return nil, err
 	}
 	for more := true; more; {
@@ -79,7 +90,7 @@ func (s Survey) Starts() (map[id.Job]time.Time, error) {
 			return nil, err
 		}
 	}
-	return estimator.Starts, nil
+	return &Starts{estimator.Starts, s, estimator}, nil
 }
 
 // Host is one host of a Snapshot, as it is now.

@@ -16,7 +16,15 @@ import (
 
 // Eligible gives a job's waiting tasks that no hold, error, dependency, start time or routing queue keeps back.
 func (s *State) Eligible(job *Job) taskset.Set {
-	if s.WaitsForJobs(job) || s.WaitsForTime(job) || s.InRoutingQueue(job) {
+	if s.WaitsForTime(job) {
+		return taskset.Set{}
+	}
+	return s.EligibleInTime(job)
+}
+
+// EligibleInTime gives the tasks that are Eligible, or will be once the job's earliest start has come.
+func (s *State) EligibleInTime(job *Job) taskset.Set {
+	if s.WaitsForJobs(job) || s.InRoutingQueue(job) {
 		return taskset.Set{}
 	}
 	tasks := job.Waiting.Minus(job.Failed).Minus(s.WaitingForTasks(job))
