@@ -167,7 +167,7 @@ func (e *StartEstimator) review(number id.Job) {
 func (e *StartEstimator) moveOn() {
 	c, next := e.clone, e.nextChange()
 	if gapInJobs := e.moreDeferred && len(e.deferred) == 0; gapInJobs || next.Equal(config.EndOfTime) {
-		e.over, e.complete = true, !gapInJobs
+		e.over, e.complete = true, !gapInJobs && !e.scheduler.Unfinished()
 		return
 	}
 	if next.After(c.Now) {

@@ -63,7 +63,7 @@ func (r *rivals) mayGoFirst(cl *class) bool {
 		return true
 	}
 	other := c.Query(cl.request())
-	allocation := other.fit(c.ideal())
+	allocation := other.fit(&scenario{cluster: c, ideal: r.closed}) // a job that waits for a closed place takes no open one
 	if allocation == nil {
 		return false
 	}
