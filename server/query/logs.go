@@ -149,6 +149,8 @@ func Parts(s *state.State, caller auth.Caller, number id.Job, task *uint32) (par
 		return nil, wire.NotFound("job %d has ended", number).Under(pb.Problem_RULE_ENDED, "")
 	case !caller.SeesInside(job):
 		return nil, caller.Viewer(s).NotOwner(job)
+	case task != nil && *task != 1 && !job.Array():
+		return nil, wire.Invalid("job %d is not an array", number)
 	}
 	for _, run := range job.SortedRuns() {
 		if task != nil && job.Array() && id.Task(*task) != run.Task {
