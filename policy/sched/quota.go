@@ -3,7 +3,6 @@ package sched
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -24,27 +23,54 @@ func (b bucket) level() level {
 	return level{quota: strings.Join([]string{b.Label, b.user, b.project, b.environment, b.queue, b.host}, "\n")}
 }
 
+// consumer is all that quota rules ask about a job, apart from where it runs.
+type consumer struct {
+	user                 *pb.User
+	project, environment string
+}
+
+func consumerOf(h Holding) consumer {
+	return consumer{h.User, h.Project, h.Allocation.GetParallelEnvironment()}
+}
+
+// outsideQuotas is true of reservations, which have no user, and of the jobs in them.
+func outsideQuotas(h Holding) bool { return h.User == nil || h.Reservation != 0 }
+
 // buckets gives, for each quota set, the count that a share in the instance goes into.
-// Reservations, which have no user, and the jobs in them are outside all quotas.
 func buckets(cfg *config.Cluster, h Holding, instance config.InstanceName) []bucket {
-	if h.User == nil || h.Reservation != 0 {
+	if outsideQuotas(h) {
 		return nil
 	}
 	var found []bucket
+	who := consumerOf(h)
 	for _, set := range cfg.Quotas {
 		for _, rule := range set.Rules {
-			b := bucket{QuotaRule: rule}
-			if passes(rule.Users, h.User.Name, &b.user, func(wildcard, _ string) bool { return userIn(cfg, wildcard, h.User) }) &&
-				passes(rule.Projects, h.Project, &b.project, pattern.Glob) &&
-				passes(rule.Environments, h.Allocation.GetParallelEnvironment(), &b.environment, pattern.Glob) &&
-				passes(rule.Queues, instance.Queue, &b.queue, pattern.Glob) &&
-				passes(rule.Hosts, instance.Host, &b.host, cfg.HostIn) {
+			b, counts := bucketOf(cfg, rule, who)
+			if counts {
+				b, counts = b.in(cfg, instance)
+			}
+			if counts {
 				found = append(found, b)
 				break
 			}
 		}
 	}
 	return found
+}
+
+// bucketOf applies a rule's filters on jobs. The bucket has no queue or host yet.
+func bucketOf(cfg *config.Cluster, rule *config.QuotaRule, who consumer) (b bucket, takes bool) {
+	b.QuotaRule = rule
+	takes = passes(rule.Users, who.user.Name, &b.user, func(wildcard, _ string) bool { return userIn(cfg, wildcard, who.user) }) &&
+		passes(rule.Projects, who.project, &b.project, pattern.Glob) &&
+		passes(rule.Environments, who.environment, &b.environment, pattern.Glob)
+	return b, takes
+}
+
+// in applies the rule's filters on queues and hosts.
+func (b bucket) in(cfg *config.Cluster, instance config.InstanceName) (_ bucket, holds bool) {
+	holds = passes(b.Queues, instance.Queue, &b.queue, pattern.Glob) && passes(b.Hosts, instance.Host, &b.host, cfg.HostIn)
+	return b, holds
 }
 
 // passes applies a filter to a name, which is empty for a job without a project or an environment.
@@ -217,41 +243,4 @@ func (b bucket) status(d *resource.Definition, sc *scenario) *pb.QuotaStatus {
 		status.Used = d.Type.Format(sc.used(b.level(), d.Name))
 	}
 	return status
-}
-
-// Quotas lists the counts that are in use, and that would concern one of the users in one of the instances. Nil users are all.
-func (c *Cluster) Quotas(users []*pb.User, concerns func(config.InstanceName) bool) []*pb.QuotaStatus {
-	seen, inUse := map[bucket]bool{}, map[level]bucket{}
-	for _, h := range c.Runs.holdings {
-		for _, s := range h.Allocation.Shares {
-			for _, b := range buckets(c.Config, h, InstanceOf(s)) {
-				if !seen[b] && b.applies(c.Config, h, users, concerns) {
-					inUse[b.level()] = b
-				}
-				seen[b] = true
-			}
-		}
-	}
-	var list []*pb.QuotaStatus
-	for _, at := range slices.SortedFunc(maps.Keys(inUse), func(a, b level) int { return cmp.Compare(a.quota, b.quota) }) {
-		for _, limit := range inUse[at].Limits {
-			if status := inUse[at].status(limit.Definition, c.present()); status.Used == "" || c.Runs.used[account{at, limit.Name}] > 0 {
-				list = append(list, status)
-			}
-		}
-	}
-	return list
-}
-
-// applies reports whether a job like the holding would count into the bucket, for one of the users in one of the instances.
-func (b bucket) applies(cfg *config.Cluster, like Holding, users []*pb.User, concerns func(config.InstanceName) bool) bool {
-	if users == nil {
-		users = []*pb.User{like.User}
-	}
-	return slices.ContainsFunc(users, func(user *pb.User) bool {
-		like.User = user
-		return slices.ContainsFunc(cfg.Instances, func(i *config.Instance) bool {
-			return concerns(i.InstanceName) && slices.Contains(buckets(cfg, like, i.InstanceName), b)
-		})
-	})
 }
