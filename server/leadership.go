@@ -15,7 +15,7 @@ import (
 // term is a stretch of time in which this server leads. A lone server has one until another joins it.
 type term struct {
 	// queue takes the functions that the loop is to run.
-	queue chan func(*engine.Engine)
+	queue chan queuedRequest
 	// over is closed once the loop runs no more of them.
 	over chan struct{}
 }
@@ -33,7 +33,7 @@ type leadership struct {
 func (l *leadership) begin() *term {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.term = &term{make(chan func(*engine.Engine), 256), make(chan struct{})}
+	l.term = &term{make(chan queuedRequest, 256), make(chan struct{})}
 	close(l.began)
 	return l.term
 }
@@ -85,7 +85,7 @@ func (l *leadership) enqueue(ctx context.Context, run func(*engine.Engine)) (ove
 		}
 	}
 	select {
-	case t.queue <- run:
+	case t.queue <- queuedRequest{ctx, run}:
 		return t.over, nil
 	case <-t.over:
 		return nil, engine.ErrNotLeader

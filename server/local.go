@@ -64,7 +64,7 @@ func (s localService) fastSubmit(ctx context.Context, request *pb.SubmitRequest)
 		return relay.ForwardUnary(ctx, rpc.Cluster_Submit_FullMethodName, request, leader)
 	}
 	began := time.Now()
-	response, err = s.submit.Submit(ctx, request)
+	response, err = s.submit.Submit(context.WithValue(ctx, methodKey{}, rpc.Cluster_Submit_FullMethodName), request)
 	s.events.Answered(rpc.Cluster_Submit_FullMethodName, began, err)
 	return response, err
 }

@@ -145,29 +145,32 @@ func (l *loop) serve(term context.Context, t *term) (cause, err error) {
 		began := time.Now()
 		if passed := e.Schedule(); passed {
 			l.events.Scheduling.Observe(time.Since(began).Seconds())
+			l.endTurn(term, metrics.SchedulingTurn, began)
 		}
+		began = time.Now()
 		if rest := l.commitGap(ended) - time.Since(lastWork); !busy && rest > 0 && e.MayWait() {
 			gap.Reset(rest)
 		} else if work := e.Next(); work != nil {
 			gap.Stop()
 			works <- work
 			busy, lastWork, ended = true, time.Now(), len(work.Commit.GetAccounting())
+			l.endTurn(term, metrics.CommitTurn, began)
 		}
 		select {
 		case request := <-t.queue:
 			e.Core().SetTime(time.Now())
-			request(e)
+			l.handle(request)
 			for range len(t.queue) {
-				(<-t.queue)(e)
+				l.handle(<-t.queue)
 			}
 		case <-ticker.C:
-			l.tick()
+			l.tick(term)
 		case <-gap.C:
 		case failure := <-outcomes:
 			busy = false
 			if errors.Is(failure, engine.ErrNotLeader) {
 				return failure, nil
-			} else if err := l.complete(failure); err != nil {
+			} else if err := l.complete(term, failure); err != nil {
 				return errStopping, err
 			}
 		case <-term.Done():
@@ -179,6 +182,11 @@ func (l *loop) serve(term context.Context, t *term) (cause, err error) {
 	}
 }
 
+func (l *loop) handle(request queuedRequest) {
+	defer l.endTurn(request.from, metrics.RequestTurn, time.Now())
+	request.run(l.engine)
+}
+
 // commitGap is the least time between the starts of two commits that no command waits for, given how many runs ended in the
 // first. On a quick disk, each of a stream of ending runs would otherwise get a commit of its own, at a cost in CPU time.
 func (l *loop) commitGap(ended int) time.Duration {
@@ -188,7 +196,8 @@ func (l *loop) commitGap(ended int) time.Duration {
 	return 20 * time.Millisecond // no job waits for the commit either
 }
 
-func (l *loop) tick() {
+func (l *loop) tick(term context.Context) {
+	defer l.endTurn(term, metrics.TickTurn, time.Now())
 	l.engine.Core().SetTime(time.Now())
 	l.describeServers()
 	stalled := l.engine.Stall() != nil
@@ -217,7 +226,8 @@ func (l *loop) commit(term context.Context, work *engine.Work) error {
 	return err
 }
 
-func (l *loop) complete(failure error) error {
+func (l *loop) complete(term context.Context, failure error) error {
+	defer l.endTurn(term, metrics.CommitTurn, time.Now())
 	switch failing := l.engine.StoreError() != nil; {
 	case failure != nil && !failing:
 		l.log.Error("cannot write the store; new work is refused, and running jobs go on", "error", failure)

@@ -33,6 +33,7 @@ type Events struct {
 	submitted          prometheus.Counter
 	ended, answers     *prometheus.CounterVec
 	waits, runs, calls *prometheus.HistogramVec
+	turns              *prometheus.HistogramVec
 }
 
 func NewEvents() *Events {
@@ -50,6 +51,7 @@ func NewEvents() *Events {
 		waits:          prometheus.NewHistogramVec(timed("gridiron_wait_seconds", "From submit, or the start time asked for, to a task's first start.", jobTimes), []string{"queue"}),
 		runs:           prometheus.NewHistogramVec(timed("gridiron_run_seconds", "From a run's start to its end.", jobTimes), []string{"queue"}),
 		calls:          prometheus.NewHistogramVec(timed("gridiron_rpc_seconds", "Time to answer a call, its commit included.", latencies), []string{"method"}),
+		turns:          prometheus.NewHistogramVec(timed("gridiron_turn_seconds", "Time for which one piece of work holds up all requests.", latencies), []string{"kind"}),
 	}
 	for _, reason := range explain.EndReasons {
 		e.ended.WithLabelValues(string(reason)) // or increase() would miss the first event
@@ -58,7 +60,7 @@ func NewEvents() *Events {
 }
 
 func (e *Events) Collectors() []prometheus.Collector {
-	return []prometheus.Collector{e.Scheduling, e.Commit, e.CommitFailures, e.submitted, e.ended, e.answers, e.waits, e.runs, e.calls}
+	return []prometheus.Collector{e.Scheduling, e.Commit, e.CommitFailures, e.submitted, e.ended, e.answers, e.waits, e.runs, e.calls, e.turns}
 }
 
 // Committed counts what has become durable.
