@@ -86,7 +86,7 @@ func (s *session) open(contact string) (string, error) {
 	s.name, s.rejoined, s.tasks = name, named, newTaskTable(s.alive, s.cluster)
 	request := &pb.StatusRequest{}
 	if s.rejoined {
-		request.Detail = pb.StatusRequest_DETAIL_SPEC
+		request.Detail, request.WithoutRelatedJobs = pb.StatusRequest_DETAIL_SPEC, true
 	}
 	status, err := s.cluster.Status(s.alive, request)
 	s.user = status.GetUser()

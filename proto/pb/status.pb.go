@@ -520,10 +520,12 @@ type StatusRequest struct {
 	// List the waiting jobs that slots are kept for.
 	Backfill bool `protobuf:"varint,41,opt,name=backfill,proto3" json:"backfill,omitempty"`
 	// Say what a job would get if it were submitted now.
-	Trial         *TrialJob `protobuf:"bytes,42,opt,name=trial,proto3" json:"trial,omitempty"`
-	ShareTree     bool      `protobuf:"varint,60,opt,name=share_tree,json=shareTree,proto3" json:"share_tree,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Trial     *TrialJob `protobuf:"bytes,42,opt,name=trial,proto3" json:"trial,omitempty"`
+	ShareTree bool      `protobuf:"varint,60,opt,name=share_tree,json=shareTree,proto3" json:"share_tree,omitempty"`
+	// Leave out each job's after, before and dependants, which in a pipeline can be far longer than all the rest.
+	WithoutRelatedJobs bool `protobuf:"varint,120,opt,name=without_related_jobs,json=withoutRelatedJobs,proto3" json:"without_related_jobs,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *StatusRequest) Reset() {
@@ -685,6 +687,13 @@ func (x *StatusRequest) GetTrial() *TrialJob {
 func (x *StatusRequest) GetShareTree() bool {
 	if x != nil {
 		return x.ShareTree
+	}
+	return false
+}
+
+func (x *StatusRequest) GetWithoutRelatedJobs() bool {
+	if x != nil {
+		return x.WithoutRelatedJobs
 	}
 	return false
 }
@@ -3420,7 +3429,7 @@ var File_gridiron_v1_status_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x18gridiron/v1/status.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x15gridiron/v1/run.proto\"\xb9\x06\n" +
+	"\x18gridiron/v1/status.proto\x12\vgridiron.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15gridiron/v1/job.proto\x1a\x16gridiron/v1/node.proto\x1a\x15gridiron/v1/run.proto\"\xeb\x06\n" +
 	"\rStatusRequest\x129\n" +
 	"\x06detail\x18\x01 \x01(\x0e2!.gridiron.v1.StatusRequest.DetailR\x06detail\x12\x12\n" +
 	"\x04jobs\x18\x02 \x03(\fR\x04jobs\x12\x14\n" +
@@ -3446,7 +3455,8 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\bbackfill\x18) \x01(\bR\bbackfill\x12+\n" +
 	"\x05trial\x18* \x01(\v2\x15.gridiron.v1.TrialJobR\x05trial\x12\x1d\n" +
 	"\n" +
-	"share_tree\x18< \x01(\bR\tshareTree\"i\n" +
+	"share_tree\x18< \x01(\bR\tshareTree\x120\n" +
+	"\x14without_related_jobs\x18x \x01(\bR\x12withoutRelatedJobs\"i\n" +
 	"\x06Detail\x12\x16\n" +
 	"\x12DETAIL_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eDETAIL_SUMMARY\x10\x01\x12\x0f\n" +

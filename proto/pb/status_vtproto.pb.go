@@ -46,6 +46,7 @@ func (m *StatusRequest) CloneVT() *StatusRequest {
 	r.Backfill = m.Backfill
 	r.Trial = m.Trial.CloneVT()
 	r.ShareTree = m.ShareTree
+	r.WithoutRelatedJobs = m.WithoutRelatedJobs
 	if rhs := m.Jobs; rhs != nil {
 		tmpContainer := make([][]byte, len(rhs))
 		for k, v := range rhs {
@@ -1009,6 +1010,18 @@ func (m *StatusRequest) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.WithoutRelatedJobs {
+		i--
+		if m.WithoutRelatedJobs {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x7
+		i--
+		dAtA[i] = 0xc0
 	}
 	if m.AdviceTask != nil {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.AdviceTask))
@@ -4073,6 +4086,9 @@ func (m *StatusRequest) SizeVT() (n int) {
 	if m.AdviceTask != nil {
 		n += 2 + protohelpers.SizeOfVarint(uint64(*m.AdviceTask))
 	}
+	if m.WithoutRelatedJobs {
+		n += 3
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -5713,6 +5729,26 @@ func (m *StatusRequest) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.AdviceTask = &v
+		case 120:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field WithoutRelatedJobs", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.WithoutRelatedJobs = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

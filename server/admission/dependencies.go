@@ -185,7 +185,7 @@ func extent(tasks []*pb.Range) [2]uint32 {
 // checkCycles also applies the rules for the jobs that this one names as its dependants.
 func (c *Candidate) checkCycles(predecessors []uint64) error {
 	job := c.job
-	if job.ID != 0 && c.reaches(predecessors, job.ID) {
+	if job.ID != 0 && c.state.Reaches(predecessors, job.ID) {
 		return wire.Invalid("job %d would wait for itself: that is a dependency cycle", job.ID).Under(pb.Problem_RULE_DEPENDENCY, "")
 	}
 	for _, d := range Added(c.spec.Dependants, c.before.GetDependants()) {
@@ -194,23 +194,11 @@ func (c *Candidate) checkCycles(predecessors []uint64) error {
 			return badDependency(d, "belongs to somebody else")
 		case other == nil || len(other.Runs) > 0 || d.Task != nil || d.Count > 0:
 			return badDependency(d, "is not a whole job that still waits")
-		case other == job || c.reaches(predecessors, other.ID):
+		case other == job || c.state.Reaches(predecessors, other.ID):
 			return badDependency(d, "would wait for itself: that is a dependency cycle")
 		}
 	}
 	return nil
-}
-
-// reaches reports whether any of the jobs is the target or waits for it, however indirectly.
-func (c *Candidate) reaches(jobs []uint64, target id.Job) bool {
-	seen := map[id.Job]bool{}
-	for jobs = slices.Clone(jobs); len(jobs) > 0; jobs = jobs[1:] {
-		if job := c.state.Job(id.Job(jobs[0])); job != nil && !seen[job.ID] {
-			seen[job.ID] = true
-			jobs = append(jobs, job.Predecessors()...)
-		}
-	}
-	return seen[target]
 }
 
 // Subject is a job, or one task of it, that a dependency is about.

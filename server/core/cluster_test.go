@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"maps"
@@ -225,7 +226,7 @@ func (r *cluster) settle() {
 
 func (r *cluster) trySubmit(caller auth.Caller, spec *pb.JobSpec, holds ...pb.Hold) (*pb.SubmitResponse, error) {
 	r.submits++
-	spec.Name, spec.Command = []byte("job"), &pb.Command{Kind: pb.Command_KIND_PROGRAM, Path: []byte("true")}
+	spec.Name, spec.Command = []byte(cmp.Or(string(spec.Name), "job")), &pb.Command{Kind: pb.Command_KIND_PROGRAM, Path: []byte("true")}
 	environment, err := admission.EnvironmentBlob(nil)
 	r.must(err)
 	request := &pb.SubmitRequest{RequestId: binary.BigEndian.AppendUint64(make([]byte, 8), r.submits), Spec: spec, Holds: holds}

@@ -29,7 +29,7 @@ type dependencyEvent struct {
 }
 
 func (d *dependencies) recorded(record *pb.Record, effects state.Effects) {
-	if effects.Tasks.Empty() || !d.State.HasSuccessors(effects.Job.ID) {
+	if effects.Tasks.Empty() || !d.State.IsAwaited(effects.Job.ID) {
 		return
 	}
 	each := state.Progress{TaskCounts: &pb.TaskCounts{}}
@@ -63,7 +63,7 @@ func (d *dependencies) change(job id.Job, dependency *pb.Dependency, met bool) {
 func (d *dependencies) settle() {
 	for ; len(d.events) > 0; d.events = d.events[1:] {
 		event := d.events[0]
-		for _, number := range d.State.Successors(event.job.ID) {
+		for _, number := range d.State.Dependants(event.job.ID) {
 			d.apply(event, d.State.Job(number))
 		}
 	}

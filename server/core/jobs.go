@@ -130,7 +130,7 @@ func (j *Jobs) store(blob admission.Blob) []byte {
 // It reports false, and leaves the job, if a repeat of the request has been given its number or another job has come to wait for it.
 func (j *Jobs) Retract(number id.Job, held *Output) bool {
 	job := j.State.Job(number)
-	if job == nil || j.State.HasSuccessors(number) || slices.Contains(held.repeated, number) || slices.Contains(j.out.repeated, number) {
+	if job == nil || j.State.IsAwaited(number) || slices.Contains(held.repeated, number) || slices.Contains(j.out.repeated, number) {
 		return false
 	}
 	for _, out := range []*Output{held, &j.out} {

@@ -52,22 +52,26 @@ func jobStatus(c *core.Core, job *state.Job, place *place, detail pb.StatusReque
 
 func addSpec(c *core.Core, status *pb.JobStatus, job *state.Job) {
 	status.Spec, status.Revision, status.User, status.SubmitHost = job.Spec(), job.Revision, job.Owner, job.Host
-	status.After, status.AfterTasks = c.State.Live(job.After), c.State.Live(job.AfterTasks)
 	status.Pending, status.Awaited = job.Pending, job.Awaited
 	status.Blocked = c.State.Imports.Adoption(job.ID).GetBlocked()
-	for _, successor := range c.State.Successors(job.ID) {
-		for _, d := range c.State.Job(successor).Pending {
+}
+
+// addRelatedJobs adds the jobs that a job waits for and those that wait for it. It gives how many it has looked at.
+func addRelatedJobs(s *state.State, status *pb.JobStatus, job *state.Job) (work int) {
+	status.After, status.AfterTasks, status.Before = s.LiveAfter(job), s.Live(job.AfterTasks), s.Successors(job.ID)
+	for _, number := range s.Dependants(job.ID) {
+		dependant := s.Job(number)
+		for _, d := range dependant.Pending {
 			if id.Job(d.Job) == job.ID {
-				status.Dependants = append(status.Dependants, &pb.Dependency{Event: d.Event, Job: uint64(successor), Task: d.Task, Count: d.Count})
+				status.Dependants = append(status.Dependants, &pb.Dependency{Event: d.Event, Job: uint64(number), Task: d.Task, Count: d.Count})
 			}
 		}
-		if slices.Contains(c.State.Job(successor).After, uint64(job.ID)) {
-			status.Before = append(status.Before, uint64(successor))
+		if slices.Contains(dependant.AfterTasks, uint64(job.ID)) {
+			status.BeforeTasks = append(status.BeforeTasks, uint64(number))
 		}
-		if slices.Contains(c.State.Job(successor).AfterTasks, uint64(job.ID)) {
-			status.BeforeTasks = append(status.BeforeTasks, uint64(successor))
-		}
+		work += len(dependant.Pending) + len(dependant.AfterTasks)
 	}
+	return work + len(job.After) + len(job.AfterTasks) + len(status.Before)
 }
 
 func runStatus(c *core.Core, run *state.Run, detail pb.StatusRequest_Detail) *pb.RunStatus {

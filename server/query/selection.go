@@ -90,20 +90,11 @@ func eachOnce(jobs []*state.Job) []*state.Job {
 }
 
 // findEnded is State.Find for the jobs that have left.
-func (l *listing) findEnded(word string) (jobs []*state.Job) {
-	number, numeric := state.JobNumber(word)
-	if job, left := l.State.Remembered.Get(number); numeric && left && l.shows(job) {
-		return []*state.Job{job}
-	} else if numeric || l.request.Ended == pb.StatusRequest_ENDED_UNSPECIFIED {
+func (l *listing) findEnded(word string) []*state.Job {
+	if l.request.Ended == pb.StatusRequest_ENDED_UNSPECIFIED {
 		return nil
 	}
-	users := l.users()
-	for _, job := range l.State.Remembered.Scan {
-		if l.shows(job) && state.MatchesAny(users, job.Owner.Name) && job.Named(word) {
-			jobs = append(jobs, job)
-		}
-	}
-	return jobs
+	return slices.DeleteFunc(l.State.FindRemembered(word, l.users()), func(job *state.Job) bool { return !l.shows(job) })
 }
 
 // place is the part of the cluster that a listing is about. Nil is all of it.

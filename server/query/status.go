@@ -109,11 +109,14 @@ func (l *listing) addCluster() {
 // pageExplainBudget bounds the Work that one page spends on reasons.
 const pageExplainBudget = 30_000
 
+// pageRelatedJobs ends a page early, once its jobs have had so many predecessors and successors.
+const pageRelatedJobs = 100_000
+
 // maxAdvised is how many jobs of one request get a start estimate or remedies.
 const maxAdvised = 3
 
 func (l *listing) addJobs(from id.Job) {
-	jobs := l.namedJobs()
+	jobs := slices.DeleteFunc(l.namedJobs(), func(job *state.Job) bool { return job.ID < from })
 	if len(l.request.Jobs) == 0 {
 		jobs = l.jobsFrom(from)
 	}
@@ -121,10 +124,18 @@ func (l *listing) addJobs(from id.Job) {
 		return // without ranking everybody else's
 	}
 	priorities, detail := l.Dispatcher.Scheduler.Priorities(), l.request.Detail
+	related := 0
 	for _, job := range jobs {
+		if related > pageRelatedJobs {
+			l.page.Next = job.ID
+			return
+		}
 		status := jobStatus(l.Core, job, l.place, detail)
 		if status == nil {
 			continue
+		}
+		if detail >= pb.StatusRequest_DETAIL_SPEC && !l.request.WithoutRelatedJobs {
+			related += addRelatedJobs(l.State, status, job)
 		}
 		status.Priorities = priorities.Waiting(job.ID)
 		if status.Priorities == nil && len(job.Runs) > 0 {

@@ -220,11 +220,7 @@ func (s *State) finish(job *Job, tasks taskset.Set, record *pb.AccountingRecord)
 	s.effects.Tasks = tasks
 	Count(job.changeCounts(), record, tasks.Len())
 	s.occupy(job, 0, -tasks.Len())
-	for successor := range s.successors[job.ID] {
-		if job.Finished() || len(s.Job(successor).AfterTasks) > 0 {
-			s.effects.Touched = append(s.effects.Touched, successor)
-		}
-	}
+	s.touchTaskByTask(job.ID)
 	if job.Finished() {
 		s.removeJob(job)
 		job.LastRecord, record.Counts = record, job.Counts

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"gridiron/policy/config"
+	"gridiron/policy/id"
 	"gridiron/policy/sched"
 )
 
@@ -22,6 +23,12 @@ func (s *State) Check() error {
 		must(job.Waiting.Minus(job.All).Empty() && job.Remaining() == job.Unfinished().Len(), "the tasks of job %d do not add up", job.ID)
 		must(job.Failed.Minus(job.Waiting).Empty(), "job %d has a failed task that does not wait", job.ID)
 		must(s.Blobs.uses[Digest(job.Environment)] > 0, "job %d has lost its environment", job.ID)
+		must(job.stage == nil && len(job.After) == 0 || job.stage.live == len(s.Live(job.After)), "job %d has miscounted the jobs that it waits for", job.ID)
+		for _, number := range job.followed() {
+			must(s.waiters.dependants[id.Job(number)][job.ID], "job %d is not filed as a dependant of job %d", job.ID, number)
+		}
+		filed, _ := s.names[job.Owner.Name].Get(job)
+		must(filed == job, "job %d is not filed under its name", job.ID)
 		tasks += job.Remaining()
 		for task, run := range job.Runs {
 			runs++

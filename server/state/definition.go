@@ -32,13 +32,18 @@ type Waits struct {
 	After, AfterTasks []uint64
 	Pending           []*pb.Dependency
 	Awaited           uint32
+	// stage stands for After until the job has left.
+	stage *stage
 }
 
 var noWaits = &Waits{}
 
 // Predecessors lists the jobs that are waited for, in any way.
-func (w *Waits) Predecessors() []uint64 {
-	numbers := slices.Concat(w.After, w.AfterTasks)
+func (w *Waits) Predecessors() []uint64 { return slices.Concat(w.After, w.followed()) }
+
+// followed lists the jobs of which more matters than whether they have left.
+func (w *Waits) followed() []uint64 {
+	numbers := slices.Clone(w.AfterTasks)
 	for _, dependency := range w.Pending {
 		numbers = append(numbers, dependency.Job)
 	}
@@ -50,7 +55,7 @@ func WaitsOf(t *pb.JobDefinition) *Waits {
 	if len(t.GetAfter())+len(t.GetAfterTasks())+len(t.GetPending()) == 0 && t.GetAwaited() == 0 {
 		return noWaits
 	}
-	return &Waits{t.After, t.AfterTasks, t.Pending, t.Awaited}
+	return &Waits{After: t.After, AfterTasks: t.AfterTasks, Pending: t.Pending, Awaited: t.Awaited}
 }
 
 func (c *interner) setDefinition(job *Job, t *pb.JobDefinition) {

@@ -2,7 +2,6 @@ package state
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -92,7 +91,7 @@ func (s *State) Live(jobs []uint64) []uint64 {
 
 // WaitsForJobs reports whether another job has still to do something first.
 func (s *State) WaitsForJobs(job *Job) bool {
-	return len(job.Pending) > 0 || job.Awaited > 0 || slices.ContainsFunc(job.After, func(number uint64) bool { return s.Job(id.Job(number)) != nil })
+	return len(job.Pending) > 0 || job.Awaited > 0 || job.stage != nil && job.stage.live > 0
 }
 
 // WaitingForTasks gives the waiting tasks whose counterparts in other arrays are not over.
@@ -106,25 +105,20 @@ func (s *State) WaitingForTasks(job *Job) taskset.Set {
 	return blocked
 }
 
-// Successors lists the jobs that wait for a job or for its tasks.
-func (s *State) Successors(job id.Job) []id.Job { return slices.Sorted(maps.Keys(s.successors[job])) }
-
-// HasSuccessors reports whether any job waits for this one.
-func (s *State) HasSuccessors(job id.Job) bool { return len(s.successors[job]) > 0 }
-
+// dependencyChanged leaves the rest of the index as it is, since a job may have thousands of dependencies that are met one by one.
 func (s *State) dependencyChanged(job *Job, change *pb.DependencyChanged) {
-	waits := &Waits{After: job.After, AfterTasks: job.AfterTasks, Awaited: job.Awaited}
-	for _, dependency := range job.Pending {
-		if !proto.Equal(dependency, change.Dependency) {
-			waits.Pending = append(waits.Pending, dependency)
-		}
-	}
+	waits, changed := *job.Waits, change.Dependency
+	sameJob := func(d *pb.Dependency) bool { return d.Job == changed.Job }
+	waits.Pending = slices.DeleteFunc(slices.Clone(waits.Pending), func(d *pb.Dependency) bool { return sameJob(d) && proto.Equal(d, changed) })
 	if !change.Met {
-		waits.Pending, waits.Awaited = append(waits.Pending, change.Dependency), max(waits.Awaited, 1)-1
+		waits.Pending, waits.Awaited = append(waits.Pending, changed), max(waits.Awaited, 1)-1
 	}
-	s.unindexDefinition(job)
-	job.Waits = waits
-	s.indexDefinition(job)
+	job.Waits = &waits
+	if slices.ContainsFunc(waits.Pending, sameJob) || slices.Contains(waits.AfterTasks, changed.Job) {
+		insert(s.waiters.dependants, id.Job(changed.Job), job.ID, true)
+	} else {
+		remove(s.waiters.dependants, id.Job(changed.Job), job.ID)
+	}
 }
 
 // Progress is how far some tasks have come.

@@ -136,6 +136,7 @@ func (s *State) addJob(job *Job) {
 	}
 	s.Owned[job.Owner.Name].Set(job.ID, job)
 	s.Blobs.use(+1, job.Script)
+	s.countInStages(job.ID, +1)
 	s.indexDefinition(job)
 }
 
@@ -147,6 +148,7 @@ func (s *State) removeJob(job *Job) {
 		delete(s.Owned, job.Owner.Name)
 	}
 	s.Blobs.use(-1, job.Script)
+	s.countInStages(job.ID, -1)
 	s.unindexDefinition(job)
 }
 
@@ -154,18 +156,16 @@ func (s *State) indexDefinition(job *Job) {
 	s.Blobs.use(+1, job.Environment)
 	s.Storage.chargeLive(job, +1)
 	s.occupy(job, +1, +job.Remaining())
-	for _, number := range job.Predecessors() {
-		insert(s.successors, id.Job(number), job.ID, true)
-	}
+	s.names.add(job)
+	s.indexWaits(job)
 }
 
 func (s *State) unindexDefinition(job *Job) {
 	s.Blobs.use(-1, job.Environment)
 	s.Storage.chargeLive(job, -1)
 	s.occupy(job, -1, -job.Remaining())
-	for _, number := range job.Predecessors() {
-		remove(s.successors, id.Job(number), job.ID)
-	}
+	s.names.remove(job)
+	s.unindexWaits(job)
 }
 
 func (s *State) addRun(job *Job, stored *pb.StoredRun) {

@@ -59,6 +59,7 @@ func (s *State) RememberedUntil(job *Job) time.Time {
 
 func (s *State) remember(job *Job) {
 	s.Remembered.Set(job.ID, job)
+	s.rememberedNames.add(job)
 	s.Blobs.use(+1, job.Script, job.Environment)
 	s.Storage.chargeRemembered(job, +1)
 }
@@ -66,6 +67,7 @@ func (s *State) remember(job *Job) {
 func (s *State) forget(number id.Job) {
 	if job, found := s.Remembered.Delete(number); found {
 		s.changedJobs[number] = true
+		s.rememberedNames.remove(job)
 		s.Blobs.use(-1, job.Script, job.Environment)
 		s.Storage.chargeRemembered(job, -1)
 	}
@@ -93,6 +95,7 @@ func (s *State) retried(d *pb.Retried) error {
 	}
 	job.hold(tasks, EveryHold, false)
 	s.addJob(job)
+	s.touchTaskByTask(job.ID)
 	s.touch(job)
 	return err
 }

@@ -6,15 +6,12 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tidwall/btree"
 
 	"gridiron/policy/config"
 	"gridiron/policy/id"
-	"gridiron/policy/pattern"
 	"gridiron/policy/sched"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
@@ -65,8 +62,8 @@ type State struct {
 	Blobs    Blobs
 	Storage  Storage
 
-	// successors has, for each job, the jobs that wait for it or for its tasks.
-	successors map[id.Job]map[id.Job]bool
+	waiters                waiters
+	names, rememberedNames nameIndex
 
 	// These are since the last checkpoint.
 	changedRows   changedRows
@@ -93,7 +90,8 @@ func empty() *State {
 		Objects: config.Objects{}, Cluster: sched.NewCluster(nil), Occupancy: map[Occupant]Occupancy{}, Deliveries: map[id.Run]*pb.Delivery{},
 		Owned: map[string]*btree.Map[id.Job, *Job]{}, Runs: map[id.Run]*Run{}, OnHost: map[string]map[id.Run]*Run{},
 		Reservations: map[id.Reservation]*pb.StoredReservation{}, Hosts: map[string]*pb.Enrolment{}, Tokens: map[string]*pb.Token{},
-		successors: map[id.Job]map[id.Job]bool{}, Receipts: Receipts{byRequest: map[requestID]Receipt{}}, changedRows: changedRows{}, changedJobs: map[id.Job]bool{},
+		waiters: waiters{map[string]*stage{}, map[id.Job]map[*stage]bool{}, map[id.Job]map[id.Job]bool{}}, names: nameIndex{}, rememberedNames: nameIndex{},
+		Receipts: Receipts{byRequest: map[requestID]Receipt{}}, changedRows: changedRows{}, changedJobs: map[id.Job]bool{},
 		Imports: Imports{jobs: map[id.Job]*pb.Adoption{}}, Blobs: blobs, Storage: Storage{blobs, map[string]*userStorage{}},
 	}
 }
@@ -110,46 +108,6 @@ func (s *State) ClusterName() string { return cmp.Or(s.Name, s.Head.Name) }
 func (s *State) Job(number id.Job) *Job {
 	job, _ := s.Jobs.Get(number)
 	return job
-}
-
-// JobNumber reads a word of digits, which always means a number and never a name.
-func JobNumber(word string) (id.Job, bool) {
-	number, _ := strconv.ParseUint(word, 10, 64) // a number that is too large to read is no job's either
-	return id.Job(number), word != "" && strings.Trim(word, "0123456789") == ""
-}
-
-// MatchesAny tests a name against some wildcards.
-func MatchesAny(wildcards []string, name string) bool {
-	return slices.ContainsFunc(wildcards, func(wildcard string) bool { return pattern.Glob(wildcard, name) })
-}
-
-// Named reports whether a job's name fits a wildcard. An empty one fits all.
-func (j *Job) Named(wildcard string) bool {
-	return wildcard == "" || pattern.Glob(wildcard, string(j.Name))
-}
-
-func ByNumber(a, b *Job) int { return cmp.Compare(a.ID, b.ID) }
-
-// Find gives the job with a number, whoever owns it, or else the users' jobs that fit a name. It leaves out jobs that have left.
-func (s *State) Find(word string, users []string) (jobs []*Job) {
-	if number, numeric := JobNumber(word); numeric {
-		if job := s.Job(number); job != nil {
-			return []*Job{job}
-		}
-		return nil
-	}
-	for owner, owned := range s.Owned {
-		if !MatchesAny(users, owner) {
-			continue
-		}
-		for _, job := range owned.Scan {
-			if job.Named(word) {
-				jobs = append(jobs, job)
-			}
-		}
-	}
-	slices.SortFunc(jobs, ByNumber)
-	return jobs
 }
 
 // RunsOn lists the runs that are not over on a host, the oldest first.

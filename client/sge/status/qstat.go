@@ -93,7 +93,7 @@ func (q *qstat) list(call *remote.Call) error {
 	switch {
 	case sums:
 	case q.Requests || q.Tickets || q.Urgency || q.SlotUsage:
-		request.Detail = pb.StatusRequest_DETAIL_SPEC
+		request.Detail, request.WithoutRelatedJobs = pb.StatusRequest_DETAIL_SPEC, !q.Requests && q.format != asJSON
 	default:
 		request.Detail = pb.StatusRequest_DETAIL_SUMMARY
 	}

@@ -244,7 +244,7 @@ func (j job) explanation(now time.Time) string {
 
 // listing is the request for the jobs of a list.
 func listing() *pb.StatusRequest {
-	return &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, AllUsers: true, Reasons: true}
+	return &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, WithoutRelatedJobs: true, AllUsers: true, Reasons: true}
 }
 
 // jobs lists what waits or runs in the snapshot.

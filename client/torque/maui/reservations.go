@@ -45,7 +45,7 @@ func (r reservation) processors() (n int) {
 
 // reservationListing is the request for all three kinds.
 func reservationListing() *pb.StatusRequest {
-	return &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, AllUsers: true, Backfill: true, Reservations: true}
+	return &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, WithoutRelatedJobs: true, AllUsers: true, Backfill: true, Reservations: true}
 }
 
 // reservationOf gives the slots that a job has, or that are kept for it. Of an array, they are kept for the next member.

@@ -46,7 +46,7 @@ func ReadWithStatus(ctx context.Context, from *client.Client, of pb.Kind) (*Clus
 	if err != nil {
 		return nil, err
 	}
-	request := &pb.StatusRequest{AllUsers: true, Detail: pb.StatusRequest_DETAIL_SPEC, Ended: pb.StatusRequest_ENDED_LATELY}
+	request := &pb.StatusRequest{AllUsers: true, Detail: pb.StatusRequest_DETAIL_SPEC, WithoutRelatedJobs: true, Ended: pb.StatusRequest_ENDED_LATELY}
 	if of == Node {
 		request = &pb.StatusRequest{AllUsers: true, Detail: pb.StatusRequest_DETAIL_SUMMARY, Hosts: true}
 	}

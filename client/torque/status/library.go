@@ -25,7 +25,10 @@ var costly = []string{"comment", "sched_hint", "submit_args", "Variable_List"}
 
 func (l Listing) request() *pb.StatusRequest {
 	full := len(l.Wanted) == 0 || slices.ContainsFunc(l.Wanted, func(name string) bool { return slices.Contains(costly, name) })
-	return &pb.StatusRequest{Detail: render.IfElse(full, pb.StatusRequest_DETAIL_FULL, pb.StatusRequest_DETAIL_SPEC), Deliveries: full}
+	return &pb.StatusRequest{
+		Detail: render.IfElse(full, pb.StatusRequest_DETAIL_FULL, pb.StatusRequest_DETAIL_SPEC), Deliveries: full,
+		WithoutRelatedJobs: len(l.Wanted) > 0 && !slices.Contains(l.Wanted, "depend"),
+	}
 }
 
 // Named lists a job, or the jobs of a queue, or for "" all jobs.

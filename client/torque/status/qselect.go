@@ -149,7 +149,7 @@ func takesNoOperand(_ *selection, words []string) error {
 }
 
 func (s *selection) print(call *torque.Call, _ []string) error {
-	return s.each(&session{Call: call}, &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC}, func(e entry) { fmt.Fprintln(call.Out, e.id) })
+	return s.each(&session{Call: call}, &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, WithoutRelatedJobs: true}, func(e entry) { fmt.Fprintln(call.Out, e.id) })
 }
 
 // each fetches the jobs, and visits those that are selected.

@@ -97,7 +97,7 @@ func (q *query) showJobs(sess *session, words []string) error {
 	if len(words) == 0 {
 		words = []string{"@"}
 	}
-	request := &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, Deliveries: q.full || q.xml}
+	request := &pb.StatusRequest{Detail: pb.StatusRequest_DETAIL_SPEC, Deliveries: q.full || q.xml, WithoutRelatedJobs: !q.full && !q.xml && !q.json}
 	if q.full || q.xml || q.comments {
 		request.Detail = pb.StatusRequest_DETAIL_FULL
 	}
