@@ -97,13 +97,15 @@ func TestTheIndexesAgreeWithALookAtEveryJob(t *testing.T) {
 		r, user := newCluster(t), rapid.SampledFrom([]*pb.User{alice, bob})
 		for range 20 {
 			switch step := rapid.IntRange(0, 9).Draw(t, "step"); {
-			case step == 0:
+			case step == 9:
+				r.commit()
 				r.restart()
 			case step < 3:
 				r.deleteNamed(user.Draw(t, "user"), fmt.Sprint(rapid.IntRange(1, 15).Draw(t, "job")))
-				r.commit()
 			default:
-				r.submit(user.Draw(t, "user"), namedAfter(rapid.SampledFrom(names).Draw(t, "name"), rapid.SliceOfN(word, 0, 2).Draw(t, "after")...), pb.Hold_HOLD_USER)
+				spec := namedAfter(rapid.SampledFrom(names).Draw(t, "name"), rapid.SliceOfN(word, 0, 2).Draw(t, "after")...)
+				_, err := r.trySubmit(r.as(user.Draw(t, "user")), spec, pb.Hold_HOLD_USER)
+				r.must(err)
 			}
 		}
 		wanted, users := word.Draw(t, "wanted"), rapid.SampledFrom([][]string{{"alice"}, {"*"}, {"bob", "carol"}}).Draw(t, "users")
