@@ -96,17 +96,17 @@ func TestTheIndexesAgreeWithALookAtEveryJob(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		r, user := newCluster(t), rapid.SampledFrom([]*pb.User{alice, bob})
 		for range 20 {
-			switch step := rapid.IntRange(0, 9).Draw(t, "step"); {
-			case step == 9:
-				r.commit()
-				r.restart()
-			case step < 3:
+			if rapid.IntRange(0, 9).Draw(t, "step") < 3 {
 				r.deleteNamed(user.Draw(t, "user"), fmt.Sprint(rapid.IntRange(1, 15).Draw(t, "job")))
-			default:
-				spec := namedAfter(rapid.SampledFrom(names).Draw(t, "name"), rapid.SliceOfN(word, 0, 2).Draw(t, "after")...)
-				_, err := r.trySubmit(r.as(user.Draw(t, "user")), spec, pb.Hold_HOLD_USER)
-				r.must(err)
+				continue
 			}
+			spec := namedAfter(rapid.SampledFrom(names).Draw(t, "name"), rapid.SliceOfN(word, 0, 2).Draw(t, "after")...)
+			_, err := r.trySubmit(r.as(user.Draw(t, "user")), spec, pb.Hold_HOLD_USER)
+			r.must(err)
+		}
+		if rapid.IntRange(0, 4).Draw(t, "restart") == 4 {
+			r.commit()
+			r.restart()
 		}
 		wanted, users := word.Draw(t, "wanted"), rapid.SampledFrom([][]string{{"alice"}, {"*"}, {"bob", "carol"}}).Draw(t, "users")
 		want := slices.DeleteFunc(r.State.Jobs.Values(), func(job *state.Job) bool { return !job.Named(wanted) || !state.MatchesAny(users, job.Owner.Name) })
