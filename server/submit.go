@@ -160,7 +160,7 @@ func (s submitService) Retry(ctx context.Context, request *pb.RetryRequest) (*pb
 	}
 	return withHistory(s.ledger, func(history admission.History) (*pb.RetryResponse, error) {
 		return change(ctx, s.users, request, func(c *core.Core, caller auth.Caller) (*pb.RetryResponse, error) {
-			return c.Jobs.Retry(caller, subject, failures, history)
+			return c.Jobs.Retry(caller, request, failures, history)
 		})
 	})
 }

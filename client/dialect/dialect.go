@@ -124,6 +124,46 @@ func AskAsGridEngine(spec *pb.JobSpec, name, value string) error {
 	return setKeyword(spec, keyword.Name, strconv.FormatFloat(amount.Number, 'f', 0, 64))
 }
 
+// Ask makes a job ask for NAME=VALUE where that may be in the words of either dialect. An empty value withdraws the request.
+func Ask(spec *pb.JobSpec, name, value string) error {
+	list, keyword := reslist.Of(spec), reslist.Lookup(name)
+	switch {
+	case IsTorque(spec):
+		return askOfTorqueJob(spec, name, value)
+	case keyword != nil && keyword.Resource != "" && list.Plain().Value(name) == "": // a site may have its own resource called mem
+		return AskAsTorque(spec, name, value)
+	case value == "":
+		hard(spec).Resources = list.Without(name)
+		return nil
+	}
+	return AskAsGridEngine(spec, name, value)
+}
+
+// askOfTorqueJob takes h_vmem for the job's memory, however that is spelled: a new pmem would be of no use beside the old mem.
+func askOfTorqueJob(spec *pb.JobSpec, name, value string) error {
+	had := reslist.Of(spec)
+	memory := slices.Concat(had.Stated(), had.Defaults()).Scoped().Where(func(entry *pb.Resource) bool { return entry.Name == reslist.UsedMemory })
+	each, err := resource.Memory.Parse(value)
+	switch {
+	case value == "":
+		return setKeyword(spec, cmp.Or(closestKeywords[name], name), "")
+	case name != reslist.UsedMemory || memory == nil || err != nil || each.Number < 0:
+		return AskAsGridEngine(spec, name, value)
+	case math.IsInf(each.Number, 1):
+		each.Number = 0
+	}
+	for _, entry := range memory {
+		amount := each.Number
+		if entry.Scope == pb.Resource_SCOPE_JOB {
+			amount *= float64(reslist.FewestSlots(spec.Parallelism))
+		}
+		if err := setKeyword(spec, reslist.Written(entry).Name, reslist.Bytes(uint64(min(amount, 1<<62)))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // ResourceList gives Torque's Resource_List. A Grid Engine job with so many slots shows its requests, under Torque's names where there are any.
 func ResourceList(spec *pb.JobSpec, slots uint32) reslist.List {
 	if IsTorque(spec) {

@@ -35,6 +35,8 @@ func TestEitherDialectAsksOfEitherJob(t *testing.T) {
 		{gridEngineJob(), gridEngine, "h_rt=1:30:00 mf=1G h_rt=60", "h_rt=60,mf=1G"},
 		{gridEngineJob(), torque, "walltime=1:30 mem=4kb cput=10 file=1kb", "h_rt=90,h_vmem=1024,h_cpu=3,h_fsize=1024"},
 		{gridEngineJob(), torque, "pmem=4kb walltime=5 walltime= nodes=", "h_vmem=4096"},
+		{torqueJob(), dialect.Ask, "mem=1gb h_vmem=8G h_rt=90 cput=5 h_cpu=", "mem=8gb,walltime=00:01:30"},
+		{gridEngineJob(), dialect.Ask, "h_rt=60 mf=1G mem=4kb walltime=90 mf=", "h_rt=90,h_vmem=1024"},
 		{gridEngineJob(), torque, "nodes=2", "which have no nodes"},
 		{gridEngineJob(), torque, "pcput=2", "which have no pcput"},
 	} {

@@ -1,6 +1,7 @@
 package jsonview
 
 import (
+	"slices"
 	"time"
 
 	"gridiron/client/render"
@@ -75,8 +76,12 @@ type Use struct {
 	Host  string `json:"host,omitzero"`
 }
 
-// Crash is a process that died by a signal.
+// Crash is a process that died by a signal, or an MPI rank or launcher that failed in another way.
 type Crash struct {
+	Kind       string    `json:"kind"`
+	Cleanup    bool      `json:"cleanup"`
+	ExitStatus int32     `json:"exit_status,omitzero"`
+	Problem    string    `json:"problem,omitzero"`
 	Host       string    `json:"host"`
 	Program    string    `json:"program"`
 	PID        uint32    `json:"pid"`
@@ -147,7 +152,7 @@ func WhyOf(a *why.Answer, now time.Time) *Why {
 }
 
 func findingOf(f why.Finding, summary string) Finding {
-	view := Finding{Reason: string(f.Reason), Summary: summary, ExpectedStart: f.ExpectedStart().Truncate(time.Second), Crashes: render.Map(f.Crashes(), crashOf)}
+	view := Finding{Reason: string(f.Reason), Summary: summary, ExpectedStart: f.ExpectedStart().Truncate(time.Second), Crashes: crashesOf(f.Crashes())}
 	switch w, r, e := f.Wait, f.Run, f.Ended; {
 	case w != nil:
 		view.State, view.Obstacles, view.Remedies = "waiting", render.Map(w.Obstacles, obstacleOf), w.Remedies
@@ -182,9 +187,18 @@ func useOf(u explain.Use) Use {
 	return Use{enumWord(u.Kind), used, limit.GetValue(), limit.GetName(), limit.GetQueue(), host}
 }
 
+func crashesOf(failures, cleanup []*pb.Crash) []Crash {
+	crashes := render.Map(slices.Concat(failures, cleanup), crashOf)
+	for i := range cleanup {
+		crashes[len(failures)+i].Cleanup = true
+	}
+	return crashes
+}
+
 func crashOf(c *pb.Crash) Crash {
 	return Crash{
-		c.Host, string(c.Program), c.Pid, c.Rank, c.Signal, explain.SignalName(c.Signal), c.Fault, timeOf(c.Time), string(c.Core), c.CoreNote,
+		render.IfElse(c.Signal != 0, "signal", enumWord(c.Kind)), false, c.ExitStatus, c.Problem,
+		c.Host, string(c.Program), c.Pid, c.Rank, c.Signal, render.If(c.Signal != 0, explain.SignalName(c.Signal)), c.Fault, timeOf(c.Time), string(c.Core), c.CoreNote,
 		render.Map(c.Backtrace.GetFrames(), func(f *pb.Frame) Call { return Call{f.Function, f.Library, f.Source} }),
 	}
 }

@@ -34,12 +34,14 @@ type Group struct {
 	Tasks  []*pb.Range
 	Count  int
 	Sample uint32
+	// overLimit has the records of the tasks, if a limit has ended them.
+	overLimit []*pb.AccountingRecord
 }
 
 func (s *Summary) Total() int { return s.Waiting + s.Running + s.Succeeded + s.Failed }
 
 func groupOf(finding Finding, tasks []*pb.Range, sample uint32) Group {
-	return Group{finding, tasks, taskset.Count(tasks...), sample}
+	return Group{Finding: finding, Tasks: tasks, Count: taskset.Count(tasks...), Sample: sample}
 }
 
 // rank orders groups: those that need somebody to act, then those that wait, run, have failed, and the rest.
@@ -101,18 +103,25 @@ type outcome struct {
 	status, signal uint32
 	step           pb.Step
 	limit, culprit string
-	crash          uint32
-	began          bool
+	// limitValue tells apart the tries before and after a limit was raised.
+	limitValue  uint64
+	crashSignal uint32
+	crashKind   pb.Crash_Kind
+	began       bool
 }
 
 func outcomeOf(e *pb.AccountingRecord) outcome {
 	v := e.Verdict
-	o := outcome{explain.Verdict(v), v.GetExitStatus(), v.GetSignal(), v.GetStep(), v.GetLimit().GetName(), v.GetRequester(), 0, e.Unstarted == nil}
+	limit := explain.Passed(e).GetLimit()
+	o := outcome{
+		reason: explain.Verdict(v), status: v.GetExitStatus(), signal: v.GetSignal(), step: v.GetStep(),
+		limit: limit.GetName(), limitValue: cmp.Or(limit.GetStated(), limit.GetValue()), culprit: v.GetRequester(), began: e.Unstarted == nil,
+	}
 	if o.reason == explain.HostLost {
 		o.culprit = v.Host
 	}
 	if crash := explain.Culprit(e.Crashes, v); crash != nil {
-		o.crash = crash.Signal
+		o.crashSignal, o.crashKind = crash.Signal, crash.Kind
 	}
 	return o
 }
@@ -135,9 +144,10 @@ func endedGroups(records []*pb.AccountingRecord, live []*pb.Range) ([]Group, err
 
 	// An operation on a set costs as much as the set has pieces, so single tasks are collected apart and added at the end.
 	type collected struct {
-		last    *pb.AccountingRecord
-		singles []id.Task
-		bulk    taskset.Set
+		last      *pb.AccountingRecord
+		singles   []id.Task
+		bulk      taskset.Set
+		overLimit []*pb.AccountingRecord
 	}
 	alike, single := map[outcome]*collected{}, map[id.Task]bool{}
 	for _, record := range slices.Backward(records) {
@@ -151,6 +161,9 @@ func endedGroups(records []*pb.AccountingRecord, live []*pb.Range) ([]Group, err
 			alike[key], g.bulk, taken = g, g.bulk.Union(deleted.Minus(taken)), taken.Union(deleted)
 		} else if !single[task] && !taken.Has(task) {
 			alike[key], g.singles, single[task] = g, append(g.singles, task), true
+			if explain.Passed(record) != nil {
+				g.overLimit = append(g.overLimit, record)
+			}
 		}
 	}
 
@@ -165,7 +178,9 @@ func endedGroups(records []*pb.AccountingRecord, live []*pb.Range) ([]Group, err
 		if g.last.Unstarted != nil {
 			sample = uint32(tasks.First())
 		}
-		groups = append(groups, groupOf(OfRecord(g.last), tasks.Ranges(), sample))
+		group := groupOf(OfRecord(g.last), tasks.Ranges(), sample)
+		group.overLimit = g.overLimit
+		groups = append(groups, group)
 	}
 	return groups, nil
 }
@@ -225,6 +240,10 @@ func (s *Summary) report(rep *reporter) {
 	}
 	sample := slices.IndexFunc(s.Groups, func(g Group) bool { return g.Failed() || g.culprit() != nil })
 	rep.advise("`gridiron why %d.%d` explains one task.", rep.Job, s.Groups[max(sample, 0)].Sample)
+	// The groups are in the order of their sizes, so this is the limit that has ended most tasks.
+	if at := slices.IndexFunc(s.Groups, func(g Group) bool { return g.overLimit != nil }); at >= 0 {
+		adviseOnLimit(rep, s.Groups[at].overLimit...)
+	}
 	if rep.Retryable && s.Failed > 0 {
 		rep.advise("`gridiron retry %d` runs again the %s that did not complete.", rep.Job, render.IfElse(s.Failed == 1, "task", plural(s.Failed, "task")))
 	}

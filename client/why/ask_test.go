@@ -144,7 +144,7 @@ func TestALimitOfTheQueueIsShownWithWhatWasUsed(t *testing.T) {
 		Job: 7, Slots: 1, Started: timestamppb.New(noon), Ended: timestamppb.New(noon), Usage: &pb.Usage{PeakMemoryBytes: 1 << 20},
 		Verdict: &pb.Verdict{Cause: pb.Cause_CAUSE_MEMORY_LIMIT, Used: 3 << 29, Limit: &pb.Limit{Kind: pb.Limit_KIND_MEMORY, Name: "h_vmem", Value: 1 << 30}},
 	})
-	expectReport(t, answer, "1.5 GiB of 1 GiB allowed (h_vmem=1G)", "with more than `-l h_vmem=1G`")
+	expectReport(t, answer, "1.5 GiB of 1 GiB allowed (h_vmem=1G)", "with `-l h_vmem=2G`")
 }
 
 func TestTheUseOfGPUsIsShown(t *testing.T) {

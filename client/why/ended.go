@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"gridiron/client/render"
 	"gridiron/policy/explain"
@@ -33,13 +32,6 @@ func OfRecord(record *pb.AccountingRecord) Finding {
 // Hosts lists the run's hosts, beginning with the script's.
 func (e *Ended) Hosts() []string { return hostsOf(jobattr.Allocation(e.AccountingRecord)) }
 
-func (f Finding) culprit() *pb.Crash {
-	if f.Ended == nil {
-		return explain.Culprit(f.Crashes(), nil)
-	}
-	return explain.Culprit(f.Crashes(), f.Ended.Verdict)
-}
-
 func (e *Ended) report(rep *reporter) {
 	rep.headline(e.describe())
 	ran := len(e.Uses) > 0
@@ -61,59 +53,6 @@ func (e *Ended) report(rep *reporter) {
 
 func (e *Ended) describe() string { return explain.Cause(e.AccountingRecord) }
 
-// reportCrashes shows the first crash in full, and sums up the others. If there is no core, the note says how to get one.
-func reportCrashes(rep *reporter, started time.Time) {
-	crashes := rep.Crashes()
-	if len(crashes) == 0 {
-		rep.fact("Crashes", render.If(rep.Redacted && (rep.Reason == explain.ExitStatus || rep.Reason == explain.Signal), "are shown only to "+rep.Owner+" and to managers"))
-		return
-	}
-	line := func(crash *pb.Crash) string {
-		return fmt.Sprintf("%s (%s), %s into the run, as process %d", explain.DescribeCrash(crash), syscall.Signal(crash.Signal),
-			formatDuration(max(crash.Time.AsTime().Sub(started), 0).Truncate(time.Second)), crash.Pid)
-	}
-	first := crashes[0]
-	rep.fact(render.IfElse(first.Fault, "Crash", "Signal"), line(first))
-	if first.Core != nil {
-		rep.fact("Core", first.Host+":"+string(first.Core), first.CoreNote)
-	} else {
-		rep.fact("No core", first.CoreNote)
-	}
-	rep.fact("Backtrace", backtrace(first.Backtrace)...)
-	var faults, signals []string
-	for _, crash := range crashes[1:] {
-		if crash.Fault {
-			faults = append(faults, line(crash))
-		} else {
-			signals = append(signals, explain.SignalName(crash.Signal))
-		}
-	}
-	if n := len(signals); n > 0 {
-		// The count is a lower bound: a launcher answers the first crash by killing the other ranks, and only a few of those are recorded.
-		faults = append(faults, fmt.Sprintf("at least %s other process%s died of %s", formatNumber(n), render.If(n > 1, "es"),
-			strings.Join(slices.Compact(slices.Sorted(slices.Values(signals))), " or ")))
-	}
-	rep.fact("Also", faults...)
-	if first.Core != nil {
-		rep.advise("To look into the core, run `gdb PROGRAM CORE` on %s.", first.Host)
-	}
-}
-
-func backtrace(stack *pb.Stack) (lines []string) {
-	const deepest = 20
-	for i, frame := range stack.GetFrames() {
-		if i == deepest {
-			return append(lines, "and "+plural(len(stack.Frames)-i, "more frame"))
-		}
-		place := cmp.Or(frame.Source, frame.Library)
-		lines = append(lines, fmt.Sprintf("#%-2d %s", i, cmp.Or(frame.Function, "??"))+render.If(place != "", " ("+place+")"))
-		if frame.Function == "main" {
-			break
-		}
-	}
-	return lines
-}
-
 func (e *Ended) reportOutputs(rep *reporter) {
 	var written, missing []string
 	for _, output := range e.Outputs {
@@ -132,22 +71,41 @@ func (e *Ended) reportOutputs(rep *reporter) {
 var (
 	statusHints = map[uint32]string{
 		126: "A shell exits with 126 when a program may not be executed.",
-		127: "A shell exits with 127 when it cannot find a command; a job's PATH is not that of a login.",
+		127: "A shell exits with 127 when it cannot find a command, and a program when it lacks a shared library; a job's PATH is not that of a login.",
 	}
 	signalHints = map[syscall.Signal]string{
-		syscall.SIGXCPU: "SIGXCPU is the warning of a soft limit on CPU time or memory, and ends a job that does not trap it.",
-		syscall.SIGUSR1: "SIGUSR1 is the warning of a soft time limit or of a suspension, and ends a job that does not trap it.",
+		syscall.SIGXCPU: "SIGXCPU comes when a process reaches a soft limit on its CPU time.",
+		syscall.SIGUSR1: "SIGUSR1 announces a suspension to a job with -notify, and ends one that does not trap it.",
 		syscall.SIGXFSZ: "SIGXFSZ comes when a file reaches the limit on its size.",
 	}
 )
 
+// adviseOnLimit offers a higher limit to the runs of a job or a task that one has ended, and reports whether one has.
+func adviseOnLimit(rep *reporter, records ...*pb.AccountingRecord) bool {
+	settings := strings.Join(explain.Raised(records...), ",")
+	if settings == "" {
+		return false
+	}
+	where := ""
+	if queue := explain.Passed(records[0]).GetLimit().GetQueue(); queue != "" {
+		where = ", in a queue that allows more than " + queue
+	}
+	switch {
+	case !rep.Retryable:
+		rep.advise("If it needs more, submit it again with `-l %s`%s.", settings, where)
+	case rep.Summary != nil:
+		rep.advise("If its tasks need more, `gridiron retry %d -l %s` runs the failed ones again%s.", rep.Job, settings, where)
+	default:
+		rep.advise("If it needs more, `gridiron retry %s -l %s` runs it again%s.", rep.nativeID(), settings, where)
+	}
+	return true
+}
+
 func (e *Ended) advise(rep *reporter) {
-	switch e.Reason {
-	case explain.TimeLimit, explain.CPULimit, explain.MemoryLimit, explain.ScratchLimit:
-		if passed := explain.Passed(e.AccountingRecord); passed != nil {
-			rep.advise("If it needs that much, submit it again with more than `-l %s`.", explain.Setting(passed.Limit))
-		}
+	if adviseOnLimit(rep, e.AccountingRecord) {
 		return
+	}
+	switch e.Reason {
 	case explain.DependencyFailed:
 		rep.advise("`gridiron why %d` explains that job.", e.Verdict.Dependency.GetJob())
 		if rep.Retryable {
@@ -157,7 +115,8 @@ func (e *Ended) advise(rep *reporter) {
 	case explain.SpoolFailed:
 		rep.advise("Large output belongs in a file of the job's own, or with `-k oe` in the home folder: neither passes through the spool.")
 	case explain.ExitStatus, explain.Signal:
-		if hint := cmp.Or(statusHints[e.Verdict.ExitStatus], signalHints[syscall.Signal(e.Verdict.Signal)]); hint != "" {
+		signal := syscall.Signal(cmp.Or(rep.culprit().GetSignal(), e.Verdict.Signal))
+		if hint := cmp.Or(statusHints[e.Verdict.ExitStatus], signalHints[signal]); hint != "" {
 			rep.advise("%s", hint)
 		}
 		if !rep.Redacted {

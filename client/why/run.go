@@ -143,7 +143,7 @@ func (r *Run) describe() string {
 	case hostSilent:
 		return state + ", but " + r.silence()
 	case crashed:
-		return state + ", but " + explain.DescribeCrash(r.Crashes[0])
+		return state + ", but " + explain.DescribeCrash(explain.Culprit(r.Crashes, nil))
 	case idling:
 		return state + ", but " + r.idleness()
 	case hostUnused:

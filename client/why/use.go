@@ -22,7 +22,8 @@ func reportUses(rep *reporter, uses []explain.Use) {
 			rep.fact(useLabels[use.Kind], against(use.Kind, use.Used, use.Limit, ""))
 			continue
 		}
-		rep.fact(useLabels[use.Kind], formatAmount(use.Kind, use.Used)+" on all hosts together", against(use.Kind, host.Used, host.Limit, " on "+host.Host))
+		total := render.If(use.Kind != pb.Limit_KIND_SCRATCH, formatAmount(use.Kind, use.Used)+" on all hosts together")
+		rep.fact(useLabels[use.Kind], total, against(use.Kind, host.Used, host.Limit, " on "+host.Host))
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"gridiron/client/render"
 	"gridiron/policy/explain"
 	"gridiron/policy/id"
+	"gridiron/policy/jobattr"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
@@ -53,17 +54,6 @@ type Finding struct {
 // Failed reports whether the task is over without having succeeded.
 func (f Finding) Failed() bool {
 	return f.Ended != nil && f.Ended.Reason != explain.Completed
-}
-
-// Crashes lists the processes that died by a signal, the likeliest cause first.
-func (f Finding) Crashes() []*pb.Crash {
-	switch {
-	case f.Run != nil:
-		return f.Run.Crashes
-	case f.Ended != nil:
-		return f.Ended.Crashes
-	}
-	return nil
 }
 
 // ExpectedStart is zero unless the task waits and its start can be estimated.
@@ -148,7 +138,7 @@ func exists(ctx context.Context, cluster Cluster, number id.Job) bool {
 	return false
 }
 
-// readRecords reads a job's newest records, without those of remote launches. Partial says that there may be older ones.
+// readRecords reads a job's newest records, and folds those of remote launches into their runs'. Partial says that there may be older ones.
 func readRecords(ctx context.Context, cluster Cluster, number id.Job, task *uint32) (records []*pb.AccountingRecord, partial bool, _ error) {
 	if number == 0 {
 		return nil, false, nil // the accounting takes that for every job
@@ -157,14 +147,19 @@ func readRecords(ctx context.Context, cluster Cluster, number id.Job, task *uint
 	if task != nil {
 		request.Tasks = []*pb.Range{taskset.Single(*task)}
 	}
-	read := 0
+	read, launched := 0, map[uint32]*pb.Usage{}
 	for record, err := range cluster.Accounting(ctx, request) {
 		read++
 		if err != nil {
 			return nil, false, err
-		} else if record.Launch == "" {
-			records = append(records, record)
+		} else if record.Launch != "" {
+			launched[record.Task] = jobattr.WithLaunches(launched[record.Task], record.Usage)
+			continue
 		}
+		// An imported record has no sum of its launches.
+		record.Launched = cmp.Or(record.Launched, launched[record.Task])
+		delete(launched, record.Task)
+		records = append(records, record)
 	}
 	return records, read == MaxRecords, nil
 }

@@ -72,21 +72,6 @@ func Why(ctx context.Context, cluster *client.Client, out io.Writer, target Targ
 	return answer.Report(time.Now()).Write(out)
 }
 
-// Retry queues a job's failed tasks again.
-func Retry(ctx context.Context, cluster *client.Client, out io.Writer, target Target) error {
-	response, err := cluster.Retry(ctx, &pb.RetryRequest{Job: target.Job, Task: target.Task})
-	switch {
-	case err != nil:
-	case response.Tasks == nil:
-		err = fmt.Errorf("nothing of %s has failed, so there is nothing to retry", target.text)
-	case response.Array:
-		_, err = fmt.Fprintf(out, "Job %d is queued again, for %s.\n", target.Job, why.Tasks(response.Tasks))
-	default:
-		_, err = fmt.Fprintf(out, "Job %d is queued again.\n", target.Job)
-	}
-	return err
-}
-
 // LogOptions say which of a job's streams Logs copies, and for how long.
 type LogOptions struct{ Follow, OnlyOutput, OnlyError bool }
 

@@ -27,14 +27,18 @@ const (
 
 // connector hears of every death by a signal on the machine. It is for kernels whose pidfds do not
 // keep an exit status, and works only in the machine's own namespaces; before Linux 6.6, only for root.
-type connector struct{ socket int }
+type connector struct {
+	socket int
+	// allExits is set while the run has MPI ranks, whose exit statuses matter too.
+	allExits bool
+}
 
 func openConnector() (*connector, error) {
 	socket, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, unix.NETLINK_CONNECTOR)
 	if err != nil {
 		return nil, os.NewSyscallError("socket", err)
 	}
-	c := &connector{socket}
+	c := &connector{socket: socket}
 	if err := c.subscribe(); err != nil {
 		c.close()
 		return nil, err
@@ -72,7 +76,15 @@ func (c *connector) subscribe() error {
 	return errors.New("the kernel does not answer, as in a container")
 }
 
-// filter has the kernel drop all but acknowledgements and deaths by a signal, so that a busy host wakes nobody.
+// hearAllExits says whether exits with a status are wanted too.
+func (c *connector) hearAllExits(wanted bool) {
+	if c != nil && c.allExits != wanted {
+		c.allExits = wanted
+		_ = c.filter() // the old filter stays
+	}
+}
+
+// filter has the kernel drop all but acknowledgements and the exits that are wanted, so that a busy host wakes nobody.
 func (c *connector) filter() error {
 	// A filter loads words as the network orders them.
 	loaded := func(value uint32) uint32 {
@@ -87,6 +99,9 @@ func (c *connector) filter() error {
 		{Code: jump | unix.BPF_JSET, K: loaded(signalBits), Jf: 1},
 		{Code: give, K: ^uint32(0)},
 		{Code: give},
+	}
+	if c.allExits {
+		program[4].Jf = 0 // the test of the signal then leads to the same end either way
 	}
 	return unix.SetsockoptSockFprog(c.socket, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]})
 }

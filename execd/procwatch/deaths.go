@@ -27,15 +27,18 @@ type Death struct {
 	Folders []string
 	// CoreLimit is nil if the limit on core files is not known.
 	CoreLimit *unix.Rlimit
+	// For a launcher: where its messages are, and when it started.
+	Messages []Mark
+	Began    time.Time
 }
 
 // expectations is what the shepherd has told the Watcher. It has a lock of its own, so that no kill waits for /proc.
 type expectations struct {
-	mu     sync.Mutex
-	sent   map[syscall.Signal]time.Time
-	last   time.Time
-	ending bool
-	reaped []exit
+	mu   sync.Mutex
+	sent map[syscall.Signal]time.Time
+	// last is when the last signal was sent. ending is when the run began to be ended, if it has.
+	last, ending time.Time
+	reaped       []exit
 }
 
 // Expect says that the run is about to get a signal. A death by that signal is no crash,
@@ -45,7 +48,9 @@ func (w *Watcher) Expect(signal syscall.Signal) {
 }
 
 // ExpectEnd says that the run is being ended. From now on only a fault is a crash.
-func (w *Watcher) ExpectEnd() { w.expect(func(e *expectations) { e.ending = true }) }
+func (w *Watcher) ExpectEnd() {
+	w.expect(func(e *expectations) { e.ending = cmp.Or(e.ending, time.Now()) })
+}
 
 // expect first records the deaths that came before, so that they are not excused. It skips that if the Watcher is busy.
 func (w *Watcher) expect(note func(*expectations)) {
@@ -60,7 +65,7 @@ func (w *Watcher) expect(note func(*expectations)) {
 
 // Reaped tells of the end of one of the caller's own children. Every kernel gives their status.
 func (w *Watcher) Reaped(pid int, status syscall.WaitStatus) {
-	if status.Signaled() {
+	if status != 0 {
 		w.expected.mu.Lock()
 		defer w.expected.mu.Unlock()
 		w.expected.reaped = append(w.expected.reaped, exit{pid: pid, status: status})
@@ -80,20 +85,23 @@ func (e *expectations) takeReaped() (reaped []exit) {
 func (e *expectations) reset() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.sent, e.last, e.ending = map[syscall.Signal]time.Time{}, time.Time{}, false
+	e.sent, e.last, e.ending = map[syscall.Signal]time.Time{}, time.Time{}, time.Time{}
 }
 
-// explains reports whether a death by a signal is no crash.
-func (e *expectations) explains(signal syscall.Signal) bool {
+// explains reports whether a death is no crash. The signal is 0 for an exit with a status, which a program may choose when it is signalled.
+func (e *expectations) explains(signal syscall.Signal, at time.Time) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	follows := func(sent time.Time) bool { return !at.Before(sent) && at.Sub(sent) < expectWindow }
 	switch {
 	case signal == syscall.SIGPIPE, time.Since(e.sent[signal]) < expectWindow:
 		return true
 	case slices.Contains(faults, signal):
 		return false
+	case !e.ending.IsZero() && !at.Before(e.ending):
+		return true
 	}
-	return e.ending || (signal == syscall.SIGTERM || signal == syscall.SIGKILL) && time.Since(e.last) < expectWindow
+	return (signal == 0 || signal == syscall.SIGTERM || signal == syscall.SIGKILL) && follows(e.last)
 }
 
 // takeExit records an exit. The connector tells even of a process that was never seen, which is the run's if its parent is. The caller holds mu.
@@ -108,20 +116,35 @@ func (w *Watcher) takeExit(e exit) {
 	}
 }
 
-// recordExit reports a crash, unless the signal was expected. The caller holds mu.
+// recordExit reports a crash, unless it was expected. The caller holds mu.
 func (w *Watcher) recordExit(p *process, status syscall.WaitStatus) {
 	w.poller.unwatch(p)
 	p.dead = true
-	if p.attached || p.signalKnown || !status.Signaled() {
+	calls := w.calls.take(p)
+	if p.attached || p.statusKnown || status == 0 && calls == noCalls {
 		return
 	}
-	p.signalKnown = true
-	if w.expected.explains(status.Signal()) {
+	p.statusKnown, p.ended = true, cmp.Or(p.ended, time.Now())
+	var death *Death
+	if status.Signaled() && (calls.aborted.IsZero() || slices.Contains(faults, status.Signal())) {
+		death = w.deathBy(status.Signal(), p)
+	} else {
+		death = w.failureOf(p, status, calls)
+	}
+	if death == nil || p.rankFailed && !death.Fault || w.expected.explains(syscall.Signal(death.Signal), death.Time.AsTime()) {
 		return
 	}
-	death := Death{Executable: p.executable, Folders: []string{p.folder}, CoreLimit: p.coreLimit, Crash: &pb.Crash{
+	if death.Fault || p.linksMPI && status != 0 {
+		w.excuseWrappers(p)
+	}
+	w.report(*death)
+}
+
+// deathBy describes a death by a signal. The caller holds mu.
+func (w *Watcher) deathBy(signal syscall.Signal, p *process) *Death {
+	death := &Death{Executable: p.executable, Folders: []string{p.folder}, CoreLimit: p.coreLimit, Crash: &pb.Crash{
 		Pid: uint32(p.pid), Program: []byte(p.program), Rank: p.rankID.number(),
-		Signal: uint32(status.Signal()), Fault: slices.Contains(faults, status.Signal()), Time: timestamppb.Now(),
+		Signal: uint32(signal), Fault: slices.Contains(faults, signal), Time: timestamppb.New(p.ended),
 	}}
 	if parent := w.processes[p.parent]; parent != nil {
 		if !parent.dead {
@@ -133,5 +156,5 @@ func (w *Watcher) recordExit(p *process, status syscall.WaitStatus) {
 			slices.Reverse(death.Folders)
 		}
 	}
-	w.report(death)
+	return death
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -35,6 +36,7 @@ const (
 	// The name in an executed event is the kernel's short name for the program. In a mapped event it is the path of a file with code in it.
 	executed
 	mapped
+	exited
 	lost
 )
 
@@ -55,28 +57,43 @@ func openPerfEvents() (*perfEvents, error) {
 	}
 	p := new(perfEvents)
 	for processor := 0; ; processor++ {
-		fd, err := unix.PerfEventOpen(&attributes, 0, processor, -1, unix.PERF_FLAG_FD_CLOEXEC)
+		r, err := openRing(&attributes, 0, processor, max(ringBytes, os.Getpagesize()))
 		switch {
 		case errors.Is(err, unix.ENODEV): // this processor is offline
-			continue
 		case errors.Is(err, unix.EINVAL) && len(p.rings) > 0: // there are no more processors
 			return p, nil
-		case err == nil:
-			r := ring{fd: fd}
-			r.mapped, err = unix.Mmap(fd, 0, os.Getpagesize()+max(ringBytes, os.Getpagesize()), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-			p.rings = append(p.rings, r)
-		}
-		if err != nil {
+		case err != nil:
 			p.close()
 			return nil, os.NewSyscallError("perf_event_open", err)
+		default:
+			p.rings = append(p.rings, r)
 		}
 	}
 }
 
+func openRing(attributes *unix.PerfEventAttr, pid, processor, size int) (r ring, err error) {
+	if r.fd, err = unix.PerfEventOpen(attributes, pid, processor, -1, unix.PERF_FLAG_FD_CLOEXEC); err != nil {
+		return r, err
+	}
+	if r.mapped, err = unix.Mmap(r.fd, 0, os.Getpagesize()+size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); err != nil {
+		_ = unix.Close(r.fd)
+	}
+	return r, err
+}
+
+func (r ring) close() { _, _ = unix.Munmap(r.mapped), unix.Close(r.fd) }
+
 func (p *perfEvents) close() {
 	for _, r := range p.rings {
-		_, _ = unix.Munmap(r.mapped), unix.Close(r.fd)
+		r.close()
 	}
+}
+
+// wallTime converts the time of a record.
+func wallTime(monotonic uint64) time.Time {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
+	return time.Now().Add(time.Duration(int64(monotonic) - now.Nano()))
 }
 
 func (p *perfEvents) descriptors() (fds []int) {
@@ -123,6 +140,8 @@ func parseRecords(all []event, records []byte) []event {
 			item.kind, item.name = executed, upToNul(body[commName:])
 		case kind == unix.PERF_RECORD_MMAP:
 			item.kind, item.name = mapped, upToNul(body[mmapName:])
+		case kind == unix.PERF_RECORD_EXIT && order.Uint32(body) == order.Uint32(body[8:]):
+			item.kind = exited
 		case kind == unix.PERF_RECORD_LOST:
 			item.kind = lost
 		default:

@@ -42,9 +42,14 @@ type process struct {
 	identified bool
 	// A dead process stays until a scan has missed it, so that a zombie is not taken for a new process.
 	dead, missed bool
-	// signalKnown is set once the signal that the process died by is known.
-	signalKnown bool
-	created     time.Time
+	// statusKnown is set once it is known that the process died by a signal or exited with an error.
+	statusKnown bool
+	// rankFailed is set for a wrapper whose MPI program has been reported to have failed.
+	rankFailed bool
+	// ended is by the kernel's clock where it tells of exits, since the order of a job's deaths matters.
+	created, ended time.Time
+	// messages is where a launcher's messages go.
+	messages []Mark
 
 	// The rest is as of the last scan.
 	start, state string
@@ -84,6 +89,13 @@ func (p *process) apply(item event) {
 				p.program = filepath.Base(item.name)
 			}
 		}
+	}
+}
+
+// noteEnd does nothing for a process that was never seen.
+func (p *process) noteEnd(exit event) {
+	if p != nil {
+		p.ended = wallTime(exit.time)
 	}
 }
 

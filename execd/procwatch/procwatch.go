@@ -4,6 +4,7 @@
 // A process can be asked about only while it exists. So the Watcher hears of each fork from the kernel
 // (perf.go), at once opens a pidfd that will tell how the process ended (exits.go), and reads what the
 // process is after each exec (process.go). A periodic scan finds any that this has missed (scan.go).
+// MPI ranks and their launchers can also fail without a signal (ranks.go, calls.go, messages.go).
 package procwatch
 
 import (
@@ -59,6 +60,8 @@ type Watcher struct {
 	// processes is nil between runs.
 	processes          map[int]*process
 	cgroup             contain.Cgroup
+	files              Files
+	calls              callWatch
 	report             func(Death)
 	timer              *time.Timer
 	budget             budget
@@ -115,7 +118,7 @@ func (w *Watcher) Fork(fork func()) {
 }
 
 // Begin starts on a run. It calls report for each crash, which must neither block nor call the Watcher.
-func (w *Watcher) Begin(cgroup contain.Cgroup, report func(Death)) {
+func (w *Watcher) Begin(cgroup contain.Cgroup, files Files, report func(Death)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.catchUp() // drop what is left of the last run
@@ -123,7 +126,8 @@ func (w *Watcher) Begin(cgroup contain.Cgroup, report func(Death)) {
 	w.attached.reset()
 	w.health.Store(nil)
 	now := time.Now()
-	w.processes, w.cgroup, w.report = map[int]*process{}, cgroup, report
+	w.calls.reset()
+	w.processes, w.cgroup, w.files, w.report = map[int]*process{}, cgroup, files, report
 	w.budget, w.lastFork, w.lastScan = budget{}, now, now
 	w.timer = time.AfterFunc(w.pause(), w.tick)
 }
@@ -137,7 +141,9 @@ func (w *Watcher) End() {
 	for _, p := range w.processes {
 		w.poller.unwatch(p)
 	}
-	w.processes, w.report = nil, nil
+	w.calls.reset()
+	w.connector.hearAllExits(false)
+	w.processes, w.files, w.report = nil, nil, nil
 }
 
 func (w *Watcher) wake(uintptr) (done bool) {
@@ -180,12 +186,16 @@ func (w *Watcher) takeEvents(events []event) (fresh bool) {
 	if w.processes == nil {
 		return false
 	}
-	var changed []*process
+	var changed, loaded []*process
 	for _, item := range events {
+		p := w.processes[item.pid]
+		if item.kind == exited {
+			p.noteEnd(item)
+			continue
+		}
 		if !w.budget.charge() {
 			break
 		}
-		p := w.processes[item.pid]
 		if item.kind == lost {
 			w.scanForNew()
 			continue
@@ -196,14 +206,27 @@ func (w *Watcher) takeEvents(events []event) (fresh bool) {
 		if !p.identified {
 			changed = append(changed, p)
 		}
+		if item.kind == executed && p.startsRanks() || item.kind == mapped && isMPILibrary(item.name) {
+			loaded = append(loaded, p)
+		}
 	}
+	w.identifyAll(changed)
+	for _, p := range loaded {
+		w.followMPI(p)
+	}
+	return fresh
+}
+
+func (w *Watcher) identifyAll(changed []*process) {
 	for _, p := range changed {
 		// Short tasks would pay for reading /proc. That is not worth it for a mere copy of a parent, or for what the caller has just started.
 		if !p.identified && p.execs > 0 && (p.parent != w.self || p.execs > 1) {
 			p.identify()
+			if p.rankID.valid {
+				w.connector.hearAllExits(true)
+			}
 		}
 	}
-	return fresh
 }
 
 // add records a new process. It is taken for a copy of its parent until it is seen to exec.

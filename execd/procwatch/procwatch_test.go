@@ -39,7 +39,7 @@ func newFixture(t *testing.T, openPerf func() (*perfEvents, error), fallback *co
 	if err := os.Symlink("/bin/sleep", filepath.Join(b.dir, longName)); err != nil {
 		t.Fatal(err)
 	}
-	c.Begin("", func(death Death) { b.deaths <- death })
+	c.Begin("", ownFiles{}, func(death Death) { b.deaths <- death })
 	t.Cleanup(c.End)
 	return b
 }
@@ -218,7 +218,7 @@ func BenchmarkShortLives(t *testing.B) {
 		for _, milliseconds := range []int{0, 1, 5, 20} {
 			t.Run(fmt.Sprintf("%s/%dms", way, milliseconds), func(t *testing.B) {
 				var seen, ranked float64
-				c.Begin("", func(death Death) {
+				c.Begin("", ownFiles{}, func(death Death) {
 					seen++
 					if death.Rank != nil && string(death.Program) == "fragile" {
 						ranked++

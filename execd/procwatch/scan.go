@@ -72,6 +72,7 @@ func (w *Watcher) scan() {
 			w.attached.forget(pid)
 		}
 		p.missed = !present[pid]
+		w.readMessages(p)
 	}
 	w.lastScan = time.Now()
 	w.health.Store(healthOf(living(w.processes)))
@@ -100,6 +101,9 @@ func (w *Watcher) examine(pid int) bool {
 	}
 	if !p.identified {
 		p.identify()
+	}
+	if time.Since(p.created) < 2*scanPeriod {
+		w.followMPI(p) // the kernel drops events when many ranks load their libraries at once
 	}
 	p.memory = number(statResident) * uint64(os.Getpagesize())
 	p.cpu = time.Duration(number(statCPU)+number(statCPU+1)) * clockTick

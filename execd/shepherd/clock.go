@@ -73,7 +73,7 @@ func (k *clock) setLimit(limit time.Duration) {
 func (k *clock) setAlarms() {
 	c := k.control
 	if soft := c.plan.Limit(pb.Limit_KIND_RUN_TIME, false); soft != nil {
-		k.set(&k.softWarning, seconds(soft), func() { c.signal(syscall.SIGUSR1) })
+		k.set(&k.softWarning, seconds(soft), func() { c.announce(soft, syscall.SIGUSR1, ceilSeconds(k.elapsed())) })
 		k.set(&k.softLimit, seconds(soft)+c.plan.Notice.AsDuration(), func() { k.expire(soft) })
 	}
 	hard := cmp.Or(k.changed, c.plan.Limit(pb.Limit_KIND_RUN_TIME, true))
@@ -83,7 +83,9 @@ func (k *clock) setAlarms() {
 	k.set(&k.hardLimit, seconds(hard), func() { k.expire(hard) })
 	// A warning that is due from the start would kill the script before it has set its trap.
 	if warning := c.plan.TimeWarning; warning != nil && (k.changed != nil || warning.Before.AsDuration() < seconds(hard)) {
-		k.set(&k.timeWarning, seconds(hard)-warning.Before.AsDuration(), func() { c.signal(syscall.Signal(warning.Signal)) })
+		k.set(&k.timeWarning, seconds(hard)-warning.Before.AsDuration(), func() {
+			c.announce(hard, syscall.Signal(warning.Signal), ceilSeconds(k.elapsed()))
+		})
 	}
 }
 
@@ -102,8 +104,9 @@ func (k *clock) set(a *alarm, at time.Duration, ring func()) {
 	}
 }
 
-// expire ends the run. That is the first host's to do.
+// expire ends the run. That is the first host's to do, and the others only expect it.
 func (k *clock) expire(limit *pb.Limit) {
+	k.control.tree.watcher.ExpectEnd()
 	if k.control.plan.First() {
 		k.terminate(&pb.Verdict{
 			Cause: pb.Cause_CAUSE_TIME_LIMIT, Limit: limit, Used: ceilSeconds(k.elapsed()),

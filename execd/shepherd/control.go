@@ -45,6 +45,8 @@ type control struct {
 	phase phase
 	// verdict is the first reason to end that came up.
 	verdict *pb.Verdict
+	// warning is the last signal that the command got for a limit.
+	warning *pb.LimitWarning
 	// command is the job's own process, once it has one. earlySignals are those that a user sent before that.
 	command      *child
 	earlySignals []syscall.Signal
@@ -157,6 +159,14 @@ func (c *control) signal(signal syscall.Signal) {
 	if c.command != nil {
 		c.command.signal(signal)
 	}
+}
+
+// announce signals the command for a limit, and notes that in case it dies of the signal.
+func (c *control) announce(limit *pb.Limit, signal syscall.Signal, used uint64) {
+	if c.command != nil && !closed(c.command.done) {
+		c.warning = &pb.LimitWarning{Limit: limit, Signal: uint32(signal), Used: used}
+	}
+	c.signal(signal)
 }
 
 // warn sends the signal that the site has chosen, or else the usual one.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -19,12 +20,13 @@ import (
 	"gridiron/execd/plan"
 	"gridiron/execd/procwatch"
 	"gridiron/execd/stack"
+	"gridiron/policy/explain"
 	"gridiron/proto/pb"
 )
 
 const (
-	// maxCrashes is how many of a run's crashes a host tells of, and maxCores how many cores it keeps.
-	maxCrashes, maxCores = 8, 3
+	// maxCores is how many cores of a run a host keeps.
+	maxCores = 3
 	// coreTimeout is how long the end of a run waits for its cores to be saved and read.
 	coreTimeout = 5 * time.Minute
 )
@@ -44,31 +46,61 @@ type crashLog struct {
 	mu      sync.Mutex
 	crashes []*pb.Crash
 	cores   int
+	// launcher is the first that has failed.
+	launcher *procwatch.Death
 }
 
 func (l *crashLog) begin(cgroup contain.Cgroup) {
 	l.quiet = make(chan struct{})
 	l.alive, l.giveUp = context.WithCancel(context.Background())
-	l.watcher.Begin(cgroup, l.add)
+	l.watcher.Begin(cgroup, ownerFiles{l.plan}, l.add)
 }
 
-// add keeps the first few crashes. When the list is full, a fault takes the place of a death by any other signal.
+// add keeps the few crashes that say most.
 func (l *crashLog) add(death procwatch.Death) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for i := len(l.crashes) - 1; i >= 0 && death.Fault && len(l.crashes) == maxCrashes; i-- {
-		if !l.crashes[i].Fault {
-			l.crashes = slices.Delete(l.crashes, i, i+1)
-		}
+	death.Host = cmp.Or(death.Host, l.plan.Node.Host)
+	l.crashes = explain.MergeCrashes(l.crashes, []*pb.Crash{death.Crash})
+	if len(death.Messages) > 0 && l.launcher == nil {
+		l.launcher = &death
 	}
-	if len(l.crashes) == maxCrashes {
-		return
-	}
-	death.Host = l.plan.Node.Host
-	l.crashes = append(l.crashes, death.Crash)
-	if corefile.Dumps(syscall.Signal(death.Signal)) {
+	if slices.Contains(l.crashes, death.Crash) && corefile.Dumps(syscall.Signal(death.Signal)) {
 		l.examining.Go(func() { l.examine(death) })
 	}
+}
+
+// readMessages adds the rank that a failed launcher could not start. It comes once all output has been written.
+func (l *crashLog) readMessages() {
+	crash := l.launcher.FailedStart(ownerFiles{l.plan})
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if crash != nil {
+		l.crashes = explain.MergeCrashes(l.crashes, []*pb.Crash{crash})
+	}
+}
+
+// ownerFiles opens files with the rights of a run's owner.
+type ownerFiles struct{ plan *plan.Plan }
+
+func (o ownerFiles) Open(path string) (file *os.File, err error) {
+	account := o.plan.Account()
+	err = hostfs.AsUser(account.User.Uid, account.Gids, func() error {
+		// Opening a device or a pipe may do something, or block.
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			return cmp.Or(err, os.ErrInvalid)
+		}
+		file, err = os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+		return err
+	})
+	return file, err
+}
+
+func (o ownerFiles) Outputs() (paths []string) {
+	for _, output := range o.plan.Outputs.Written() {
+		paths = append(paths, string(output.Path))
+	}
+	return paths
 }
 
 // examine keeps a crash's core and reads its backtrace, or notes why it cannot.
@@ -134,6 +166,9 @@ func (l *crashLog) finish() {
 	l.watcher.End()
 	close(l.quiet)
 	defer l.giveUp()
+	if l.launcher != nil {
+		l.examining.Go(l.readMessages)
+	}
 	if l.list(pb.Cause_CAUSE_UNSPECIFIED) != nil {
 		done := make(chan struct{})
 		go func() { l.examining.Wait(); close(done) }()

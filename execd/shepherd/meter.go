@@ -165,7 +165,7 @@ func (m *meter) sampleLastScratch(folder string) {
 func (m *meter) enforce(kind pb.Limit_Kind, used uint64) {
 	if soft := m.control.plan.Limit(kind, false); soft != nil && used >= soft.Value && !m.warned[soft] {
 		m.warned[soft] = true
-		m.control.signal(syscall.SIGXCPU)
+		m.control.announce(soft, syscall.SIGXCPU, used)
 	}
 	if hard := m.control.plan.Limit(kind, true); hard != nil && used >= hard.Value {
 		m.control.kill(m.overLimit(hard, used))
@@ -201,14 +201,62 @@ func (m *meter) checkOOMKill() {
 
 // checkExit asks whether the kernel ended the command or a launch for a limit, before a sample could see that.
 func (m *meter) checkExit(ended *child) {
-	const slack = 300 * time.Millisecond // the kernel's two counts of CPU time differ, the more on a busy host
 	m.control.locked(func() {
 		m.checkOOMKill()
 		status, _ := ended.exit()
-		if hard := m.control.plan.Limit(pb.Limit_KIND_CPU_TIME, true); hard != nil && status > 128 && cpuOf(&ended.usage)+slack >= seconds(hard) {
+		if hard := m.control.plan.Limit(pb.Limit_KIND_CPU_TIME, true); hard != nil && status > 128 && cpuOf(&ended.usage)+cpuSlack >= seconds(hard) {
 			m.control.kill(m.overLimit(hard, hard.Value))
 		}
+		if ended == m.control.command && status > 128 {
+			m.noteKernelSignal(syscall.Signal(status-128), cpuOf(&ended.usage))
+		}
 	})
+}
+
+// cpuSlack allows for the kernel's two counts of CPU time, which differ the more on a busy host.
+const cpuSlack = 300 * time.Millisecond
+
+// kernelLimits are those at which the kernel signals a single process by itself, in the order in which it would meet them.
+var kernelLimits = []struct {
+	signal syscall.Signal
+	kind   pb.Limit_Kind
+	hard   bool
+}{
+	{syscall.SIGXFSZ, pb.Limit_KIND_FILE_SIZE, false}, {syscall.SIGXFSZ, pb.Limit_KIND_FILE_SIZE, true},
+	{syscall.SIGXCPU, pb.Limit_KIND_CPU_TIME, false}, {syscall.SIGKILL, pb.Limit_KIND_PROCESS_CPU_TIME, true},
+}
+
+// noteKernelSignal finds the limit for which the kernel has ended the command, if any. The caller holds the lock.
+func (m *meter) noteKernelSignal(signal syscall.Signal, cpu time.Duration) {
+	c := m.control
+	for _, l := range kernelLimits {
+		limit := c.plan.Limit(l.kind, l.hard)
+		if l.signal == signal && limit != nil && c.warning.GetSignal() != uint32(signal) && (l.kind == pb.Limit_KIND_FILE_SIZE || cpu+cpuSlack >= seconds(limit)) {
+			c.warning = &pb.LimitWarning{Limit: limit, Signal: uint32(signal), Used: limit.Value}
+		}
+	}
+}
+
+// uses sets what the run has used here against its limits here, if each of several hosts has its own. The caller holds the lock.
+func (m *meter) uses() (uses []*pb.HostUse) {
+	p := m.control.plan
+	if !p.SpansHosts() {
+		return nil
+	}
+	cpu, peak := m.soFar()
+	for _, use := range []struct {
+		kind pb.Limit_Kind
+		used uint64
+	}{{pb.Limit_KIND_CPU_TIME, uint64(cpu.Seconds())}, {pb.Limit_KIND_MEMORY, peak}} {
+		limit := p.Limit(use.kind, true)
+		if soft := p.Limit(use.kind, false); soft != nil && (limit == nil || soft.Value < limit.Value) {
+			limit = soft
+		}
+		if limit != nil && !limit.WholeJob {
+			uses = append(uses, &pb.HostUse{Host: p.Node.Host, Limit: limit, Used: use.used})
+		}
+	}
+	return uses
 }
 
 // awaitOtherHosts gives another host's verdict on a limit time to come by way of the server, if the command has failed.

@@ -133,8 +133,8 @@ func (r *run) execute() *pb.Result {
 		status, signal = 128+uint32(syscall.SIGKILL), uint32(syscall.SIGKILL)
 	}
 	result.Verdict.ExitStatus, result.Verdict.Signal, result.Verdict.Checkpointed = status, signal, r.checkpoints.saved
+	result.Verdict.Warning, result.Health = c.warning, r.notableHealth()
 	result.Ended, result.Usage, result.Launches = cmp.Or(result.Ended, timestamppb.Now()), r.meter.finalUsage(), r.launches.results
-	result.Health = r.notableHealth()
 	err := r.folders.removeScratch()
 	if !c.cgroup.reusable {
 		err = errors.Join(err, c.cgroup.remove())
@@ -398,6 +398,7 @@ func (r *run) health() *pb.RunHealth {
 		health = r.control.tree.watcher.Health()
 	}
 	health.Launches, health.Crashes = r.launches.started.Load(), r.crashes.list(r.control.verdict.GetCause())
+	health.Uses = r.meter.uses()
 	return health
 }
 

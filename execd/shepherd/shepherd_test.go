@@ -20,6 +20,7 @@ import (
 
 	"gridiron/execd/shepherd"
 	"gridiron/execd/spool"
+	"gridiron/policy/explain"
 	"gridiron/proto/pb"
 	"gridiron/proto/streams"
 )
@@ -326,6 +327,18 @@ func TestQueueMethodsRunInTheOrderOfTheirOrders(t *testing.T) {
 	d.must(os.WriteFile(d.path("go"), nil, 0o600))
 	d.eventually("both methods have run", func() bool { return strings.Count(d.read("log"), "\n") == 2 })
 	d.expect("log", "suspend\nresume\n")
+}
+
+func TestADeathByTheSignalOfALimitNamesThatLimit(t *testing.T) {
+	for kind, script := range map[pb.Limit_Kind]string{pb.Limit_KIND_RUN_TIME: idle, pb.Limit_KIND_MEMORY: idle, pb.Limit_KIND_FILE_SIZE: "head -c 9999 /dev/zero >big"} {
+		t.Run(kind.String(), func(t *testing.T) {
+			d := newDaemon(t)
+			d.assign(script, func(g *pb.Grant) { g.Limits = []*pb.Limit{{Kind: kind, Name: "the_limit", Value: 1}} })
+			if verdict := d.await(hasResult).GetResult().Verdict; !explain.DiedOfWarning(verdict) || verdict.Warning.Limit.Kind != kind {
+				d.Errorf("got %v", verdict)
+			}
+		})
+	}
 }
 
 func TestALimitEndsTheRunAndTellsTheOwner(t *testing.T) {

@@ -69,7 +69,7 @@ func (s starter) startWithRetries(describe func() spawn.Process) (*child, *pb.Ve
 		case transient(failure) && time.Now().Before(deadline) && !closedWithin(s.control.work.Done(), retryPause):
 			continue
 		}
-		return nil, explain(p.Part, process, err)
+		return nil, verdictOnStart(p.Part, process, err)
 	}
 }
 
@@ -115,8 +115,8 @@ func transient(failure *spawn.Failure) bool {
 	return false
 }
 
-// explain says why a process did not start, and whose fault that is.
-func explain(part *plan.Part, process spawn.Process, err error) *pb.Verdict {
+// verdictOnStart says why a process did not start, and whose fault that is.
+func verdictOnStart(part *plan.Part, process spawn.Process, err error) *pb.Verdict {
 	failure, ok := errors.AsType[*spawn.Failure](err)
 	switch {
 	case errors.Is(err, errStopped):

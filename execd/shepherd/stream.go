@@ -110,7 +110,7 @@ func (r consoleRunner) run(s *stream, p remoteProcess) (*child, *pb.Verdict) {
 	part := r.control.plan.Part
 	c, console, err := r.start(s, p)
 	if err != nil {
-		verdict := explain(part, p.Process, err)
+		verdict := verdictOnStart(part, p.Process, err)
 		status := uint8(1)
 		if verdict.Step == pb.Step_STEP_EXEC {
 			status = statusNotFound
@@ -192,7 +192,7 @@ func (r consoleRunner) runOnTerminal(started func(*child)) (command *child, _ *p
 	p := r.control.plan
 	c, err := openConsole(&pb.Terminal{Rows: 24, Columns: 80}, p.Command().Owner)
 	if err != nil {
-		return nil, explain(p.Part, spawn.Process{}, err)
+		return nil, verdictOnStart(p.Part, spawn.Process{}, err)
 	}
 	defer c.close()
 	var master int

@@ -104,12 +104,11 @@ func Origin(limit *pb.Limit) string {
 
 // Setting writes a limit as its owner would ask for it, such as h_vmem=4G or mem=4gb.
 func Setting(limit *pb.Limit) string {
-	unit := UnitOf(limit.GetKind())
-	value := unit.Format(float64(cmp.Or(limit.GetStated(), limit.GetValue())))
+	unit, amount := UnitOf(limit.GetKind()), cmp.Or(limit.GetStated(), limit.GetValue())
 	if unit == resource.Memory && reslist.Lookup(limit.GetName()) != nil {
-		value = strings.ToLower(value) + "b"
+		return limit.Name + "=" + reslist.Bytes(amount)
 	}
-	return limit.GetName() + "=" + value
+	return limit.GetName() + "=" + unit.Format(float64(amount))
 }
 
 // UnitOf says whether a limit is in seconds or in bytes.

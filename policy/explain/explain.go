@@ -147,8 +147,12 @@ const signalStatus = 128
 
 // DiedOfWarning reports whether the signal that announces a limit has ended the command, or the program that its shell was waiting for.
 func DiedOfWarning(verdict *pb.Verdict) bool {
-	byItself := verdict.GetCause() == pb.Cause_CAUSE_EXITED || FailedAfterwards(verdict)
-	return byItself && verdict.Warning != nil && verdict.ExitStatus == signalStatus+verdict.Warning.Signal
+	return endedByItself(verdict) && verdict.Warning != nil && verdict.ExitStatus == signalStatus+verdict.Warning.Signal
+}
+
+// endedByItself reports whether the command ran, and nobody ended it.
+func endedByItself(verdict *pb.Verdict) bool {
+	return verdict.GetCause() == pb.Cause_CAUSE_EXITED || FailedAfterwards(verdict)
 }
 
 // FailedAfterwards reports whether the step that failed is a hook that runs after the command.

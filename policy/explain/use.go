@@ -29,21 +29,12 @@ type Figures struct {
 
 // FiguresOf reads a run's record.
 func FiguresOf(record *pb.AccountingRecord) Figures {
-	limits, asked := limitsOf(record), AskedOf(record)
+	limits, asked, usage := limitsOf(record), AskedOf(record), jobattr.Usage(record)
 	return Figures{
-		Wall: jobattr.Walltime(record), CPU: cpuOf(record.Usage) + cpuOf(record.Launched), PeakMemory: peakOf(record),
+		Wall: jobattr.Walltime(record), CPU: usage.GetUserTime().AsDuration() + usage.GetSystemTime().AsDuration(), PeakMemory: usage.GetPeakMemoryBytes(),
 		TimeAsked: seconds(amountAsked(asked, record, pb.Limit_KIND_RUN_TIME)), MemoryAsked: amountAsked(asked, record, pb.Limit_KIND_MEMORY),
 		TimeLimit: seconds(tightest(limits, pb.Limit_KIND_RUN_TIME).GetValue()), MemoryLimit: tightest(limits, pb.Limit_KIND_MEMORY).GetValue(),
 	}
-}
-
-func cpuOf(usage *pb.Usage) time.Duration {
-	return usage.GetUserTime().AsDuration() + usage.GetSystemTime().AsDuration()
-}
-
-// peakOf also counts a launch that was too short for a sample.
-func peakOf(record *pb.AccountingRecord) uint64 {
-	return max(record.Usage.GetPeakMemoryBytes(), record.Launched.GetMaxRssBytes())
 }
 
 func seconds(n uint64) time.Duration { return time.Duration(min(n, math.MaxUint32)) * time.Second }
@@ -64,9 +55,8 @@ type Use struct {
 // UsesOf gives run time, CPU time and peak memory, in that order, and any scratch space that was measured. Without usage there is only run time.
 func UsesOf(record *pb.AccountingRecord) []Use {
 	uses := []Use{{Kind: pb.Limit_KIND_RUN_TIME, Used: uint64(max(jobattr.Walltime(record), 0).Seconds())}}
-	if record.Usage != nil {
-		cpu := cpuOf(record.Usage) + cpuOf(record.Launched)
-		uses = append(uses, Use{Kind: pb.Limit_KIND_CPU_TIME, Used: uint64(cpu.Seconds())}, Use{Kind: pb.Limit_KIND_MEMORY, Used: peakOf(record)})
+	if usage := jobattr.Usage(record); usage != nil {
+		uses = append(uses, Use{Kind: pb.Limit_KIND_CPU_TIME, Used: jobattr.CPUTime(usage)}, Use{Kind: pb.Limit_KIND_MEMORY, Used: usage.PeakMemoryBytes})
 	}
 	if scratch := record.Usage.GetPeakScratchBytes(); scratch > 0 {
 		uses = append(uses, Use{Kind: pb.Limit_KIND_SCRATCH, Used: scratch})

@@ -8,6 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	"gridiron/policy/reslist"
 	"gridiron/proto/pb"
 )
@@ -22,6 +25,21 @@ func CPUTime(usage *pb.Usage) uint64 {
 	return uint64((usage.GetUserTime().AsDuration() + usage.GetSystemTime().AsDuration()).Seconds())
 }
 
+// Usage gives what an ended run has used, with its launches.
+func Usage(e *pb.AccountingRecord) *pb.Usage { return WithLaunches(e.GetUsage(), e.GetLaunched()) }
+
+// WithLaunches adds the CPU time of launches that have their own records. A run's samples of memory cover its launches already, but for the shortest.
+func WithLaunches(usage, launched *pb.Usage) *pb.Usage {
+	if launched == nil {
+		return usage
+	}
+	sum := cmp.Or(proto.CloneOf(usage), new(pb.Usage))
+	sum.UserTime = durationpb.New(sum.UserTime.AsDuration() + launched.UserTime.AsDuration())
+	sum.SystemTime = durationpb.New(sum.SystemTime.AsDuration() + launched.SystemTime.AsDuration())
+	sum.MaxRssBytes, sum.PeakMemoryBytes = max(sum.MaxRssBytes, launched.MaxRssBytes), max(sum.PeakMemoryBytes, launched.MaxRssBytes)
+	return sum
+}
+
 // Walltime gives how long an ended run took, without the suspensions that do not count.
 func Walltime(e *pb.AccountingRecord) time.Duration {
 	if e.GetStarted() == nil {
@@ -31,6 +49,8 @@ func Walltime(e *pb.AccountingRecord) time.Duration {
 	var allowed time.Duration
 	if limit := e.Verdict.GetLimit(); limit.GetKind() == pb.Limit_KIND_RUN_TIME {
 		allowed = time.Duration(limit.Value) * time.Second
+	} else if soft := e.Verdict.GetWarning().GetLimit(); soft.GetKind() == pb.Limit_KIND_RUN_TIME && !soft.Hard {
+		allowed = time.Duration(soft.Value) * time.Second
 	}
 	return max(e.Ended.AsTime().Sub(e.Started.AsTime())-e.Suspended.AsDuration(), allowed)
 }

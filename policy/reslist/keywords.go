@@ -207,6 +207,15 @@ func (f Form) Amount(text string) (uint64, error) {
 	return count, nil
 }
 
+// Bytes writes a size exactly, in the largest unit that allows that.
+func Bytes(size uint64) string {
+	units := []string{"b", "kb", "mb", "gb", "tb"}
+	for len(units) > 1 && size > 0 && size%1024 == 0 {
+		size, units = size/1024, units[1:]
+	}
+	return fmt.Sprint(size, units[0])
+}
+
 func bytesIn(text string) (uint64, error) {
 	parts := sizeForm().FindStringSubmatch(strings.ToLower(text))
 	if parts == nil {

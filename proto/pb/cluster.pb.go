@@ -1337,9 +1337,10 @@ type RetryRequest struct {
 	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
 	// Only this task of an array.
 	Task *uint32 `protobuf:"varint,2,opt,name=task,proto3,oneof" json:"task,omitempty"`
-	// Present to change the job as well. These are as in AlterRequest.
-	Spec          *JobSpec `protobuf:"bytes,110,opt,name=spec,proto3" json:"spec,omitempty"`
-	Revision      uint64   `protobuf:"varint,111,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Present to change what the job asks for: hard and queue replace those of its JobSpec. Revision is as in AlterRequest.
+	Hard          *ResourceRequest `protobuf:"bytes,110,opt,name=hard,proto3" json:"hard,omitempty"`
+	Queue         string           `protobuf:"bytes,112,opt,name=queue,proto3" json:"queue,omitempty"`
+	Revision      uint64           `protobuf:"varint,111,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1388,11 +1389,18 @@ func (x *RetryRequest) GetTask() uint32 {
 	return 0
 }
 
-func (x *RetryRequest) GetSpec() *JobSpec {
+func (x *RetryRequest) GetHard() *ResourceRequest {
 	if x != nil {
-		return x.Spec
+		return x.Hard
 	}
 	return nil
+}
+
+func (x *RetryRequest) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
 }
 
 func (x *RetryRequest) GetRevision() uint64 {
@@ -1405,11 +1413,9 @@ func (x *RetryRequest) GetRevision() uint64 {
 type RetryResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The tasks that wait again.
-	Tasks []*Range `protobuf:"bytes,1,rep,name=tasks,proto3" json:"tasks,omitempty"`
-	Array bool     `protobuf:"varint,2,opt,name=array,proto3" json:"array,omitempty"`
-	// As in AlterResponse.
-	Never         []*Obstacle `protobuf:"bytes,110,rep,name=never,proto3" json:"never,omitempty"`
-	Warnings      []string    `protobuf:"bytes,111,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Tasks         []*Range `protobuf:"bytes,1,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	Array         bool     `protobuf:"varint,2,opt,name=array,proto3" json:"array,omitempty"`
+	Warnings      []string `protobuf:"bytes,111,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1456,13 +1462,6 @@ func (x *RetryResponse) GetArray() bool {
 		return x.Array
 	}
 	return false
-}
-
-func (x *RetryResponse) GetNever() []*Obstacle {
-	if x != nil {
-		return x.Never
-	}
-	return nil
 }
 
 func (x *RetryResponse) GetWarnings() []string {
@@ -3141,17 +3140,17 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\vafter_tasks\x18\x02 \x03(\x04R\n" +
 	"afterTasks\x12+\n" +
 	"\x05never\x18\x03 \x03(\v2\x15.gridiron.v1.ObstacleR\x05never\x12\x1a\n" +
-	"\bwarnings\x18\x04 \x03(\tR\bwarnings\"\x88\x01\n" +
+	"\bwarnings\x18\x04 \x03(\tR\bwarnings\"\xa6\x01\n" +
 	"\fRetryRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x17\n" +
-	"\x04task\x18\x02 \x01(\rH\x00R\x04task\x88\x01\x01\x12(\n" +
-	"\x04spec\x18n \x01(\v2\x14.gridiron.v1.JobSpecR\x04spec\x12\x1a\n" +
+	"\x04task\x18\x02 \x01(\rH\x00R\x04task\x88\x01\x01\x120\n" +
+	"\x04hard\x18n \x01(\v2\x1c.gridiron.v1.ResourceRequestR\x04hard\x12\x14\n" +
+	"\x05queue\x18p \x01(\tR\x05queue\x12\x1a\n" +
 	"\brevision\x18o \x01(\x04R\brevisionB\a\n" +
-	"\x05_task\"\x98\x01\n" +
+	"\x05_task\"k\n" +
 	"\rRetryResponse\x12(\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x12.gridiron.v1.RangeR\x05tasks\x12\x14\n" +
-	"\x05array\x18\x02 \x01(\bR\x05array\x12+\n" +
-	"\x05never\x18n \x03(\v2\x15.gridiron.v1.ObstacleR\x05never\x12\x1a\n" +
+	"\x05array\x18\x02 \x01(\bR\x05array\x12\x1a\n" +
 	"\bwarnings\x18o \x03(\tR\bwarnings\"\xd5\x04\n" +
 	"\x11AccountingRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
@@ -3346,13 +3345,14 @@ var file_gridiron_v1_cluster_proto_goTypes = []any{
 	(*JobSpec)(nil),                    // 50: gridiron.v1.JobSpec
 	(*Environment)(nil),                // 51: gridiron.v1.Environment
 	(Check)(0),                         // 52: gridiron.v1.Check
-	(*timestamppb.Timestamp)(nil),      // 53: google.protobuf.Timestamp
-	(Kind)(0),                          // 54: gridiron.v1.Kind
-	(*Object)(nil),                     // 55: gridiron.v1.Object
-	(*Change)(nil),                     // 56: gridiron.v1.Change
-	(*Reservation)(nil),                // 57: gridiron.v1.Reservation
-	(*ImportedWork)(nil),               // 58: gridiron.v1.ImportedWork
-	(*ImportProblem)(nil),              // 59: gridiron.v1.ImportProblem
+	(*ResourceRequest)(nil),            // 53: gridiron.v1.ResourceRequest
+	(*timestamppb.Timestamp)(nil),      // 54: google.protobuf.Timestamp
+	(Kind)(0),                          // 55: gridiron.v1.Kind
+	(*Object)(nil),                     // 56: gridiron.v1.Object
+	(*Change)(nil),                     // 57: gridiron.v1.Change
+	(*Reservation)(nil),                // 58: gridiron.v1.Reservation
+	(*ImportedWork)(nil),               // 59: gridiron.v1.ImportedWork
+	(*ImportProblem)(nil),              // 60: gridiron.v1.ImportProblem
 }
 var file_gridiron_v1_cluster_proto_depIdxs = []int32{
 	0,  // 0: gridiron.v1.Problem.kind:type_name -> gridiron.v1.Problem.Kind
@@ -3376,38 +3376,37 @@ var file_gridiron_v1_cluster_proto_depIdxs = []int32{
 	51, // 18: gridiron.v1.AlterRequest.environment:type_name -> gridiron.v1.Environment
 	52, // 19: gridiron.v1.AlterRequest.check:type_name -> gridiron.v1.Check
 	43, // 20: gridiron.v1.AlterResponse.never:type_name -> gridiron.v1.Obstacle
-	50, // 21: gridiron.v1.RetryRequest.spec:type_name -> gridiron.v1.JobSpec
+	53, // 21: gridiron.v1.RetryRequest.hard:type_name -> gridiron.v1.ResourceRequest
 	47, // 22: gridiron.v1.RetryResponse.tasks:type_name -> gridiron.v1.Range
-	43, // 23: gridiron.v1.RetryResponse.never:type_name -> gridiron.v1.Obstacle
-	47, // 24: gridiron.v1.AccountingRequest.tasks:type_name -> gridiron.v1.Range
-	53, // 25: gridiron.v1.AccountingRequest.since:type_name -> google.protobuf.Timestamp
-	53, // 26: gridiron.v1.AccountingRequest.until:type_name -> google.protobuf.Timestamp
-	45, // 27: gridiron.v1.AccountingResponse.records:type_name -> gridiron.v1.AccountingRecord
-	54, // 28: gridiron.v1.GetConfigRequest.kinds:type_name -> gridiron.v1.Kind
-	7,  // 29: gridiron.v1.GetConfigResponse.caller:type_name -> gridiron.v1.Caller
-	55, // 30: gridiron.v1.GetConfigResponse.objects:type_name -> gridiron.v1.Object
-	56, // 31: gridiron.v1.ConfigureRequest.changes:type_name -> gridiron.v1.Change
-	4,  // 32: gridiron.v1.ControlQueuesRequest.action:type_name -> gridiron.v1.ControlQueuesRequest.Action
-	7,  // 33: gridiron.v1.ControlQueuesResponse.caller:type_name -> gridiron.v1.Caller
-	27, // 34: gridiron.v1.ControlQueuesResponse.outcomes:type_name -> gridiron.v1.QueueOutcome
-	14, // 35: gridiron.v1.ControlQueuesResponse.jobs:type_name -> gridiron.v1.Outcome
-	5,  // 36: gridiron.v1.QueueOutcome.result:type_name -> gridiron.v1.QueueOutcome.Result
-	49, // 37: gridiron.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	32, // 38: gridiron.v1.TokensResponse.tokens:type_name -> gridiron.v1.TokenStatus
-	53, // 39: gridiron.v1.TokenStatus.expires:type_name -> google.protobuf.Timestamp
-	57, // 40: gridiron.v1.ReserveRequest.reservation:type_name -> gridiron.v1.Reservation
-	49, // 41: gridiron.v1.ReserveRequest.duration:type_name -> google.protobuf.Duration
-	7,  // 42: gridiron.v1.CancelReservationsResponse.caller:type_name -> gridiron.v1.Caller
-	14, // 43: gridiron.v1.CancelReservationsResponse.outcomes:type_name -> gridiron.v1.Outcome
-	56, // 44: gridiron.v1.ImportRequest.changes:type_name -> gridiron.v1.Change
-	45, // 45: gridiron.v1.ImportRequest.records:type_name -> gridiron.v1.AccountingRecord
-	58, // 46: gridiron.v1.ImportRequest.work:type_name -> gridiron.v1.ImportedWork
-	59, // 47: gridiron.v1.ImportResponse.problems:type_name -> gridiron.v1.ImportProblem
-	48, // [48:48] is the sub-list for method output_type
-	48, // [48:48] is the sub-list for method input_type
-	48, // [48:48] is the sub-list for extension type_name
-	48, // [48:48] is the sub-list for extension extendee
-	0,  // [0:48] is the sub-list for field type_name
+	47, // 23: gridiron.v1.AccountingRequest.tasks:type_name -> gridiron.v1.Range
+	54, // 24: gridiron.v1.AccountingRequest.since:type_name -> google.protobuf.Timestamp
+	54, // 25: gridiron.v1.AccountingRequest.until:type_name -> google.protobuf.Timestamp
+	45, // 26: gridiron.v1.AccountingResponse.records:type_name -> gridiron.v1.AccountingRecord
+	55, // 27: gridiron.v1.GetConfigRequest.kinds:type_name -> gridiron.v1.Kind
+	7,  // 28: gridiron.v1.GetConfigResponse.caller:type_name -> gridiron.v1.Caller
+	56, // 29: gridiron.v1.GetConfigResponse.objects:type_name -> gridiron.v1.Object
+	57, // 30: gridiron.v1.ConfigureRequest.changes:type_name -> gridiron.v1.Change
+	4,  // 31: gridiron.v1.ControlQueuesRequest.action:type_name -> gridiron.v1.ControlQueuesRequest.Action
+	7,  // 32: gridiron.v1.ControlQueuesResponse.caller:type_name -> gridiron.v1.Caller
+	27, // 33: gridiron.v1.ControlQueuesResponse.outcomes:type_name -> gridiron.v1.QueueOutcome
+	14, // 34: gridiron.v1.ControlQueuesResponse.jobs:type_name -> gridiron.v1.Outcome
+	5,  // 35: gridiron.v1.QueueOutcome.result:type_name -> gridiron.v1.QueueOutcome.Result
+	49, // 36: gridiron.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	32, // 37: gridiron.v1.TokensResponse.tokens:type_name -> gridiron.v1.TokenStatus
+	54, // 38: gridiron.v1.TokenStatus.expires:type_name -> google.protobuf.Timestamp
+	58, // 39: gridiron.v1.ReserveRequest.reservation:type_name -> gridiron.v1.Reservation
+	49, // 40: gridiron.v1.ReserveRequest.duration:type_name -> google.protobuf.Duration
+	7,  // 41: gridiron.v1.CancelReservationsResponse.caller:type_name -> gridiron.v1.Caller
+	14, // 42: gridiron.v1.CancelReservationsResponse.outcomes:type_name -> gridiron.v1.Outcome
+	57, // 43: gridiron.v1.ImportRequest.changes:type_name -> gridiron.v1.Change
+	45, // 44: gridiron.v1.ImportRequest.records:type_name -> gridiron.v1.AccountingRecord
+	59, // 45: gridiron.v1.ImportRequest.work:type_name -> gridiron.v1.ImportedWork
+	60, // 46: gridiron.v1.ImportResponse.problems:type_name -> gridiron.v1.ImportProblem
+	47, // [47:47] is the sub-list for method output_type
+	47, // [47:47] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_cluster_proto_init() }

@@ -2960,9 +2960,7 @@ type StoredRun struct {
 	Launched *Usage     `protobuf:"bytes,111,opt,name=launched,proto3" json:"launched,omitempty"`
 	Fullest  []*HostUse `protobuf:"bytes,112,rep,name=fullest,proto3" json:"fullest,omitempty"`
 	// Present once the job has been altered in a way that the run does not follow: the request that the run was dispatched with.
-	Asked *ResourceRequest `protobuf:"bytes,113,opt,name=asked,proto3" json:"asked,omitempty"`
-	// By host, for the parts that are over: as RunHealth.had_ranks.
-	HadRanks      []*HostRanks `protobuf:"bytes,114,rep,name=had_ranks,json=hadRanks,proto3" json:"had_ranks,omitempty"`
+	Asked         *ResourceRequest `protobuf:"bytes,113,opt,name=asked,proto3" json:"asked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3207,65 +3205,6 @@ func (x *StoredRun) GetAsked() *ResourceRequest {
 	return nil
 }
 
-func (x *StoredRun) GetHadRanks() []*HostRanks {
-	if x != nil {
-		return x.HadRanks
-	}
-	return nil
-}
-
-type HostRanks struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Host          string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
-	Ranks         []*Range               `protobuf:"bytes,2,rep,name=ranks,proto3" json:"ranks,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *HostRanks) Reset() {
-	*x = HostRanks{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[32]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *HostRanks) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*HostRanks) ProtoMessage() {}
-
-func (x *HostRanks) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[32]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use HostRanks.ProtoReflect.Descriptor instead.
-func (*HostRanks) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{32}
-}
-
-func (x *HostRanks) GetHost() string {
-	if x != nil {
-		return x.Host
-	}
-	return ""
-}
-
-func (x *HostRanks) GetRanks() []*Range {
-	if x != nil {
-		return x.Ranks
-	}
-	return nil
-}
-
 var File_gridiron_v1_record_proto protoreflect.FileDescriptor
 
 const file_gridiron_v1_record_proto_rawDesc = "" +
@@ -3506,7 +3445,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x06logged\x18( \x01(\bR\x06logged\x1a9\n" +
 	"\vRerunsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\xc1\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\x8c\n" +
 	"\n" +
 	"\tStoredRun\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
@@ -3543,15 +3482,11 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\bin_force\x18n \x03(\v2\x12.gridiron.v1.LimitR\ainForce\x12.\n" +
 	"\blaunched\x18o \x01(\v2\x12.gridiron.v1.UsageR\blaunched\x12.\n" +
 	"\afullest\x18p \x03(\v2\x14.gridiron.v1.HostUseR\afullest\x122\n" +
-	"\x05asked\x18q \x01(\v2\x1c.gridiron.v1.ResourceRequestR\x05asked\x123\n" +
-	"\thad_ranks\x18r \x03(\v2\x16.gridiron.v1.HostRanksR\bhadRanks\x1a8\n" +
+	"\x05asked\x18q \x01(\v2\x1c.gridiron.v1.ResourceRequestR\x05asked\x1a8\n" +
 	"\n" +
 	"PartsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"I\n" +
-	"\tHostRanks\x12\x12\n" +
-	"\x04host\x18\x01 \x01(\tR\x04host\x12(\n" +
-	"\x05ranks\x18\x02 \x03(\v2\x12.gridiron.v1.RangeR\x05ranksB\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_record_proto_rawDescOnce sync.Once
@@ -3565,7 +3500,7 @@ func file_gridiron_v1_record_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_record_proto_rawDescData
 }
 
-var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_gridiron_v1_record_proto_goTypes = []any{
 	(*Records)(nil),               // 0: gridiron.v1.Records
 	(*AccountingRecords)(nil),     // 1: gridiron.v1.AccountingRecords
@@ -3599,40 +3534,39 @@ var file_gridiron_v1_record_proto_goTypes = []any{
 	(*Receipt)(nil),               // 29: gridiron.v1.Receipt
 	(*StoredJob)(nil),             // 30: gridiron.v1.StoredJob
 	(*StoredRun)(nil),             // 31: gridiron.v1.StoredRun
-	(*HostRanks)(nil),             // 32: gridiron.v1.HostRanks
-	nil,                           // 33: gridiron.v1.Consumption.ByCredentialEntry
-	nil,                           // 34: gridiron.v1.StoredJob.RerunsEntry
-	nil,                           // 35: gridiron.v1.StoredRun.PartsEntry
-	(*AccountingRecord)(nil),      // 36: gridiron.v1.AccountingRecord
-	(*timestamppb.Timestamp)(nil), // 37: google.protobuf.Timestamp
-	(*Delivery)(nil),              // 38: gridiron.v1.Delivery
-	(*User)(nil),                  // 39: gridiron.v1.User
-	(Hold)(0),                     // 40: gridiron.v1.Hold
-	(*Range)(nil),                 // 41: gridiron.v1.Range
-	(*TaskError)(nil),             // 42: gridiron.v1.TaskError
-	(*JobSpec)(nil),               // 43: gridiron.v1.JobSpec
-	(*Dependency)(nil),            // 44: gridiron.v1.Dependency
-	(*durationpb.Duration)(nil),   // 45: google.protobuf.Duration
-	(*Verdict)(nil),               // 46: gridiron.v1.Verdict
-	(*Result)(nil),                // 47: gridiron.v1.Result
-	(Disposition)(0),              // 48: gridiron.v1.Disposition
-	(*Change)(nil),                // 49: gridiron.v1.Change
-	(*Object)(nil),                // 50: gridiron.v1.Object
-	(*Reservation)(nil),           // 51: gridiron.v1.Reservation
-	(*TaskCounts)(nil),            // 52: gridiron.v1.TaskCounts
-	(*Allocation)(nil),            // 53: gridiron.v1.Allocation
-	(*Usage)(nil),                 // 54: gridiron.v1.Usage
-	(*Output)(nil),                // 55: gridiron.v1.Output
-	(*Crash)(nil),                 // 56: gridiron.v1.Crash
-	(*ResourceRequest)(nil),       // 57: gridiron.v1.ResourceRequest
-	(*Suspensions)(nil),           // 58: gridiron.v1.Suspensions
-	(*Limit)(nil),                 // 59: gridiron.v1.Limit
-	(*HostUse)(nil),               // 60: gridiron.v1.HostUse
+	nil,                           // 32: gridiron.v1.Consumption.ByCredentialEntry
+	nil,                           // 33: gridiron.v1.StoredJob.RerunsEntry
+	nil,                           // 34: gridiron.v1.StoredRun.PartsEntry
+	(*AccountingRecord)(nil),      // 35: gridiron.v1.AccountingRecord
+	(*timestamppb.Timestamp)(nil), // 36: google.protobuf.Timestamp
+	(*Delivery)(nil),              // 37: gridiron.v1.Delivery
+	(*User)(nil),                  // 38: gridiron.v1.User
+	(Hold)(0),                     // 39: gridiron.v1.Hold
+	(*Range)(nil),                 // 40: gridiron.v1.Range
+	(*TaskError)(nil),             // 41: gridiron.v1.TaskError
+	(*JobSpec)(nil),               // 42: gridiron.v1.JobSpec
+	(*Dependency)(nil),            // 43: gridiron.v1.Dependency
+	(*durationpb.Duration)(nil),   // 44: google.protobuf.Duration
+	(*Verdict)(nil),               // 45: gridiron.v1.Verdict
+	(*Result)(nil),                // 46: gridiron.v1.Result
+	(Disposition)(0),              // 47: gridiron.v1.Disposition
+	(*Change)(nil),                // 48: gridiron.v1.Change
+	(*Object)(nil),                // 49: gridiron.v1.Object
+	(*Reservation)(nil),           // 50: gridiron.v1.Reservation
+	(*TaskCounts)(nil),            // 51: gridiron.v1.TaskCounts
+	(*Allocation)(nil),            // 52: gridiron.v1.Allocation
+	(*Usage)(nil),                 // 53: gridiron.v1.Usage
+	(*Output)(nil),                // 54: gridiron.v1.Output
+	(*Crash)(nil),                 // 55: gridiron.v1.Crash
+	(*ResourceRequest)(nil),       // 56: gridiron.v1.ResourceRequest
+	(*Suspensions)(nil),           // 57: gridiron.v1.Suspensions
+	(*Limit)(nil),                 // 58: gridiron.v1.Limit
+	(*HostUse)(nil),               // 59: gridiron.v1.HostUse
 }
 var file_gridiron_v1_record_proto_depIdxs = []int32{
 	2,   // 0: gridiron.v1.Records.records:type_name -> gridiron.v1.Record
-	36,  // 1: gridiron.v1.AccountingRecords.records:type_name -> gridiron.v1.AccountingRecord
-	37,  // 2: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
+	35,  // 1: gridiron.v1.AccountingRecords.records:type_name -> gridiron.v1.AccountingRecord
+	36,  // 2: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
 	3,   // 3: gridiron.v1.Record.submitted:type_name -> gridiron.v1.Submitted
 	8,   // 4: gridiron.v1.Record.altered:type_name -> gridiron.v1.Altered
 	13,  // 5: gridiron.v1.Record.holds_changed:type_name -> gridiron.v1.HoldsChanged
@@ -3651,43 +3585,43 @@ var file_gridiron_v1_record_proto_depIdxs = []int32{
 	26,  // 18: gridiron.v1.Record.imported:type_name -> gridiron.v1.Counters
 	9,   // 19: gridiron.v1.Record.dependency_changed:type_name -> gridiron.v1.DependencyChanged
 	11,  // 20: gridiron.v1.Record.run_time_changed:type_name -> gridiron.v1.RunTimeChanged
-	38,  // 21: gridiron.v1.Record.delivery_changed:type_name -> gridiron.v1.Delivery
+	37,  // 21: gridiron.v1.Record.delivery_changed:type_name -> gridiron.v1.Delivery
 	10,  // 22: gridiron.v1.Record.retried:type_name -> gridiron.v1.Retried
 	26,  // 23: gridiron.v1.Record.restored:type_name -> gridiron.v1.Counters
 	28,  // 24: gridiron.v1.Record.usage_imported:type_name -> gridiron.v1.Consumption
 	5,   // 25: gridiron.v1.Record.adoption_changed:type_name -> gridiron.v1.Adoption
 	12,  // 26: gridiron.v1.Record.clock_changed:type_name -> gridiron.v1.ClockChanged
-	39,  // 27: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
+	38,  // 27: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
 	7,   // 28: gridiron.v1.Submitted.definition:type_name -> gridiron.v1.JobDefinition
-	40,  // 29: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
+	39,  // 29: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
 	4,   // 30: gridiron.v1.Submitted.inheritance:type_name -> gridiron.v1.Inheritance
-	37,  // 31: gridiron.v1.Inheritance.submitted:type_name -> google.protobuf.Timestamp
-	41,  // 32: gridiron.v1.Inheritance.waiting:type_name -> gridiron.v1.Range
-	41,  // 33: gridiron.v1.Inheritance.failed:type_name -> gridiron.v1.Range
-	42,  // 34: gridiron.v1.Inheritance.errors:type_name -> gridiron.v1.TaskError
-	41,  // 35: gridiron.v1.Inheritance.restarted:type_name -> gridiron.v1.Range
-	41,  // 36: gridiron.v1.Inheritance.blocked:type_name -> gridiron.v1.Range
-	41,  // 37: gridiron.v1.Adoption.blocked:type_name -> gridiron.v1.Range
-	43,  // 38: gridiron.v1.JobDefinition.spec:type_name -> gridiron.v1.JobSpec
-	44,  // 39: gridiron.v1.JobDefinition.pending:type_name -> gridiron.v1.Dependency
+	36,  // 31: gridiron.v1.Inheritance.submitted:type_name -> google.protobuf.Timestamp
+	40,  // 32: gridiron.v1.Inheritance.waiting:type_name -> gridiron.v1.Range
+	40,  // 33: gridiron.v1.Inheritance.failed:type_name -> gridiron.v1.Range
+	41,  // 34: gridiron.v1.Inheritance.errors:type_name -> gridiron.v1.TaskError
+	40,  // 35: gridiron.v1.Inheritance.restarted:type_name -> gridiron.v1.Range
+	40,  // 36: gridiron.v1.Inheritance.blocked:type_name -> gridiron.v1.Range
+	40,  // 37: gridiron.v1.Adoption.blocked:type_name -> gridiron.v1.Range
+	42,  // 38: gridiron.v1.JobDefinition.spec:type_name -> gridiron.v1.JobSpec
+	43,  // 39: gridiron.v1.JobDefinition.pending:type_name -> gridiron.v1.Dependency
 	7,   // 40: gridiron.v1.Altered.definition:type_name -> gridiron.v1.JobDefinition
-	44,  // 41: gridiron.v1.DependencyChanged.dependency:type_name -> gridiron.v1.Dependency
-	41,  // 42: gridiron.v1.Retried.tasks:type_name -> gridiron.v1.Range
+	43,  // 41: gridiron.v1.DependencyChanged.dependency:type_name -> gridiron.v1.Dependency
+	40,  // 42: gridiron.v1.Retried.tasks:type_name -> gridiron.v1.Range
 	7,   // 43: gridiron.v1.Retried.definition:type_name -> gridiron.v1.JobDefinition
-	45,  // 44: gridiron.v1.RunTimeChanged.run_time:type_name -> google.protobuf.Duration
-	41,  // 45: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
-	40,  // 46: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
-	41,  // 47: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
-	41,  // 48: gridiron.v1.TasksDeleted.tasks:type_name -> gridiron.v1.Range
-	46,  // 49: gridiron.v1.TasksDeleted.verdict:type_name -> gridiron.v1.Verdict
-	46,  // 50: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
-	47,  // 51: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
-	48,  // 52: gridiron.v1.RunEnded.disposition:type_name -> gridiron.v1.Disposition
-	49,  // 53: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
+	44,  // 44: gridiron.v1.RunTimeChanged.run_time:type_name -> google.protobuf.Duration
+	40,  // 45: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
+	39,  // 46: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
+	40,  // 47: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
+	40,  // 48: gridiron.v1.TasksDeleted.tasks:type_name -> gridiron.v1.Range
+	45,  // 49: gridiron.v1.TasksDeleted.verdict:type_name -> gridiron.v1.Verdict
+	45,  // 50: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
+	46,  // 51: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
+	47,  // 52: gridiron.v1.RunEnded.disposition:type_name -> gridiron.v1.Disposition
+	48,  // 53: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
 	22,  // 54: gridiron.v1.QueueState.suspect:type_name -> gridiron.v1.Suspect
-	37,  // 55: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	36,  // 55: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
 	26,  // 56: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
-	50,  // 57: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
+	49,  // 57: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
 	21,  // 58: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
 	23,  // 59: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
 	24,  // 60: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
@@ -3695,52 +3629,50 @@ var file_gridiron_v1_record_proto_depIdxs = []int32{
 	29,  // 62: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
 	27,  // 63: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
 	28,  // 64: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
-	38,  // 65: gridiron.v1.Row.delivery:type_name -> gridiron.v1.Delivery
+	37,  // 65: gridiron.v1.Row.delivery:type_name -> gridiron.v1.Delivery
 	5,   // 66: gridiron.v1.Row.adoption:type_name -> gridiron.v1.Adoption
 	6,   // 67: gridiron.v1.Row.skipped_numbers:type_name -> gridiron.v1.SkippedNumbers
-	51,  // 68: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
-	37,  // 69: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
-	33,  // 70: gridiron.v1.Consumption.by_credential:type_name -> gridiron.v1.Consumption.ByCredentialEntry
-	37,  // 71: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
-	39,  // 72: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
-	37,  // 73: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
+	50,  // 68: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
+	36,  // 69: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
+	32,  // 70: gridiron.v1.Consumption.by_credential:type_name -> gridiron.v1.Consumption.ByCredentialEntry
+	36,  // 71: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
+	38,  // 72: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
+	36,  // 73: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
 	7,   // 74: gridiron.v1.StoredJob.definition:type_name -> gridiron.v1.JobDefinition
-	41,  // 75: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
-	41,  // 76: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
-	41,  // 77: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
-	41,  // 78: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
-	41,  // 79: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
-	41,  // 80: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
-	42,  // 81: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
+	40,  // 75: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
+	40,  // 76: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
+	40,  // 77: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
+	40,  // 78: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
+	40,  // 79: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
+	40,  // 80: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
+	41,  // 81: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
 	31,  // 82: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
-	52,  // 83: gridiron.v1.StoredJob.counts:type_name -> gridiron.v1.TaskCounts
-	36,  // 84: gridiron.v1.StoredJob.last_record:type_name -> gridiron.v1.AccountingRecord
-	34,  // 85: gridiron.v1.StoredJob.reruns:type_name -> gridiron.v1.StoredJob.RerunsEntry
-	41,  // 86: gridiron.v1.StoredJob.checkpointed:type_name -> gridiron.v1.Range
-	53,  // 87: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
-	37,  // 88: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
-	37,  // 89: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
-	35,  // 90: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
-	46,  // 91: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
-	37,  // 92: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
-	37,  // 93: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
-	54,  // 94: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
-	45,  // 95: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
-	55,  // 96: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
-	56,  // 97: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
-	57,  // 98: gridiron.v1.StoredRun.limits:type_name -> gridiron.v1.ResourceRequest
-	58,  // 99: gridiron.v1.StoredRun.suspensions:type_name -> gridiron.v1.Suspensions
-	59,  // 100: gridiron.v1.StoredRun.in_force:type_name -> gridiron.v1.Limit
-	54,  // 101: gridiron.v1.StoredRun.launched:type_name -> gridiron.v1.Usage
-	60,  // 102: gridiron.v1.StoredRun.fullest:type_name -> gridiron.v1.HostUse
-	57,  // 103: gridiron.v1.StoredRun.asked:type_name -> gridiron.v1.ResourceRequest
-	32,  // 104: gridiron.v1.StoredRun.had_ranks:type_name -> gridiron.v1.HostRanks
-	41,  // 105: gridiron.v1.HostRanks.ranks:type_name -> gridiron.v1.Range
-	106, // [106:106] is the sub-list for method output_type
-	106, // [106:106] is the sub-list for method input_type
-	106, // [106:106] is the sub-list for extension type_name
-	106, // [106:106] is the sub-list for extension extendee
-	0,   // [0:106] is the sub-list for field type_name
+	51,  // 83: gridiron.v1.StoredJob.counts:type_name -> gridiron.v1.TaskCounts
+	35,  // 84: gridiron.v1.StoredJob.last_record:type_name -> gridiron.v1.AccountingRecord
+	33,  // 85: gridiron.v1.StoredJob.reruns:type_name -> gridiron.v1.StoredJob.RerunsEntry
+	40,  // 86: gridiron.v1.StoredJob.checkpointed:type_name -> gridiron.v1.Range
+	52,  // 87: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
+	36,  // 88: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
+	36,  // 89: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
+	34,  // 90: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
+	45,  // 91: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
+	36,  // 92: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
+	36,  // 93: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
+	53,  // 94: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
+	44,  // 95: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
+	54,  // 96: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
+	55,  // 97: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
+	56,  // 98: gridiron.v1.StoredRun.limits:type_name -> gridiron.v1.ResourceRequest
+	57,  // 99: gridiron.v1.StoredRun.suspensions:type_name -> gridiron.v1.Suspensions
+	58,  // 100: gridiron.v1.StoredRun.in_force:type_name -> gridiron.v1.Limit
+	53,  // 101: gridiron.v1.StoredRun.launched:type_name -> gridiron.v1.Usage
+	59,  // 102: gridiron.v1.StoredRun.fullest:type_name -> gridiron.v1.HostUse
+	56,  // 103: gridiron.v1.StoredRun.asked:type_name -> gridiron.v1.ResourceRequest
+	104, // [104:104] is the sub-list for method output_type
+	104, // [104:104] is the sub-list for method input_type
+	104, // [104:104] is the sub-list for extension type_name
+	104, // [104:104] is the sub-list for extension extendee
+	0,   // [0:104] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_record_proto_init() }
@@ -3805,7 +3737,7 @@ func file_gridiron_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_record_proto_rawDesc), len(file_gridiron_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   36,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -404,7 +404,8 @@ type Crash_Kind int32
 const (
 	// It died by a signal.
 	Crash_KIND_UNSPECIFIED Crash_Kind = 0
-	Crash_KIND_EXITED      Crash_Kind = 1
+	// A rank or, without rank, a launcher exited with an error. With status 0, the rank did not call MPI_Finalize.
+	Crash_KIND_EXITED Crash_Kind = 1
 	// It called MPI_Abort.
 	Crash_KIND_ABORTED Crash_Kind = 2
 	// The launcher could not execute the program.
@@ -1448,7 +1449,7 @@ type AccountingRecord struct {
 	Outputs []*Output `protobuf:"bytes,31,rep,name=outputs,proto3" json:"outputs,omitempty"`
 	// The process id of the command, on the first host.
 	Pid uint32 `protobuf:"varint,32,opt,name=pid,proto3" json:"pid,omitempty"`
-	// The first few crashes, with the likeliest cause first.
+	// A few of the crashes, beginning with what failed first.
 	Crashes []*Crash `protobuf:"bytes,40,rep,name=crashes,proto3" json:"crashes,omitempty"`
 	// The hosts other than the first on which nothing was ever launched.
 	UnusedHosts []string `protobuf:"bytes,41,rep,name=unused_hosts,json=unusedHosts,proto3" json:"unused_hosts,omitempty"`
@@ -2335,7 +2336,7 @@ func (x *TaskCounts) GetStarts() uint32 {
 	return 0
 }
 
-// A process of a run that died by a signal which Gridiron did not send, or an MPI rank that failed in another way.
+// A process of a run that died by a signal which Gridiron did not send, or an MPI rank or launcher that failed in another way.
 type Crash struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Host    string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
@@ -2353,12 +2354,10 @@ type Crash struct {
 	CoreNote  string     `protobuf:"bytes,9,opt,name=core_note,json=coreNote,proto3" json:"core_note,omitempty"`
 	Backtrace *Stack     `protobuf:"bytes,10,opt,name=backtrace,proto3" json:"backtrace,omitempty"`
 	Kind      Crash_Kind `protobuf:"varint,110,opt,name=kind,proto3,enum=gridiron.v1.Crash_Kind" json:"kind,omitempty"`
-	// With KIND_EXITED, the status. With KIND_ABORTED, the error code.
+	// With KIND_EXITED, the status. With KIND_ABORTED, the error code, or 0 if the rank was killed before it could exit with that.
 	ExitStatus int32 `protobuf:"varint,111,opt,name=exit_status,json=exitStatus,proto3" json:"exit_status,omitempty"`
 	// With KIND_NOT_STARTED: why, if the launcher has said.
-	Problem string `protobuf:"bytes,112,opt,name=problem,proto3" json:"problem,omitempty"`
-	// The process ended only because another had failed, or because its launcher was told to stop.
-	Cleanup       bool `protobuf:"varint,113,opt,name=cleanup,proto3" json:"cleanup,omitempty"`
+	Problem       string `protobuf:"bytes,112,opt,name=problem,proto3" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2484,13 +2483,6 @@ func (x *Crash) GetProblem() string {
 	return ""
 }
 
-func (x *Crash) GetCleanup() bool {
-	if x != nil {
-		return x.Cleanup
-	}
-	return false
-}
-
 // A backtrace, with the innermost frame first.
 type Stack struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2613,9 +2605,7 @@ type RunHealth struct {
 	Idle    *durationpb.Duration `protobuf:"bytes,6,opt,name=idle,proto3" json:"idle,omitempty"`
 	Crashes []*Crash             `protobuf:"bytes,7,rep,name=crashes,proto3" json:"crashes,omitempty"`
 	// For a run on several hosts: its CPU time and peak memory here, where it has a limit on them.
-	Uses []*HostUse `protobuf:"bytes,110,rep,name=uses,proto3" json:"uses,omitempty"`
-	// Once the run is over: the ranks that the host has had, from the first rank of each range to the last.
-	HadRanks      []*Range `protobuf:"bytes,111,rep,name=had_ranks,json=hadRanks,proto3" json:"had_ranks,omitempty"`
+	Uses          []*HostUse `protobuf:"bytes,110,rep,name=uses,proto3" json:"uses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2702,13 +2692,6 @@ func (x *RunHealth) GetCrashes() []*Crash {
 func (x *RunHealth) GetUses() []*HostUse {
 	if x != nil {
 		return x.Uses
-	}
-	return nil
-}
-
-func (x *RunHealth) GetHadRanks() []*Range {
-	if x != nil {
-		return x.HadRanks
 	}
 	return nil
 }
@@ -2915,7 +2898,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x03ran\x18\x01 \x01(\rR\x03ran\x12\x1c\n" +
 	"\tsucceeded\x18\x02 \x01(\rR\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x03 \x01(\rR\x06failed\x12\x16\n" +
-	"\x06starts\x18\x04 \x01(\rR\x06starts\"\x83\x04\n" +
+	"\x06starts\x18\x04 \x01(\rR\x06starts\"\xe9\x03\n" +
 	"\x05Crash\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\rR\x03pid\x12\x18\n" +
@@ -2931,8 +2914,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x04kind\x18n \x01(\x0e2\x17.gridiron.v1.Crash.KindR\x04kind\x12\x1f\n" +
 	"\vexit_status\x18o \x01(\x05R\n" +
 	"exitStatus\x12\x18\n" +
-	"\aproblem\x18p \x01(\tR\aproblem\x12\x18\n" +
-	"\acleanup\x18q \x01(\bR\acleanup\"U\n" +
+	"\aproblem\x18p \x01(\tR\aproblem\"U\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vKIND_EXITED\x10\x01\x12\x10\n" +
@@ -2944,7 +2926,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x05Frame\x12\x1a\n" +
 	"\bfunction\x18\x01 \x01(\tR\bfunction\x12\x18\n" +
 	"\alibrary\x18\x02 \x01(\tR\alibrary\x12\x16\n" +
-	"\x06source\x18\x03 \x01(\tR\x06source\"\xc6\x02\n" +
+	"\x06source\x18\x03 \x01(\tR\x06source\"\x95\x02\n" +
 	"\tRunHealth\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x1a\n" +
 	"\blaunches\x18\x02 \x01(\rR\blaunches\x12\x1c\n" +
@@ -2954,8 +2936,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"idle_ranks\x18\x05 \x03(\rR\tidleRanks\x12-\n" +
 	"\x04idle\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x04idle\x12,\n" +
 	"\acrashes\x18\a \x03(\v2\x12.gridiron.v1.CrashR\acrashes\x12(\n" +
-	"\x04uses\x18n \x03(\v2\x14.gridiron.v1.HostUseR\x04uses\x12/\n" +
-	"\thad_ranks\x18o \x03(\v2\x12.gridiron.v1.RangeR\bhadRanks*\xa9\x02\n" +
+	"\x04uses\x18n \x03(\v2\x14.gridiron.v1.HostUseR\x04uses*\xa9\x02\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fCAUSE_EXITED\x10\x01\x12\x11\n" +
@@ -3110,12 +3091,11 @@ var file_gridiron_v1_run_proto_depIdxs = []int32{
 	26, // 49: gridiron.v1.RunHealth.idle:type_name -> google.protobuf.Duration
 	22, // 50: gridiron.v1.RunHealth.crashes:type_name -> gridiron.v1.Crash
 	15, // 51: gridiron.v1.RunHealth.uses:type_name -> gridiron.v1.HostUse
-	30, // 52: gridiron.v1.RunHealth.had_ranks:type_name -> gridiron.v1.Range
-	53, // [53:53] is the sub-list for method output_type
-	53, // [53:53] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	52, // [52:52] is the sub-list for method output_type
+	52, // [52:52] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_run_proto_init() }

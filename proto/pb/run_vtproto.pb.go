@@ -573,7 +573,6 @@ func (m *Crash) CloneVT() *Crash {
 	r.Kind = m.Kind
 	r.ExitStatus = m.ExitStatus
 	r.Problem = m.Problem
-	r.Cleanup = m.Cleanup
 	if rhs := m.Program; rhs != nil {
 		tmpBytes := make([]byte, len(rhs))
 		copy(tmpBytes, rhs)
@@ -669,13 +668,6 @@ func (m *RunHealth) CloneVT() *RunHealth {
 			tmpContainer[k] = v.CloneVT()
 		}
 		r.Uses = tmpContainer
-	}
-	if rhs := m.HadRanks; rhs != nil {
-		tmpContainer := make([]*Range, len(rhs))
-		for k, v := range rhs {
-			tmpContainer[k] = v.CloneVT()
-		}
-		r.HadRanks = tmpContainer
 	}
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
@@ -2521,18 +2513,6 @@ func (m *Crash) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
-	if m.Cleanup {
-		i--
-		if m.Cleanup {
-			dAtA[i] = 1
-		} else {
-			dAtA[i] = 0
-		}
-		i--
-		dAtA[i] = 0x7
-		i--
-		dAtA[i] = 0x88
-	}
 	if len(m.Problem) > 0 {
 		i -= len(m.Problem)
 		copy(dAtA[i:], m.Problem)
@@ -2760,20 +2740,6 @@ func (m *RunHealth) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
-	}
-	if len(m.HadRanks) > 0 {
-		for iNdEx := len(m.HadRanks) - 1; iNdEx >= 0; iNdEx-- {
-			size, err := m.HadRanks[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
-			if err != nil {
-				return 0, err
-			}
-			i -= size
-			i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
-			i--
-			dAtA[i] = 0x6
-			i--
-			dAtA[i] = 0xfa
-		}
 	}
 	if len(m.Uses) > 0 {
 		for iNdEx := len(m.Uses) - 1; iNdEx >= 0; iNdEx-- {
@@ -3645,9 +3611,6 @@ func (m *Crash) SizeVT() (n int) {
 	if l > 0 {
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
-	if m.Cleanup {
-		n += 3
-	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -3728,12 +3691,6 @@ func (m *RunHealth) SizeVT() (n int) {
 	}
 	if len(m.Uses) > 0 {
 		for _, e := range m.Uses {
-			l = e.SizeVT()
-			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
-		}
-	}
-	if len(m.HadRanks) > 0 {
-		for _, e := range m.HadRanks {
 			l = e.SizeVT()
 			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
@@ -9097,26 +9054,6 @@ func (m *Crash) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Problem = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
-		case 113:
-			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Cleanup", wireType)
-			}
-			var v int
-			for shift := uint(0); ; shift += 7 {
-				if shift >= 64 {
-					return protohelpers.ErrIntOverflow
-				}
-				if iNdEx >= l {
-					return io.ErrUnexpectedEOF
-				}
-				b := dAtA[iNdEx]
-				iNdEx++
-				v |= int(b&0x7F) << shift
-				if b < 0x80 {
-					break
-				}
-			}
-			m.Cleanup = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -9666,40 +9603,6 @@ func (m *RunHealth) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Uses = append(m.Uses, &HostUse{})
 			if err := m.Uses[len(m.Uses)-1].UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
-				return err
-			}
-			iNdEx = postIndex
-		case 111:
-			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field HadRanks", wireType)
-			}
-			var msglen int
-			for shift := uint(0); ; shift += 7 {
-				if shift >= 64 {
-					return protohelpers.ErrIntOverflow
-				}
-				if iNdEx >= l {
-					return io.ErrUnexpectedEOF
-				}
-				b := dAtA[iNdEx]
-				iNdEx++
-				msglen |= int(b&0x7F) << shift
-				if b < 0x80 {
-					break
-				}
-			}
-			if msglen < 0 {
-				return protohelpers.ErrInvalidLength
-			}
-			postIndex := iNdEx + msglen
-			if postIndex < 0 {
-				return protohelpers.ErrInvalidLength
-			}
-			if postIndex > l {
-				return io.ErrUnexpectedEOF
-			}
-			m.HadRanks = append(m.HadRanks, &Range{})
-			if err := m.HadRanks[len(m.HadRanks)-1].UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
 			}
 			iNdEx = postIndex

@@ -43,6 +43,8 @@ type Candidate struct {
 	// tasks is how many tasks the job would add to those that wait or run.
 	tasks  int
 	inputs Inputs
+	// changed is set for a retry that comes with a new request.
+	changed bool
 	// immediate is set for a new job that must start at once.
 	immediate bool
 	// unbounded lets a manager's change go past a queue's bounds.
@@ -112,7 +114,7 @@ func (c *Candidate) Admit(check pb.Check) (*Admitted, error) {
 }
 
 // isEdited reports whether the spec comes from a caller, rather than from the job as it is stored.
-func (c *Candidate) isEdited() bool { return c.reason == Submitted || c.reason == Altered }
+func (c *Candidate) isEdited() bool { return c.reason == Submitted || c.reason == Altered || c.changed }
 
 func (c *Candidate) warn(format string, args ...any) {
 	c.result.Warnings = append(c.result.Warnings, fmt.Sprintf(format, args...))
@@ -125,14 +127,26 @@ func Unsuitable(obstacles []*pb.Obstacle) error {
 	return refusal
 }
 
-// Retry admits so many of a job's failed tasks again. They meet the rules that a new job would, but stay in their job's queue.
-func Retry(s *state.State, job *state.Job, tasks int, history History) (*Admitted, error) {
+// Retry admits so many of a job's failed tasks again. They meet the rules that a new job would, but stay in their job's queue unless
+// the request names another. A changed request also meets the rules for an alteration, and is refused if it could never be met.
+func Retry(s *state.State, caller auth.Caller, job *state.Job, request *pb.RetryRequest, tasks int, history History) (*Admitted, error) {
 	before := job.Spec()
 	c := &Candidate{state: s, reason: Retried, job: job, before: before, spec: proto.CloneOf(before), tasks: tasks, inputs: Inputs{History: history}}
+	check := pb.Check_CHECK_UNSPECIFIED
+	if request.Hard != nil {
+		c.spec.Hard, c.spec.Queue, c.changed, c.unbounded, check = proto.CloneOf(request.Hard), request.Queue, true, caller.Manager, pb.Check_CHECK_REFUSE
+		alteration := &pb.AlterRequest{Job: request.Job, Revision: request.Revision, Spec: c.spec}
+		if err := KeepClass(s, caller, job, alteration); err != nil {
+			return nil, err
+		}
+		if err := c.checkAlteration(caller, alteration); err != nil {
+			return nil, err
+		}
+	}
 	if err := cmp.Or(c.checkHistory(job.Pending), c.checkClusterRules()); err != nil {
 		return nil, err
 	}
-	return c.Admit(pb.Check_CHECK_UNSPECIFIED)
+	return c.Admit(check)
 }
 
 // errStillRouting ends the admission of a job that none of its queue's destinations takes for now.

@@ -69,13 +69,33 @@ func TestARetryKeepsItsDefaultsAndMeetsTodaysBounds(t *testing.T) {
 	c.queue("all.q", "resources_default", "walltime=00:01:00")
 	c.want("", c.submit(alice, into("all.q", keyword("mem=2gb"))))
 	c.queue("all.q", "resources_default", "walltime=00:02:00,cput=00:00:01")
-	admitted, err := admission.Retry(c.State, c.last(), 1, nil)
+	admitted, err := admission.Retry(c.State, c.as(alice), c.last(), &pb.RetryRequest{}, 1, nil)
 	c.want("", err)
 	c.wantRequest(admitted.Definition.Spec, "all.q mem=2gb,walltime=00:01:00")
 
 	c.queue("all.q", "resources_max", "mem=1gb")
-	_, err = admission.Retry(c.State, c.last(), 1, nil)
+	_, err = admission.Retry(c.State, c.as(alice), c.last(), &pb.RetryRequest{}, 1, nil)
 	c.want("mem must be at most 1gb", err)
+}
+
+func TestARetryWithANewRequestMeetsTheBoundsAndKeepsTheVerifiersWork(t *testing.T) {
+	c := newCluster(t)
+	c.queue("all.q", "resources_default", "walltime=00:01:00", "resources_max", "mem=4gb")
+	c.want("", c.submit(alice, into("all.q", keyword("mem=1gb"))))
+	retry := func(asked string) (*admission.Admitted, error) {
+		spec := proto.CloneOf(c.last().Spec())
+		spec.Hard.Resources = []*pb.Resource{keyword(asked)}
+		return admission.Retry(c.State, c.as(alice), c.last(), &pb.RetryRequest{Hard: spec.Hard, Queue: spec.Queue, Revision: c.last().Revision}, 1, nil)
+	}
+	admitted, err := retry("mem=2gb")
+	c.want("", err)
+	c.wantRequest(admitted.Definition.Spec, "all.q mem=2gb,walltime=00:01:00")
+	_, err = retry("mem=8gb")
+	c.want("mem must be at most 4gb", err)
+
+	c.State.Config().Settings.Verifier.Words = []string{"/site/verifier"}
+	_, err = retry("mem=2gb")
+	c.want("does not allow: l_hard", err)
 }
 
 func chunkOf(name, amount string) func(*pb.JobSpec) {

@@ -20,15 +20,22 @@ func Alteration(s *state.State, caller auth.Caller, job *state.Job, request *pb.
 		state: s, reason: Altered, job: job, before: job.Spec(), spec: request.Spec, inputs: inputs,
 		unbounded: caller.Manager, lookUp: request.AfterGiven, lookUpTasks: request.AfterTasksGiven,
 	}
+	if caller.Controls(job) && job.LastRecord != nil {
+		return nil, wire.NotFound("job %d has ended", job.ID).Under(pb.Problem_RULE_ENDED, "")
+	}
+	return c, c.checkAlteration(caller, request)
+}
+
+func (c *Candidate) checkAlteration(caller auth.Caller, request *pb.AlterRequest) error {
 	if err := c.checkAlterable(caller, request); err != nil {
-		return nil, err
+		return err
 	}
 	// The rules below must see the request as it will be admitted, however it is written.
-	asked, err := respelled(s.Config(), reslist.Of(c.spec))
+	asked, err := respelled(c.state.Config(), reslist.Of(c.spec))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return c, cmp.Or(c.checkRunsKept(caller, asked), c.checkVerifierKept(caller, asked), checkPrivileges(s, caller, c.before, c.spec), c.checkPredecessors(caller))
+	return cmp.Or(c.checkRunsKept(caller, asked), c.checkVerifierKept(caller, asked), checkPrivileges(c.state, caller, c.before, c.spec), c.checkPredecessors(caller))
 }
 
 func (c *Candidate) checkAlterable(caller auth.Caller, request *pb.AlterRequest) error {
@@ -36,8 +43,6 @@ func (c *Candidate) checkAlterable(caller auth.Caller, request *pb.AlterRequest)
 	switch {
 	case !caller.Controls(job):
 		return wire.Denied("%q must be at least owner of job %d to change job attributes", caller.User.Name, job.ID)
-	case job.LastRecord != nil:
-		return wire.NotFound("job %d has ended", job.ID).Under(pb.Problem_RULE_ENDED, "")
 	case request.Revision != job.Revision:
 		return wire.Refuse(pb.Problem_KIND_CONFLICT, "job %d has changed meanwhile", job.ID)
 	case after.GetPriority() > before.Priority && !caller.Operator:

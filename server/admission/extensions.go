@@ -20,7 +20,7 @@ func (c *Candidate) resolveQOS() error {
 	job := config.CredentialsOf(c.job.Owner, spec.Group, spec.Account, "", spec.Queue)
 	open := c.state.Config().Choices(job, func(p *config.CredentialPolicy) config.Choices { return p.QOS })
 	// A manager may give a job any, and a rule that came later does not freeze a job. But its owner cannot take a QOS away from what gave access to it.
-	moved := c.reason == Altered && job != config.CredentialsOf(c.job.Owner, c.before.Group, c.before.Account, "", c.before.Queue)
+	moved := (c.reason == Altered || c.changed) && job != config.CredentialsOf(c.job.Owner, c.before.Group, c.before.Account, "", c.before.Queue)
 	if asked != "" && !open.Has(asked) && (moved || asked != c.before.GetQos()) && !c.unbounded {
 		return wire.Denied("user %s has no access to the QOS %s", c.job.Owner.Name, asked)
 	}

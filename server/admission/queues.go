@@ -64,7 +64,7 @@ func (c *Candidate) enterNamedQueue() error {
 	switch {
 	case c.reason == Routed:
 		at, err = c.route(at, 0)
-	case c.reason == Retried:
+	case c.reason == Retried && queue.Name == c.before.Queue:
 		_, err = c.enter(queue, nil, 1) // only for its rules: the job keeps its queue and its defaults
 	case queue.Name != c.before.GetQueue():
 		at, err = c.enter(queue, nil, 0)
@@ -87,7 +87,7 @@ func (c *Candidate) enterNamedQueue() error {
 func (c *Candidate) namedQueue() (*config.ClusterQueue, error) {
 	name := cmp.Or(c.spec.Queue, c.state.Config().Server.DefaultQueue)
 	switch queue := c.state.Config().Queues[name]; {
-	case c.reason == Retried && (queue == nil || queue.Routes != (len(c.before.Hard.GetQueues()) == 0)):
+	case c.reason == Retried && name == c.before.Queue && (queue == nil || queue.Routes != (len(c.before.Hard.GetQueues()) == 0)):
 		return nil, wire.NotFound("its queue %q has gone", name).Under(pb.Problem_RULE_UNKNOWN_QUEUE, name)
 	case queue != nil:
 		return queue, nil

@@ -143,7 +143,7 @@ func describeRequest(request proto.Message) string {
 	case *pb.AlterRequest:
 		return when(r.Check < pb.Check_CHECK_ONLY, fmt.Sprint("alter job ", r.Job))
 	case *pb.RetryRequest:
-		return fmt.Sprint("retry job ", r.Job)
+		return fmt.Sprint("retry job ", r.Job, when(r.Hard != nil, " with a changed request"))
 	case *pb.ConfigureRequest:
 		return when(r.ClearUsage, "clear the usage")
 	case *pb.ControlQueuesRequest:

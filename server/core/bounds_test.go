@@ -9,7 +9,6 @@ import (
 	"gridiron/policy/reslist"
 	"gridiron/policy/sched"
 	"gridiron/proto/pb"
-	"gridiron/server/admission"
 	"gridiron/server/core"
 )
 
@@ -64,6 +63,6 @@ func TestARetryCountsTowardsTheClustersBounds(t *testing.T) {
 	r.submit(alice, asking(""))
 	var failures core.Failures
 	failures.Add(r.State.Known(id.Job(failed)).LastRecord)
-	_, err := r.Jobs.Retry(r.as(alice), admission.Subject{Job: id.Job(failed)}, &failures, nil)
+	_, err := r.Jobs.Retry(r.as(alice), &pb.RetryRequest{Job: failed}, &failures, nil)
 	wantRule(t, err, pb.Problem_RULE_QUEUE_FULL_FOR_USER)
 }

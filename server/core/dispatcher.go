@@ -66,13 +66,13 @@ func (d *Dispatcher) recorded(record *pb.Record, effects state.Effects) {
 		defer d.reviewJob(job.ID)
 	}
 	switch decision := record.Decision.(type) {
-	case *pb.Record_Altered:
+	case *pb.Record_Altered, *pb.Record_Retried:
 		d.Scheduler.Backlog.Remove(effects.Job.ID) // reviewJob files it under its new request
 	case *pb.Record_RunEnded:
 		if decision.RunEnded.Disposition == pb.Disposition_DISPOSITION_REQUEUED {
 			d.pause(effects.Job.ID, effects.Tasks)
 		}
-	case *pb.Record_Retried, *pb.Record_QueueChanged, *pb.Record_Configured, *pb.Record_UsageCleared, *pb.Record_Reserved, *pb.Record_ReservationEnded,
+	case *pb.Record_QueueChanged, *pb.Record_Configured, *pb.Record_UsageCleared, *pb.Record_Reserved, *pb.Record_ReservationEnded,
 		*pb.Record_RunTimeChanged, *pb.Record_ClockChanged:
 	default:
 		return

@@ -78,8 +78,8 @@ func (j *Jobs) Retriable(caller auth.Caller, number id.Job) (*state.Job, error) 
 }
 
 // Retry makes a job's failed tasks, and those in the error state, wait again under the same number.
-func (j *Jobs) Retry(caller auth.Caller, subject admission.Subject, failures *Failures, history admission.History) (*pb.RetryResponse, error) {
-	job, err := j.Retriable(caller, subject.Job)
+func (j *Jobs) Retry(caller auth.Caller, request *pb.RetryRequest, failures *Failures, history admission.History) (*pb.RetryResponse, error) {
+	job, err := j.Retriable(caller, id.Job(request.Job))
 	if err != nil {
 		return nil, err
 	}
@@ -87,18 +87,20 @@ func (j *Jobs) Retry(caller auth.Caller, subject admission.Subject, failures *Fa
 		return nil, wire.NotFound("job %d cannot be retried: the accounting has lost which of its tasks failed", job.ID)
 	}
 	picked := job.All
-	if subject.Single {
-		picked = job.All.Only(subject.Task)
+	if request.Task != nil {
+		picked = job.All.Only(id.Task(*request.Task))
 		if picked.Empty() || !job.Array() {
-			return nil, wire.NotFound("job %d has no task %d", job.ID, subject.Task)
+			return nil, wire.NotFound("job %d has no task %d", job.ID, *request.Task)
 		}
 	}
 	tasks, ran, err := failures.among(job.All, picked.Minus(job.Unfinished()))
 	if err != nil {
 		return nil, wire.PastLimit("%v", err)
 	}
-	if !tasks.Empty() {
-		admitted, err := admission.Retry(j.State, job, tasks.Len(), history)
+	inError := job.Failed.Intersect(picked)
+	response := &pb.RetryResponse{Tasks: tasks.Union(inError).Ranges(), Array: job.Array()}
+	if !tasks.Empty() || !inError.Empty() && request.Hard != nil {
+		admitted, err := admission.Retry(j.State, caller, job, request, tasks.Len(), history)
 		if err != nil {
 			return nil, err
 		}
@@ -107,8 +109,10 @@ func (j *Jobs) Retry(caller auth.Caller, subject admission.Subject, failures *Fa
 			j.retention.makeRoom(job.Owner.Name, admitted.Growth)
 		}
 		j.record(&pb.Record{Decision: &pb.Record_Retried{Retried: &pb.Retried{Job: uint64(job.ID), Tasks: tasks.Ranges(), Ran: ran, Definition: admitted.Definition}}})
+		if request.Hard != nil {
+			response.Warnings = admitted.Warnings
+		}
 	}
-	inError := job.Failed.Intersect(picked)
 	j.clearErrors(job, inError)
-	return &pb.RetryResponse{Tasks: tasks.Union(inError).Ranges(), Array: job.Array()}, nil
+	return response, nil
 }

@@ -5,21 +5,25 @@ import (
 	"testing"
 	"time"
 
+	"gridiron/policy/explain"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
-	"gridiron/server/admission"
 	"gridiron/server/core"
 )
 
 func (r *cluster) retry(user *pb.User, number uint64) (string, error) {
+	return r.retryWith(user, &pb.RetryRequest{Job: number})
+}
+
+func (r *cluster) retryWith(user *pb.User, request *pb.RetryRequest) (string, error) {
 	r.commit()
 	failures := new(core.Failures)
 	for _, record := range r.records {
-		if record.Job == number {
+		if record.Job == request.Job {
 			failures.Add(record)
 		}
 	}
-	response, err := r.Jobs.Retry(r.as(user), admission.Subject{Job: id.Job(number)}, failures, nil)
+	response, err := r.Jobs.Retry(r.as(user), request, failures, nil)
 	r.commit()
 	text := ""
 	for _, tasks := range response.GetTasks() {
@@ -59,6 +63,40 @@ func TestRetryRunsOnlyTheFailedTasksAgainAndThenTheirDependants(t *testing.T) {
 	r.exit(array, 0)
 	r.exit(array, 0)
 	r.wantPlace(dependant, "all.q@node1*1")
+}
+
+func TestARetryWithANewRequestLeavesTheRunsThatHaveBegunAsTheyWere(t *testing.T) {
+	r := newCluster(t)
+	asking := func(value string) *pb.ResourceRequest {
+		return &pb.ResourceRequest{Resources: []*pb.Resource{{Name: "h_rt", Value: value}}}
+	}
+	array := r.submit(alice, &pb.JobSpec{Tasks: []*pb.Range{{First: 1, Last: 2, Step: 1}}, Hard: asking("60")})
+	r.exit(array, 1)
+	revision := r.State.Job(id.Job(array)).Revision
+	_, err := r.retryWith(alice, &pb.RetryRequest{Job: array, Hard: asking("120"), Revision: revision + 1})
+	wantRefusal(t, err, "has changed meanwhile")
+	_, err = r.retryWith(alice, &pb.RetryRequest{Job: array, Hard: asking("soon"), Revision: revision})
+	wantRefusal(t, err, "soon")
+	if got, err := r.retryWith(alice, &pb.RetryRequest{Job: array, Hard: asking("120"), Revision: revision}); got != "1-1 " || err != nil {
+		t.Fatalf("got %q and %v", got, err)
+	}
+	r.checkpoint()
+	r.restart()
+	for _, host := range hostNames {
+		r.connect(host)
+	}
+	r.exit(array, 0)
+	r.exit(array, 0)
+	r.commit()
+	got := map[uint32]explain.Figures{}
+	for _, record := range r.records {
+		got[record.Task] = explain.FiguresOf(record)
+	}
+	for task, want := range map[uint32]time.Duration{1: 2 * time.Minute, 2: time.Minute} {
+		if got[task].TimeLimit != want || got[task].TimeAsked != want {
+			t.Errorf("task %d has %+v, want %s", task, got[task], want)
+		}
+	}
 }
 
 func TestAHostThatLacksAUserCostsNoJobButAJobThatFailsEverywhereIsBlamed(t *testing.T) {

@@ -174,7 +174,7 @@ func TestFailedJobsMakeWayForTheirOwnersNewOnes(t *testing.T) {
 	r.submit(alice, &pb.JobSpec{})
 	var failures core.Failures
 	failures.Add(r.State.Known(id.Job(small)).LastRecord)
-	_, err := r.Jobs.Retry(r.as(alice), admission.Subject{Job: id.Job(small)}, &failures, nil)
+	_, err := r.Jobs.Retry(r.as(alice), &pb.RetryRequest{Job: small}, &failures, nil)
 	r.wantLimit(err, config.MaxUserJobs)
 }
 

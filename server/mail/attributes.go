@@ -105,7 +105,7 @@ func (n Notice) cause() []string {
 func (n Notice) outcome() (lines []string) {
 	if status, has := exitstatus.Of(n.Record); has && n.Record.Unstarted == nil {
 		lines = append(lines, fmt.Sprint("Exit_status=", status))
-		for _, used := range jobattr.Used(n.Record.Usage, jobattr.Walltime(n.Record)) {
+		for _, used := range jobattr.Used(jobattr.Usage(n.Record), jobattr.Walltime(n.Record)) {
 			lines = append(lines, used.String())
 		}
 	}

@@ -284,7 +284,7 @@ func (s *State) runEnded(run *Run, disposition pb.Disposition, at *timestamppb.T
 		record = s.describeUnstarted(run.Job, run.Job.All.Only(run.Task), run.Verdict, at)
 		record.Run = run.Id
 	}
-	settings, charged := s.Config().Hosts[run.First().Host].Settings, run.Usage
+	settings, charged := s.Config().Hosts[run.First().Host].Settings, AddUsage(run.Usage, run.Launched)
 	if settings.AccountReserved {
 		record.ReservedUsage = s.reservedUsage(run, record)
 	}

@@ -88,6 +88,7 @@ func (s *State) retried(d *pb.Retried) error {
 	job.pinLimits()
 	s.interner.setDefinition(job, d.Definition)
 	job.LastRecord = nil
+	job.Revision++
 	job.Waiting = job.Waiting.Union(tasks)
 	job.Restarted = job.Restarted.Minus(tasks)
 	if d.Ran > 0 {

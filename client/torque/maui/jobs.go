@@ -221,7 +221,7 @@ func (j job) expansion(now time.Time) float64 {
 
 // cpuTime and dedicated are the processor-seconds that the job has used, and that it has been given.
 func (j job) cpuTime() float64 {
-	return float64(jobattr.CPUTime(cmp.Or(j.Run.GetUsage(), j.Record.GetUsage())))
+	return float64(jobattr.CPUTime(cmp.Or(j.Run.GetUsage(), jobattr.Usage(j.Record))))
 }
 
 func (j job) dedicated(now time.Time) float64 {

@@ -51,7 +51,7 @@ func (e entry) started() *timestamppb.Timestamp {
 	return cmp.Or(e.run.GetStarted(), e.record.GetStarted())
 }
 
-func (e entry) usage() *pb.Usage { return cmp.Or(e.run.GetUsage(), e.record.GetUsage()) }
+func (e entry) usage() *pb.Usage { return cmp.Or(e.run.GetUsage(), jobattr.Usage(e.record)) }
 
 func (e entry) sessionID() uint32 { return cmp.Or(e.run.GetPid(), e.record.GetPid()) }
 

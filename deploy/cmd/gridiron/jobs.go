@@ -39,17 +39,22 @@ func whyCommand() *cobra.Command {
 }
 
 func retryCommand() *cobra.Command {
-	return &cobra.Command{
+	var options jobcmd.RetryOptions
+	command := &cobra.Command{
 		Use:   "retry JOB",
 		Short: "Run a job's failed tasks again",
-		Long: "Queues again, under the same number and with the same request, the tasks that have failed, were deleted or are in the error state.\n" +
-			"That is possible for a week after the job has ended. Only its owner and operators may.",
-		Example: "  gridiron retry 7\n  gridiron retry 7.2",
+		Long: "Queues again, under the same number, the tasks that have failed, were deleted or are in the error state.\n" +
+			"That is possible for a week after the job has ended. Only its owner and operators may.\n" +
+			"-l and -q change the job's request, as qalter would; what -l does not name stays as it was.",
+		Example: "  gridiron retry 7\n  gridiron retry 7.2\n  gridiron retry align -l h_vmem=8G",
 		Args:    orUsage(cobra.ExactArgs(1)),
 		RunE: withJob(func(ctx context.Context, cluster *client.Client, target jobcmd.Target) error {
-			return jobcmd.Retry(ctx, cluster, os.Stdout, target)
+			return jobcmd.Retry(ctx, cluster, os.Stdout, os.Stderr, target, options)
 		}),
 	}
+	command.Flags().StringArrayVarP(&options.Resources, "resources", "l", nil, "ask for these `NAME=VALUE,...`, in either dialect's words; NAME= withdraws one")
+	command.Flags().StringVarP(&options.Queue, "queue", "q", "", "run in this `QUEUE`")
+	return command
 }
 
 func logsCommand() *cobra.Command {
