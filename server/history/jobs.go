@@ -44,7 +44,8 @@ type search struct {
 
 	// One reader goes through the segments while the other folds the jobs that turn up.
 	scanner, folder reader
-	folded          map[jobKey]bool
+	// arrays are those that have been folded.
+	arrays map[jobKey]bool
 
 	// found holds jobs until the core is asked about them.
 	found []*pb.EndedJob
@@ -64,7 +65,7 @@ func (s Source) newSearch(request *pb.HistoryRequest, yield func(*pb.EndedJob, e
 	}
 	return &search{
 		Source: s, request: request, period: period, owner: s.owners(request.Owners), name: matching(pattern.Glob, string(request.Name)), outcome: outcome,
-		scanner: reader{Segments: segments}, folder: reader{Segments: segments}, folded: map[jobKey]bool{}, yield: yield,
+		scanner: reader{Segments: segments}, folder: reader{Segments: segments}, arrays: map[jobKey]bool{}, yield: yield,
 	}, nil
 }
 
@@ -141,11 +142,12 @@ type ending struct {
 	ended    segment.Time
 	sequence int64
 	key      jobKey
+	array    bool
 	job      *pb.EndedJob
 }
 
 func endingOf(row *segment.Row) ending {
-	return ending{ended: row.Ended, sequence: row.Sequence, key: keyOf(row)}
+	return ending{ended: row.Ended, sequence: row.Sequence, key: keyOf(row), array: row.Is(segment.Array)}
 }
 
 func (e ending) after(other ending) bool {
@@ -176,7 +178,7 @@ func (s *search) listAll(ctx context.Context) error {
 		}
 		if err := s.scanner.read(ctx, next.number, func(rows []segment.Row) {
 			for i := range rows {
-				if row := &rows[i]; s.picks(row) && !s.folded[keyOf(row)] {
+				if row := &rows[i]; s.picks(row) && !s.arrays[keyOf(row)] {
 					heap.Push(&waiting, endingOf(row))
 				}
 			}
@@ -206,26 +208,30 @@ func (s *search) segmentsToRead() (list []segmentEnd) {
 	return list
 }
 
-// listAfter lists the waiting jobs that ended after a time. A job whose row has been overruled goes back, to the place of its latest row that stands.
-func (s *search) listAfter(ctx context.Context, waiting *endings, after segment.Time) error {
-	for waiting.Len() > 0 && (*waiting)[0].ended > after {
-		next := heap.Pop(waiting).(ending)
-		if next.job != nil {
-			if err := s.add(next.job); err != nil {
-				return err
-			}
-		} else if !s.folded[next.key] {
-			s.folded[next.key] = true
-			job, err := s.fold(ctx, next.key)
-			if err != nil {
-				return err
-			} else if job != nil {
-				job.place.job = job.EndedJob
-				heap.Push(waiting, job.place)
-			}
+// listAfter lists the waiting jobs that ended after a time.
+func (s *search) listAfter(ctx context.Context, waiting *endings, after segment.Time) (err error) {
+	for err == nil && waiting.Len() > 0 && (*waiting)[0].ended > after {
+		if next := heap.Pop(waiting).(ending); next.job != nil {
+			err = s.add(next.job)
+		} else if !s.arrays[next.key] {
+			err = s.place(ctx, waiting, next)
 		}
 	}
-	return nil
+	return err
+}
+
+// place folds a row's job, and puts that among the waiting at its latest row which no later attempt has overruled.
+// An array is folded at the first of its rows to turn up, and then remembered. Any other job is taken only at that latest row.
+func (s *search) place(ctx context.Context, waiting *endings, row ending) error {
+	if row.array {
+		s.arrays[row.key] = true
+	}
+	job, err := s.fold(ctx, row.key)
+	if job != nil && (row.array || job.place.sequence == row.sequence) {
+		job.place.job = job.EndedJob
+		heap.Push(waiting, job.place)
+	}
+	return err
 }
 
 // jobsEachTurn is how many jobs the core is asked about at once.

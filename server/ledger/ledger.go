@@ -51,7 +51,7 @@ type Ledger struct {
 	text *textWriter
 	log  *slog.Logger
 
-	// round is held during a round of copying, and guards the plain fields below.
+	// round is held during a round of copying and any other write to the index, and guards the plain fields below.
 	round sync.Mutex
 	// textEnd is the text file's last line, while the index has not come as far.
 	textEnd *accounting.Record

@@ -178,9 +178,9 @@ func (l *Ledger) keepSegments() {
 }
 
 // storeSegments stores a few of the segments that are due, and deletes a few whose records have all expired.
-func (h *history) storeSegments() (more bool, _ error) {
-	indexed, _ := h.snapshot()
-	segments, err := h.Segments()
+func (l *Ledger) storeSegments() (more bool, _ error) {
+	indexed, _ := l.snapshot()
+	segments, err := l.Segments()
 	if err != nil {
 		return false, err
 	}
@@ -206,8 +206,10 @@ func (h *history) storeSegments() (more bool, _ error) {
 	if fresh == nil && expired == nil {
 		return false, nil
 	}
-	return max(len(fresh), len(expired)) == segmentsAtOnce, boltfile.Guard(h.index.db.Path(), func() error {
-		return h.index.update(func(tx *bolt.Tx) error { return changeSegments(tx, fresh, expired) })
+	l.round.Lock() // Check must not meet a writer
+	defer l.round.Unlock()
+	return max(len(fresh), len(expired)) == segmentsAtOnce, boltfile.Guard(l.index.db.Path(), func() error {
+		return l.index.update(func(tx *bolt.Tx) error { return changeSegments(tx, fresh, expired) })
 	})
 }
 
