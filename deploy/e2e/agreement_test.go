@@ -181,7 +181,9 @@ func (w watched) compareEnded(name string, job jsonview.EndedJob, truth workload
 	why, words, page := decoded[jsonview.Why](w, "gridiron why %s", target), w.output("gridiron why "+target), w.get(w.server()+"/jobs/"+target)
 	same(t, name, map[string]string{"truth": truth.outcome, "history": job.Outcome, "why": why.Reason, "page": outcomeOnPage("verdict", page)})
 	for _, label := range []string{"Run time", "CPU time", "Peak memory"} {
-		same(t, name+", "+label, map[string]string{"why": firstMatch(`(?m)^  `+label+` +(.*)`, words), "page": firstMatch(`<dt>`+label+`</dt><dd>([^<]*)`, page)})
+		shown := firstMatch(`<dt>`+label+`</dt><dd>([^<]*)`, page)
+		same(t, name+", "+label, map[string]string{"why": firstMatch(`(?m)^  `+label+` +(.*)`, words), "page": shown})
+		same(t, name+" has a "+label, map[string]bool{"truth": truth.exit >= 0, "page": shown != ""})
 	}
 	records := render.Filter(all, func(r jsonview.Record) bool { return r.Job == job.Job && (job.Task == nil || *r.Task == *job.Task) })
 	if truth.exit < 0 {
@@ -192,9 +194,9 @@ func (w watched) compareEnded(name string, job jsonview.EndedJob, truth workload
 	}
 	runs := render.Filter(records, func(r jsonview.Record) bool { return r.Launch == "" })
 	last := runs[len(runs)-1]
-	cpu := last.Usage.CPUSeconds
+	cpu, peak := last.Usage.CPUSeconds, last.Usage.PeakMemoryBytes
 	for _, launch := range render.Filter(records, func(r jsonview.Record) bool { return r.Launch != "" }) {
-		cpu += launch.Usage.CPUSeconds
+		cpu, peak = cpu+launch.Usage.CPUSeconds, max(peak, launch.Usage.MaxRSSBytes)
 	}
 	if job.Job == parallelJob && (cpu < 1 || len(records) < 2) {
 		t.Errorf("%s lacks its launch: %+v", name, records)
@@ -208,7 +210,7 @@ func (w watched) compareEnded(name string, job jsonview.EndedJob, truth workload
 	// The clock of a time limit starts before the command does, and qacct has only the command's time.
 	wallclock := max(uint64(last.WallclockSeconds), render.If(truth.outcome == "time_limit", truth.seconds))
 	same(t, name+", seconds", map[string]uint64{"history": uint64(job.RunSeconds), "why": run.Used, "qacct": wallclock})
-	same(t, name+", peak memory", map[string]uint64{"history": job.PeakMemoryBytes, "why": memory.Used, "qacct": last.Usage.PeakMemoryBytes})
+	same(t, name+", peak memory", map[string]uint64{"history": job.PeakMemoryBytes, "why": memory.Used, "qacct": peak})
 	same(t, name+", seconds asked", map[string]uint64{"truth": truth.seconds, "history": uint64(job.TimeAskedSeconds), "why": run.Allowed})
 	same(t, name+", memory asked", map[string]uint64{"truth": truth.memory, "history": job.MemoryAskedBytes, "why": memory.Allowed})
 	if strings.HasPrefix(truth.submit, torqueQsub) {

@@ -47,6 +47,14 @@ func TestTorquesLinesAreWrittenAsTheyWereRead(t *testing.T) {
 	}
 }
 
+func TestGPUsAreWrittenAsTheyWereRead(t *testing.T) {
+	for _, hosts := range []string{"node3/0-3+node2/0-3 exec_gpus=node3-gpu/1+node3-gpu/0+node2-gpu/0 ", "node3/0-7 exec_gpus=node3-gpu/2 "} {
+		if got := write(read(t, strings.Replace(end, "node3/0-3+node2/0-3 ", hosts, 1)), 0); !strings.Contains(got, hosts) {
+			t.Errorf("got %s", got)
+		}
+	}
+}
+
 func TestWhichLinesARecordHas(t *testing.T) {
 	const done = pb.Disposition_DISPOSITION_DONE
 	two, deleted := []*pb.Range{{First: 0, Last: 4, Step: 4}}, &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, Requester: "bob@head"}
