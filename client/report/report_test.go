@@ -41,7 +41,7 @@ func TestASpanCoversWhatItNames(t *testing.T) {
 func TestANameStaysTextInASpreadsheet(t *testing.T) {
 	for name, want := range map[string]string{
 		"ann": "ann", "": "", "émile": "émile", "mary": "mary", "node-1": "node-1",
-		"=1+1": "'=1+1", "+x": "'+x", "-x": "'-x", "@x": "'@x", " =x": "' =x", "＝1": "'＝1", "'x": "''x",
+		"=1+1": "'=1+1", "+x": "'+x", "-x": "'-x", "@x": "'@x", "  =x": "'  =x", "＝1": "'＝1", "'x": "''x",
 		"007": "'007", "1e5": "'1e5", "TRUE": "'TRUE", "sept2": "'sept2", "a;=x": `a\x3b=x`, "\t=x": `'\x09=x`, "a\n=x": `a\x0a=x`,
 	} {
 		if got := asText(name); got != want {

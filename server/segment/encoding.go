@@ -36,15 +36,15 @@ func (r *Row) texts() [textColumns]*string {
 func Encode(rows []Row) *pb.Segment {
 	segment, places := new(pb.Segment), map[string]uint64{}
 	var changes []byte
-	before := new(Row)
-	for i := range rows {
+	var before Row
+	for _, row := range rows {
 		changed, oldNumbers, oldTexts := uint64(0), before.numbers(), before.texts()
-		for column, number := range rows[i].numbers() {
+		for column, number := range row.numbers() {
 			if *number != *oldNumbers[column] {
 				changed, changes = changed|1<<column, binary.AppendVarint(changes, *number-*oldNumbers[column])
 			}
 		}
-		for column, text := range rows[i].texts() {
+		for column, text := range row.texts() {
 			if *text == *oldTexts[column] {
 				continue
 			}
@@ -54,7 +54,7 @@ func Encode(rows []Row) *pb.Segment {
 			changed, changes = changed|1<<(numberColumns+column), binary.AppendUvarint(changes, places[*text])
 		}
 		segment.Rows = append(binary.AppendUvarint(segment.Rows, changed), changes...)
-		before, changes = &rows[i], changes[:0]
+		before, changes = row, changes[:0]
 	}
 	return segment
 }
@@ -81,7 +81,7 @@ func Decode(rows []Row, segment *pb.Segment) ([]Row, error) {
 			case size <= 0, column >= numberColumns && value >= uint64(len(words)):
 				return nil, errMalformed
 			case column < numberColumns:
-				*numbers[column] += protowire.DecodeZigZag(value)
+				*numbers[column] += protowire.DecodeZigZag(value) //nolint:gosec // the case has checked the column
 			default:
 				*texts[column-numberColumns] = words[value]
 			}

@@ -198,7 +198,7 @@ func (a *attributes) readGPUs(e *pb.AccountingRecord) {
 		}
 		e.Allocation = jobattr.Allocation(e)
 		if devices := e.Allocation.Devices; devices == nil || devices[len(devices)-1].Host != host {
-			e.Allocation.Devices = append(devices, &pb.Devices{Host: host})
+			e.Allocation.Devices = append(e.Allocation.Devices, &pb.Devices{Host: host})
 		}
 		last := e.Allocation.Devices[len(e.Allocation.Devices)-1]
 		last.Gpus = append(last.Gpus, uint32(number))
