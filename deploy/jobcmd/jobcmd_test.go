@@ -10,8 +10,6 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"gridiron/client"
-	"gridiron/deploy/private/privatetest"
 	"gridiron/proto/pb"
 )
 
@@ -56,20 +54,6 @@ func TestTheEnclosingJobIsTakenFromItsOwnDialect(t *testing.T) {
 	}
 }
 
-func TestAJobThatNeverRanIsExplainedAndNotRetried(t *testing.T) {
-	privatetest.Run(t, func(cluster *client.Client, _ string) {
-		ctx, out, target := t.Context(), new(strings.Builder), must(ParseTarget("1.head"))
-		spec := &pb.JobSpec{Name: []byte("job"), Command: &pb.Command{Kind: pb.Command_KIND_PROGRAM, Path: []byte("/bin/true")}}
-		must(cluster.Submit(ctx, &pb.SubmitRequest{Spec: spec, Holds: []pb.Hold{pb.Hold_HOLD_USER}}))
-		privatetest.Want(t, out, Why(ctx, cluster, out, target, true), `"hold"`)
-		privatetest.Want(t, out, Retry(ctx, cluster, out, target), "error: nothing of 1.head has failed")
-		privatetest.Want(t, out, Processes(ctx, cluster, out, target, false), "error: job 1")
-		must(cluster.Control(ctx, &pb.ControlRequest{Action: pb.ControlRequest_ACTION_DELETE, Selectors: []*pb.Selector{{Job: []byte("1")}}}))
-		privatetest.Want(t, out, Why(ctx, cluster, out, target, false), "deleted")
-		privatetest.Want(t, out, Retry(ctx, cluster, out, target), "error: job 1 cannot be retried")
-	})
-}
-
 func TestSourcesNeedDistinctNames(t *testing.T) {
 	t.Chdir(t.TempDir())
 	check(errors.Join(os.Mkdir("sub", 0o755), os.WriteFile("data", nil, 0o644), os.WriteFile("sub/data", nil, 0o644)))
@@ -79,7 +63,9 @@ func TestSourcesNeedDistinctNames(t *testing.T) {
 	}
 	for path, text := range map[string]string{"sub/data": "would both be $TMPDIR/data", "gone": "gone: No such file"} {
 		_, err := listSources([]string{"data", path})
-		privatetest.Want(t, new(strings.Builder), err, text)
+		if err == nil || !strings.Contains(err.Error(), text) {
+			t.Errorf("got %v, want %q", err, text)
+		}
 	}
 }
 

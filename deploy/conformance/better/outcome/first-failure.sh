@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC1091,SC2034,SC2154
 # first_failure_is_named LAUNCHER...: whichever way a rank of ./fails goes wrong, `why` names it and its host, and no other rank.
 # HANGS matches the ways after which the launcher may leave the other hosts' ranks running, so that the job has to be deleted.
 . "$CONFORMANCE/better/lib.sh"
