@@ -11,7 +11,6 @@ import (
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
-	"gridiron/server/admission"
 	"gridiron/server/core"
 	"gridiron/server/query"
 	"gridiron/server/state"
@@ -83,7 +82,7 @@ func TestARetriedJobHoldsItsSuccessorsBackAgain(t *testing.T) {
 	r.exit(first, 1)
 	failures := new(core.Failures)
 	failures.Add(r.State.Known(id.Job(first)).LastRecord)
-	_, err := r.Jobs.Retry(r.as(alice), admission.Subject{Job: id.Job(first)}, failures, nil)
+	_, err := r.Jobs.Retry(r.as(alice), &pb.RetryRequest{Job: first}, failures, nil)
 	r.must(err)
 	if !r.State.WaitsForJobs(r.State.Job(id.Job(second))) || !slices.Contains(r.Take().Touched, id.Job(second)) {
 		t.Error("the successor has not heard of the retry")
