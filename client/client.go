@@ -122,6 +122,12 @@ func (c *Client) Configure(ctx context.Context, request *pb.ConfigureRequest) (*
 	return call(ctx, c, c.cluster.Configure, request)
 }
 
+// Drain closes hosts, at once or for a window, or opens them again. It gives the hosts that the request has matched.
+func (c *Client) Drain(ctx context.Context, request *pb.DrainRequest) ([]string, error) {
+	response, err := call(ctx, c, c.cluster.Drain, request)
+	return response.GetHosts(), err
+}
+
 // ControlQueues changes the state of queue instances.
 func (c *Client) ControlQueues(ctx context.Context, request *pb.ControlQueuesRequest) (*pb.ControlQueuesResponse, error) {
 	return call(ctx, c, c.cluster.ControlQueues, request)

@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -81,6 +82,8 @@ type daemon struct {
 	identity *trust.Identity
 	// boot is as in pb.Hello.
 	boot string
+	// rebooting is set once the site's program has been called.
+	rebooting atomic.Bool
 	// results is a folder of this daemon's that lasts until the host boots.
 	results  string
 	topology hostinfo.Topology
@@ -279,9 +282,13 @@ func (d *daemon) linked(post func(...*pb.Report)) { d.runs.locked(func(t *runTab
 
 func (d *daemon) unlinked() { d.runs.locked((*runTable).Unlink) }
 
-// obey takes an order from the server, which is about one run or else brings the host's settings.
+// obey takes an order from the server, which is about one run, the host's settings or a reboot.
 func (d *daemon) obey(order *pb.Order) {
 	settings := order.Settings
+	if order.Reboot != nil {
+		go d.reboot(order.Reboot)
+		return
+	}
 	if settings == nil {
 		d.runs.locked(func(t *runTable) { t.Obey(order) })
 		return

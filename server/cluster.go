@@ -50,6 +50,12 @@ func (s commandService) ControlQueues(ctx context.Context, request *pb.ControlQu
 	})
 }
 
+func (s commandService) Drain(ctx context.Context, request *pb.DrainRequest) (*pb.DrainResponse, error) {
+	return change(ctx, s.users, request, func(c *core.Core, caller auth.Caller) (*pb.DrainResponse, error) {
+		return c.Maintenance.Drain(caller, request)
+	})
+}
+
 func (s commandService) Reserve(ctx context.Context, request *pb.ReserveRequest) (*pb.ReserveResponse, error) {
 	return change(ctx, s.users, request, func(c *core.Core, caller auth.Caller) (*pb.ReserveResponse, error) {
 		return c.Reservations.Reserve(caller, request)

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -33,6 +34,7 @@ type loop struct {
 	disk       *storage.Storage
 	keyring    *authority.Keyring
 	hosts      hostCaller
+	powerCalls *semaphore.Weighted
 	log        *slog.Logger
 
 	// These are kept up with the core's settings, or told of what has been committed.
@@ -256,6 +258,9 @@ func (l *loop) released(done *core.Output) {
 	}
 	for _, notice := range done.Mail {
 		l.mail.Send(notice)
+	}
+	for _, call := range done.Power {
+		go l.callPowerProgram(call)
 	}
 	l.events.Committed(done.Records, done.Starts, done.Accounting)
 }

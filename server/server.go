@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"gridiron/execd/host/filetransfer"
 	"gridiron/execd/host/hostfs"
@@ -156,7 +157,7 @@ func assemble(ctx context.Context, config Config, disk *storage.Storage, keyring
 	local := localService{daemon: ctx, users: users, servers: servers, submit: submit, events: events}
 
 	l := &loop{
-		leadership: leadership, servers: servers, disk: disk, keyring: keyring, hosts: hosts, watchers: watchers,
+		leadership: leadership, servers: servers, disk: disk, keyring: keyring, hosts: hosts, watchers: watchers, powerCalls: semaphore.NewWeighted(powerCallsAtOnce),
 		verifier: verifier, dialect: dialect, mail: mail.NewSender(log), events: events, log: log,
 	}
 	l.engine = &engine.Engine{Head: head, Store: filepath.Join(config.StateDir, storage.StoreFile), Released: l.released}

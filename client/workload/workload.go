@@ -190,16 +190,26 @@ type Report struct {
 	Figures
 	LeftOut int                 `json:"left_out"`
 	Users   map[string]*Figures `json:"users"`
+	// The rest are 0 unless the site preempts, lists switches, or stops idle hosts.
+	Preemptions   int     `json:"preemptions"`
+	LostSlotHours float64 `json:"lost_slot_hours"`
+	MeanSwitches  float64 `json:"mean_switches"`
+	OffHostHours  float64 `json:"off_host_hours"`
 }
 
 // Report sums up the outcomes of Jobs.
-func (w *Workload) Report(outcomes []simulate.Outcome) *Report {
-	r := &Report{LeftOut: w.leftOut, Users: map[string]*Figures{}}
+func (w *Workload) Report(result simulate.Result) *Report {
+	r, outcomes, parallel := &Report{LeftOut: w.leftOut, Users: map[string]*Figures{}, OffHostHours: result.OffHostHours}, result.Outcomes, 0
 	for i, job := range w.jobs {
 		user := cmp.Or(r.Users[job.User.Name], &Figures{})
 		r.Users[job.User.Name] = user
 		user.add(job, outcomes[i])
 		r.add(job, outcomes[i])
+		r.Preemptions, r.LostSlotHours = r.Preemptions+outcomes[i].Preemptions, r.LostSlotHours+outcomes[i].LostSlotSeconds/3600
+		if job.Spec.Parallelism != nil && outcomes[i].Started {
+			parallel++
+			r.MeanSwitches += (float64(outcomes[i].Switches) - r.MeanSwitches) / float64(parallel)
+		}
 	}
 	return r
 }
@@ -215,6 +225,15 @@ func (r *Report) Write(to io.Writer) error {
 		row(name, r.Users[name])
 	}
 	row("all users", &r.Figures)
+	if r.Preemptions > 0 {
+		fmt.Fprintf(table, "\nRuns preempted: %d, which lost %.1f slot-hours\n", r.Preemptions, r.LostSlotHours)
+	}
+	if r.MeanSwitches > 0 {
+		fmt.Fprintf(table, "\nSwitches of a parallel job, on average: %.2f\n", r.MeanSwitches)
+	}
+	if r.OffHostHours > 0 {
+		fmt.Fprintf(table, "\nHours that hosts were powered off, added up: %.1f\n", r.OffHostHours)
+	}
 	if r.LeftOut > 0 {
 		fmt.Fprintf(table, "\nRecords left out, as they tell too little of a run: %d\n", r.LeftOut)
 	}

@@ -79,7 +79,7 @@ func TestAccountingGivesBackTheRequests(t *testing.T) {
 func TestReport(t *testing.T) {
 	w, _ := readTrace(t, trace)
 	w.Jobs()
-	r := w.Report([]simulate.Outcome{{Wait: 150 * time.Second, Started: true}, {}, {Wait: 15 * time.Second, Started: true}})
+	r := w.Report(simulate.Result{Outcomes: []simulate.Outcome{{Wait: 150 * time.Second, Started: true}, {}, {Wait: 15 * time.Second, Started: true}}})
 	if r.Figures != (Figures{2, 3, 82.5, 150, 1}) || *r.Users["user7"] != (Figures{NeverStarted: 1}) || r.Users["user8"].Jobs != 2 || r.LeftOut != 2 {
 		t.Errorf("got %+v", r)
 	}

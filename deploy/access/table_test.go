@@ -145,6 +145,7 @@ var clusterRows = []row{
 		request: just(&pb.ConfigureRequest{ClearUsage: true})},
 	{method: rpc.Cluster_ControlQueues_FullMethodName, at: commands, may: operators, logged: "enable queues",
 		request: just(&pb.ControlQueuesRequest{Action: pb.ControlQueuesRequest_ACTION_ENABLE, Patterns: on(first).Queues})},
+	{method: rpc.Cluster_Drain_FullMethodName, at: commands, may: operators, logged: "resume hosts", request: just(&pb.DrainRequest{Hosts: []string{"*"}, Resume: true})},
 	// The owner is in arusers.
 	{method: rpc.Cluster_Reserve_FullMethodName, at: commands, may: theOwner.or(managers), logged: "reserve slots",
 		request: func(s *fixture) proto.Message { return s.reservation() }},

@@ -113,7 +113,7 @@ func ListTokens(ctx context.Context, cluster *client.Client, out io.Writer) erro
 		} else if token.Reusable {
 			admits = "nodes"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\n", token.Id, admits, cli.Printable(cmp.Or(token.Host, "any")),
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\n", token.Id, render.If(token.Ephemeral, "ephemeral-")+admits, cli.Printable(cmp.Or(token.Host, "any")),
 			token.Expires.AsTime().Local().Format(time.RFC3339), cli.Printable(cmp.Or(token.Issuer, "-")), len(token.Joined))
 	}
 	return table.Flush()

@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/client"
 	"gridiron/client/jsonview"
 	"gridiron/client/remote"
+	"gridiron/client/render"
 	"gridiron/client/sge/sitedump"
 	"gridiron/client/workload"
 	"gridiron/execd/host/hostfs"
@@ -26,7 +29,8 @@ type Simulation struct {
 	SWF, Accounting, Dump, Policy string
 	History, Site, JSON           bool
 	Slots                         uint32
-	Settings                      []string
+	Settings, Downtimes           []string
+	BootTime                      time.Duration
 }
 
 // Run replays the workload, and reports how long its jobs would wait.
@@ -43,6 +47,10 @@ func (s *Simulation) Run(ctx context.Context, cluster *client.Client, out io.Wri
 	if err != nil {
 		return err
 	}
+	windows, err := readDowntimes(tuned, s.Downtimes)
+	if err != nil {
+		return err
+	}
 	work, err := s.workload(ctx, cluster)
 	if err != nil {
 		return err
@@ -54,7 +62,7 @@ func (s *Simulation) Run(ctx context.Context, cluster *client.Client, out io.Wri
 	if len(jobs) == 0 {
 		return errors.New("the workload has no job to replay")
 	}
-	report := work.Report(simulate.Run(tuned, jobs, policy))
+	report := work.Report(simulate.Site{Config: tuned, Policy: policy, BootTime: s.BootTime, Windows: windows}.Replay(jobs))
 	if s.JSON {
 		return jsonview.Write(out, report)
 	}
@@ -63,6 +71,8 @@ func (s *Simulation) Run(ctx context.Context, cluster *client.Client, out io.Wri
 
 func (s *Simulation) config(ctx context.Context, cluster *client.Client) (config.Objects, error) {
 	switch {
+	case s.BootTime < 0:
+		return nil, errors.New("--boot-time cannot be negative")
 	case !s.Site && s.Slots == 0:
 		return nil, errors.New("--slots must be at least 1")
 	case !s.Site:
@@ -97,6 +107,24 @@ func tune(stored config.Objects, settings []string) (*config.Cluster, error) {
 	_, tuned, warnings, err := config.Validate(stored, []*pb.Change{{Old: stored[key], New: scheduler}})
 	warn(warnings)
 	return tuned, err
+}
+
+// readDowntimes takes FROM,UNTIL[,HOSTS] items.
+func readDowntimes(cfg *config.Cluster, items []string) (map[string][]*pb.Closure, error) {
+	windows := map[string][]*pb.Closure{}
+	for _, item := range items {
+		words := append(strings.SplitN(item, ",", 3), "*", "*")
+		from, err := render.ParseTime(words[0], time.Now())
+		until, untilErr := render.ParseTime(words[1], time.Now())
+		hosts := cfg.HostsIn(words[2])
+		if cmp.Or(err, untilErr) != nil || !until.After(from) || hosts == nil {
+			return nil, fmt.Errorf("--downtime %s: write FROM,UNTIL or FROM,UNTIL,HOSTS, as in '2027-03-01 08:00,2027-03-02,@rack1', with hosts that exist", item)
+		}
+		for _, host := range hosts {
+			windows[host] = append(windows[host], &pb.Closure{Since: timestamppb.New(from), Until: timestamppb.New(until)})
+		}
+	}
+	return windows, nil
 }
 
 func (s *Simulation) workload(ctx context.Context, cluster *client.Client) (*workload.Workload, error) {

@@ -74,6 +74,11 @@ type Cluster struct {
 	StandingReservations []*StandingReservation
 	// Partitions names those that have hosts, in order. It is nil unless the site has put some host into one.
 	Partitions []string
+	Preemption Preemption
+	// PowerHosts are those that are stopped while they are idle, by name.
+	PowerHosts []*Host
+	// SwitchCount defines Switches. It is nil if the site has its own use for the name.
+	SwitchCount *resource.Definition
 	// Capped is set if any Cap exists.
 	Capped bool
 
@@ -163,6 +168,20 @@ func (c *Cluster) MatchesAny(p QueuePattern) bool {
 		return slices.ContainsFunc(slices.Collect(maps.Keys(c.Queues)), func(name string) bool { return c.IsExecutionQueue(name) && p.queue.Match(name) })
 	}
 	return slices.ContainsFunc(c.Instances, func(i *Instance) bool { return c.Matches(p, i.InstanceName) })
+}
+
+// HostsIn lists the execution hosts that HostIn would pass, by name.
+func (c *Cluster) HostsIn(wildcard string) (hosts []string) {
+	if name := c.Unalias(strings.ToLower(wildcard)); c.Hosts[name] != nil {
+		return []string{name}
+	}
+	for name := range c.Hosts {
+		if c.HostIn(wildcard, name) {
+			hosts = append(hosts, name)
+		}
+	}
+	slices.Sort(hosts)
+	return hosts
 }
 
 // HostIn tests a host against a wildcard for hosts or, after an @, for host groups.

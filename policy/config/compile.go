@@ -23,6 +23,8 @@ type compiler struct {
 	calendars map[string]*calendar.Calendar
 	// suspends gives the subordinates of each queue that has been read.
 	suspends map[string][]string
+	// preempted is the same for preempt_list.
+	preempted map[string][]string
 }
 
 // Compile checks a configuration and gives its meaning. A missing attribute has its default.
@@ -34,18 +36,22 @@ func Compile(objects Objects) (*Cluster, error) {
 	return cluster, nil
 }
 
-// UpdateInPlace applies validated changes to a Cluster and its objects if they concern only users and submit hosts,
-// and reports whether it did. Those come by the thousand, and nothing else is compiled from them.
+// UpdateInPlace applies validated changes to a Cluster and its objects if they concern only users, submit hosts and
+// the closing of hosts, and reports whether it did. Those come by the thousand, and nothing else is compiled from them.
 func UpdateInPlace(cluster *Cluster, objects Objects, changes []*pb.Change) bool {
 	if cluster == nil || slices.ContainsFunc(changes, func(change *pb.Change) bool {
 		kind := cmp.Or(change.Old, change.New).GetKind()
-		return kind != pb.Kind_KIND_USER && kind != pb.Kind_KIND_SUBMIT_HOST
+		return kind != pb.Kind_KIND_USER && kind != pb.Kind_KIND_SUBMIT_HOST && !onlyOpensOrCloses(change)
 	}) {
 		return false
 	}
 	objects.Apply(changes)
 	for _, change := range changes {
 		switch key := KeyOf(cmp.Or(change.Old, change.New)); {
+		case key.Kind == pb.Kind_KIND_NODE:
+			var read Host
+			_ = (&compiler{objects: objects, cluster: cluster}).read(objects[key], qmgrHostAttributes(&read)) // Validate has passed it
+			cluster.Hosts[key.Name].Offline, cluster.Hosts[key.Name].Note = read.Offline, read.Note
 		case key.Kind == pb.Kind_KIND_USER && objects[key] != nil:
 			_ = intoMap(&compiler{objects: objects, cluster: cluster}, cluster.Users, userAttributes)(objects[key]) // Validate has passed it
 		case key.Kind == pb.Kind_KIND_USER:
@@ -71,7 +77,7 @@ func compile(objects, before Objects) (*Cluster, []string, []*Mistake) {
 		Managers: map[string]bool{}, Operators: map[string]bool{}, AdminHosts: map[string]bool{}, SubmitHosts: map[string]bool{},
 		credentials: map[Credential]*CredentialPolicy{},
 	}
-	c := &compiler{objects: whole, before: before, cluster: cluster, calendars: map[string]*calendar.Calendar{}, suspends: map[string][]string{}}
+	c := &compiler{objects: whole, before: before, cluster: cluster, calendars: map[string]*calendar.Calendar{}, suspends: map[string][]string{}, preempted: map[string][]string{}}
 	// A kind comes after those whose compiled form it needs.
 	for _, step := range []struct {
 		kind pb.Kind
@@ -137,6 +143,9 @@ func compile(objects, before Objects) (*Cluster, []string, []*Mistake) {
 	})
 	cluster.Mentions = cluster.mentions()
 	cluster.indexHosts()
+	cluster.findPreemption()
+	c.findSwitches()
+	c.findPowerHosts()
 	if cluster.Scheduler.ChargeMemory {
 		cluster.chargeMemory()
 	}

@@ -84,6 +84,8 @@ type CredentialPolicy struct {
 	Caps     []Cap
 	// QOS and Partitions are what the credential gives access to.
 	QOS, Partitions Choices
+	// The jobs of a Preemptor may preempt those of a Preemptee.
+	Preemptor, Preemptee bool
 }
 
 // Choices are the names that a job may pick from. The Default is among them.
@@ -175,6 +177,7 @@ func credentialAttributes(p *CredentialPolicy) []Attribute {
 		{"QDEF", None, word(&p.QOS.Default), "The one that they get if they ask for none."},
 		{"PLIST", None, names(&p.Partitions.List), "The partitions that its jobs may use. All are open to everybody, unless SYSCFG has a PLIST."},
 		{"PDEF", None, word(&p.Partitions.Default), "The one that they try first."},
+		{"FLAGS", None, flags([]string{"PREEMPTOR", "PREEMPTEE"}, &p.Preemptor, &p.Preemptee).separatedBy(","), "A job with PREEMPTOR has rerunnable jobs with PREEMPTEE put back in the queue. Also QFLAGS and JOBFLAGS."},
 	}
 	for unit, name := range [...]string{InJobs: "MAXJOB", InProcessors: "MAXPROC", InNodes: "MAXNODE", InMegabytes: "MAXMEM"} {
 		for per, suffix := range [...]string{Everybody: "", OfUser: "[USER]", OfGroup: "[GROUP]"} {

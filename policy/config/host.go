@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -18,9 +19,15 @@ type Host struct {
 	Processors int
 	Properties []string
 	Partition  string
-	Offline    bool
-	Note       string
-	Access     Access
+	// Switch is a group of switch_list, or empty.
+	Switch string
+	// PowerManaged is set for the Cluster's PowerHosts.
+	PowerManaged bool
+	// Memory is the most that its complex_values offer of any kind of memory, or 0.
+	Memory  float64
+	Offline bool
+	Note    string
+	Access  Access
 	// Values is complex_values, by full resource name.
 	Values map[string]resource.Value
 	// Maps has the ids of those values that are resource maps.
@@ -99,6 +106,11 @@ func (c *Cluster) indexHosts() {
 	c.properties = map[string]bool{}
 	for _, host := range c.Hosts {
 		host.findHierarchies()
+		for _, name := range append(MemoryLimits, MemoryNeeds...) {
+			if amount := host.Values[name].Number; !math.IsInf(amount, 0) {
+				host.Memory = max(host.Memory, amount)
+			}
+		}
 		partitions[host.Partition] = true
 		for _, property := range host.Properties {
 			c.properties[property] = true

@@ -51,6 +51,11 @@ type Instance struct {
 	Subordinates      []Subordinate
 	// SlotThreshold is 0 unless the subordination is slot-wise.
 	SlotThreshold int
+	// Preempts names the queues whose runs on this host give way to this queue's jobs. Preemptable is set in those queues' instances.
+	Preempts    []string
+	Preemptable bool
+	// PreemptGrace is the time from SIGTERM to SIGKILL for a run of this queue that is preempted.
+	PreemptGrace time.Duration
 	// Calendar is nil if the queue is always open.
 	Calendar *calendar.Calendar
 	// Checkpoints are the names in ckpt_list.
@@ -134,6 +139,8 @@ func qconfQueueAttributes(q *queueDraft) []Attribute {
 		{"user_lists", None, userSets(&q.Access.Allowed), helpAllowed},
 		{"xuser_lists", None, userSets(&q.Access.Denied), helpDenied},
 		{"subordinate_list", None, subordinates(&q.Subordinates, &q.SlotThreshold), "QUEUE[=SLOTS]: queues that are suspended on a host while SLOTS of this queue's slots there, or all of them, are in use. With slots=N(QUEUE[:SEQ][:sr or lr],...), single jobs of theirs are suspended to keep N slots running."},
+		{"preempt_list", None, preemptList(&q.Preempts).ifGiven(), "The queues whose jobs on a host are put back in the queue when a job of this one needs their room."},
+		{"preempt_grace", "00:00:30", duration(&q.PreemptGrace, 0).ifGiven(), "How long a job of this queue that is preempted has from SIGTERM to SIGKILL."},
 		{complexValues, None, values(&q.complexValues).then(q.checkComplexValues), "The resources that the queue offers on each host."},
 		{"projects", None, projects(&q.Access.Projects), helpProjects},
 		{"xprojects", None, projects(&q.Access.DeniedProjects), helpDeniedProjects},

@@ -42,6 +42,8 @@ type Parameters struct {
 	nodeSetPolicy   string
 	nodeSetList     []string
 	nodeSetOptional bool
+
+	preemptBySuspension bool
 }
 
 func parameterAttributes(p *Parameters) []Attribute {
@@ -81,6 +83,7 @@ func parameterAttributes(p *Parameters) []Attribute {
 		{"NODESETATTRIBUTE", "FEATURE", only("FEATURE"), "What NODESETLIST names."},
 		{"NODESETLIST", None, list(&p.nodeSetList), "Properties of nodes."},
 		{"NODESETISOPTIONAL", "TRUE", boolean(&p.nodeSetOptional), "Whether a job takes other nodes rather than wait for a set."},
+		{"PREEMPTPOLICY", "REQUEUE", isFirst(&p.preemptBySuspension, "SUSPEND", "REQUEUE", "CHECKPOINT"), "A preempted job is requeued, from its checkpoint if it has one. With SUSPEND, no job is preempted: use subordinate_list."},
 		{"BACKFILLPOLICY", "FIRSTFIT", only("FIRSTFIT", "ON"), "Jobs are tried for backfill in the order of their priority."},
 		{"RESERVATIONPOLICY", "CURRENTHIGHEST", only("CURRENTHIGHEST"), "The first jobs that do not fit are reserved for."},
 		{"ENABLEMULTIREQJOBS", "TRUE", only("TRUE"), "A job may ask for nodes of several kinds."},
@@ -120,6 +123,9 @@ func (c *compiler) parameters(object *pb.Object) error {
 		return err
 	}
 	c.cluster.Parameters = p
+	if p.preemptBySuspension {
+		c.warn("%s: with PREEMPTPOLICY SUSPEND no job is preempted; a queue's subordinate_list suspends jobs", c.owner)
+	}
 	if p.FairShare {
 		c.cluster.Scheduler.Halftime = p.halftime()
 	}

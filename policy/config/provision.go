@@ -169,11 +169,3 @@ func (c Objects) ExecHosts() (names []string) {
 	}
 	return names
 }
-
-// BringOnline gives the change with which an offline host takes jobs again. Its note stays.
-func BringOnline(c Objects, host string) *pb.Change {
-	old := c[Key{pb.Kind_KIND_NODE, host}]
-	online := proto.CloneOf(old)
-	online.Settings = slices.DeleteFunc(online.Settings, func(setting *pb.Setting) bool { return setting.Name == Offline })
-	return &pb.Change{Old: old, New: online}
-}

@@ -34,7 +34,7 @@ func resourceAttributes(d *resource.Definition) []Attribute {
 		{"consumable", "NO", enum(&d.Consumption, "NO", "YES", "JOB", "HOST").abbreviated(), "Whether running jobs use the resource up: for each slot (YES), once (JOB), or once on each host (HOST)."},
 		{"default", "0", optional(&d.Default, scalar(&d.Default, parseDefault)), "How much of a consumable a job uses if it does not ask for any."},
 		{"urgency", "0", number(&d.Urgency), "The urgency that a job gains by asking for the resource."},
-		{"aapre", "NO", columnFlag().ifGiven(), "Whether a preempted job gives the resource back. It is only kept, since no job is preempted."},
+		{"aapre", "NO", columnFlag().ifGiven(), "Whether a preempted job gives the resource back. It is only kept: such a job is requeued, and gives all back."},
 		{"affinity", "0.000000", number(nil).ignored().ifGiven(), "How much jobs that ask for the resource attract or repel each other."},
 		{"do_report", "YES", columnFlag().ifGiven(), "Whether hosts report the value. It is only kept: they report all that they know."},
 		{"is_static", "NO", columnFlag().ifGiven(), "Whether the reported value never changes. It is only kept."},

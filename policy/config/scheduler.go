@@ -19,6 +19,15 @@ type Scheduler struct {
 	// LoadAdjustments has what each slot of a new run is taken to add to a load value. That shrinks to nothing over AdjustmentDecay.
 	LoadAdjustments map[string]float64
 	AdjustmentDecay time.Duration
+	// Spreads gives every job the hosts with the least load. Otherwise small jobs fill one host before the next, and scarce hosts come last.
+	Spreads bool
+	// Switches are the host groups that each share a switch.
+	Switches []string
+	// MaxReservations, unless it is 0, is how many jobs are reserved for at once. Jobs with -R y then always are.
+	MaxReservations int
+	Backfilling     Backfilling
+	// queueSeqNoWeight and queueHostWeight are Univa's way to write BySeqNo.
+	queueSeqNoWeight, queueHostWeight float64
 	// DefaultDuration is assumed of a job with no time limit; 0 is for ever.
 	DefaultDuration time.Duration
 
@@ -48,6 +57,19 @@ type Scheduler struct {
 	GPUResource  string
 }
 
+// Backfilling says which jobs may use reserved slots, if they end before the reservation begins.
+type Backfilling uint8
+
+// The values of backfilling.
+const (
+	BackfillAll Backfilling = iota
+	BackfillNone
+	BackfillLimited
+)
+
+// PackHosts is the item of the scheduler's params that is the reverse of Scheduler.Spreads.
+const PackHosts = "PACK_HOSTS"
+
 func schedulerAttributes(cluster *Cluster) []Attribute {
 	s := &cluster.Scheduler
 	const helpEvents = "Scheduling follows each event at once."
@@ -65,7 +87,7 @@ func schedulerAttributes(cluster *Cluster) []Attribute {
 		{"schedd_job_info", "true", text, "Gridiron can always say why a job waits."},
 		{"flush_submit_sec", "0", amount, helpEvents},
 		{"flush_finish_sec", "0", amount, helpEvents},
-		{"params", "none", pairs(",").eachItem(s.setParam), "With CHARGE_MEMORY=true, the memory that jobs ask for is charged to their hosts. GPU_RESOURCE names the resource that stands for GPUs, or NONE. Without it that is gpu, or NONE after an import."},
+		{"params", "none", pairs(",").eachItem(s.setParam), "With CHARGE_MEMORY=true, the memory that jobs ask for is charged to their hosts. GPU_RESOURCE names the resource that stands for GPUs, or NONE. Without it that is gpu, or NONE after an import. With PACK_HOSTS=false, every job gets the hosts with the least load. PREEMPT_LIMIT is how often one task may be preempted: 5 without it, and any number with 0."},
 		{"reprioritize_interval", "0:0:0", interval, "The time between changes to running jobs' nice values."},
 		{"halftime", "168", scalar(&s.Halftime, parseHours), "The hours in which past usage halves; 0 for never."},
 		{"usage_weight_list", "cpu=1.000000,mem=0.000000,io=0.000000", pairs(",").eachItem(s.setUsageWeight), "What fair share counts as usage: cpu, wallclock, mem, io, and consumables such as gpu."},
@@ -92,17 +114,18 @@ func schedulerAttributes(cluster *Cluster) []Attribute {
 		{"weight_host_affinity", "100.000000", factor, "The weight of affinity in the order of hosts."},
 		{"weight_host_sort", "1.000000", factor, "The weight of host_sort_formula in the order of hosts."},
 		{"weight_queue_affinity", "100.000000", factor, "The weight of affinity in the order of queues."},
-		{"weight_queue_host_sort", "10.000000", factor, "The weight of the hosts' order in the order of queues."},
-		{"weight_queue_seqno", "1.000000", factor, "The weight of seq_no in the order of queues."},
+		{"weight_queue_host_sort", "10.000000", weight(&s.queueHostWeight).ifGiven(), "The weight of the hosts' order in the order of queues."},
+		{"weight_queue_seqno", "1.000000", weight(&s.queueSeqNoWeight).ifGiven(), "The weight of seq_no. If it is above weight_queue_host_sort, seq_no counts first."},
 		{"fair_urgency_list", None, names(nil).parsedBy(s.setFairUrgency).orWarning("fair_urgency_list").ifGiven(), "The resources whose urgency is divided by one more than the running jobs that asked for them."},
-		{"max_reservation", "0", amount, "The first job that is blocked always gets a backfill reservation."},
+		{"max_reservation", "0", count(&s.MaxReservations), "Unless 0, how many jobs are reserved for at once, up to 16, and each job with -R y may be one. With 0, up to four are."},
 		{"default_duration", "INFINITY", scalar(&s.DefaultDuration, parseSpan), "The run time that is assumed of jobs with no limit."},
-		{"backfilling", "ON", choice(func(int) {}, "ON", "OFF", "H_RT").ignored().ifGiven(), "Which jobs may pass one that has a reservation."},
-		{"prioritize_preemptees", "FALSE", flag, "Whether preempted jobs go first."},
-		{"preemptees_keep_resources", "FALSE", flag, "Whether preempted jobs keep what the preempting job does not need."},
-		{"max_preemptees", "0", amount.ifGiven(), "How many jobs may be preempted at once."},
-		{"preemption_distance", "00:15:00", interval.ifGiven(), "How long a job must have to wait before it may preempt others."},
+		{"backfilling", "ON", enum(&s.Backfilling, "ON", "OFF", "H_RT").ifGiven(), "Which jobs may use reserved slots until the reservation begins: any that ends in time, none, or only those that state h_rt."},
+		{"prioritize_preemptees", "FALSE", boolean(&cluster.Preemption.PreempteesFirst).ifGiven(), "Whether a job that was preempted goes ahead of its owner's turn."},
+		{"preemptees_keep_resources", "FALSE", flag, "A preempted job is requeued, and so keeps nothing."},
+		{"max_preemptees", "0", count(&cluster.Preemption.MaxPreemptees).ifGiven(), "Unless 0, a job preempts rerunnable jobs of a lower -p, and so many of those may be ending at once."},
+		{"preemption_distance", "00:15:00", scalar(&cluster.Preemption.Distance, parseSpan).ifGiven(), "Under max_preemptees, a job that would start within this time preempts none."},
 		{"preemption_priority_adjustments", None, text.ifGiven(), "What changes the priority of running jobs when it is compared for preemption."},
+		{"switch_list", None, list(&s.Switches).referringTo(pb.Kind_KIND_HOST_GROUP).ifGiven(), "The @groups of hosts that each share a switch or a rack. A parallel job gets as few of them as it can."},
 	}
 }
 
@@ -110,8 +133,12 @@ func (c *compiler) scheduler(object *pb.Object) error {
 	if c.objects[importedKey] == nil {
 		c.cluster.Scheduler.GPUResource = GPU
 	}
+	c.cluster.Preemption.Limit = defaultPreemptLimit
 	if err := c.read(object, schedulerAttributes(c.cluster)); err != nil {
 		return err
+	}
+	if s := &c.cluster.Scheduler; s.queueSeqNoWeight > s.queueHostWeight {
+		s.BySeqNo = true
 	}
 	return c.markGPUs()
 }
@@ -121,6 +148,12 @@ func (s *Scheduler) setParam(c *compiler, item string) (err error) {
 	switch strings.ToUpper(name) {
 	case ChargeMemory:
 		err = boolean(&s.ChargeMemory).set(c, value)
+	case PackHosts:
+		var packs bool
+		err = boolean(&packs).set(c, value)
+		s.Spreads = !packs
+	case PreemptLimit:
+		err = count(&c.cluster.Preemption.Limit).set(c, value)
 	case GPUResource:
 		err = cmp.Or(Key{pb.Kind_KIND_RESOURCE, value}.CheckName(), word(&s.GPUResource).set(c, value))
 		if strings.EqualFold(value, None) {

@@ -54,13 +54,14 @@ type Settings struct {
 	StartMode   StartMode
 	PathAliases []*pb.PathAlias
 	ExecdParams
+	PowerSettings
 }
 
 // settingsAttributes are those of qconf -sconf. The rules for jobs among them are stored in server, beside their twins from qmgr.
 func settingsAttributes(s *Settings, server *Server) []Attribute {
 	const none, helpBuiltin = "none", "Sessions and remote launches always go through the daemons."
 	text := word(nil).ignored()
-	return []Attribute{
+	return append([]Attribute{
 		{"conf_version", "0", text.perHost().ifGiven(), "The first line of a configuration in Grid Engine's spool, and of the one that its installer writes."},
 		{"execd_spool_dir", "/var/lib/gridiron", text.perHost(), "Where exec daemons keep their files; they take --state instead."},
 		{"mailer", none, optionalPath(&s.Mailer).perHost(), "A program that is called as mail(1) is. With none, sendmail is used."},
@@ -128,7 +129,7 @@ func settingsAttributes(s *Settings, server *Server) []Attribute {
 		{"lost_job_timeout", "00:00:00", scalar(&s.LostJobTimeout, parseSpan).ifGiven(), "How long a host may be silent before the audit log calls its jobs lost; 0 for ever."},
 		{"enable_lost_job_reschedule", "false", boolean(&s.RescheduleLost).ifGiven(), "Whether those jobs are then given up. They start again if they are rerunnable, and else wait in the error state."},
 		{HostAliases, none, names(nil).eachItem(takeAliases).ifGiven(), "NAME=ALIAS=ALIAS... items: the names that mean one host."},
-	}
+	}, s.attributes()...)
 }
 
 // settings compiles the global configuration, or lays a host's own over it.

@@ -1,17 +1,19 @@
 package sched
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
 
+	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 )
 
 // These are policy: they hold however small the cluster is.
 const (
-	// maxSlotReservations is how many jobs that wait for slots are reserved for at once.
+	// maxSlotReservations is how many jobs that wait for slots are reserved for at once, unless max_reservation says otherwise.
 	maxSlotReservations = 4
 	// maxProjections is for how many jobs a pass works out a reservation, whether or not it keeps it.
 	maxProjections = 16
@@ -34,6 +36,8 @@ type backfill struct {
 	work int
 	// claimed has the hosts of the reservations whose time is known.
 	claimed map[string]bool
+	// pending is as from Scheduler.pendingChange. Every job must fit beside it, however short.
+	pending usage
 	// oldPlan is set if the reservations are an earlier pass's, and heldByOldPlan once one of them has held a job back.
 	oldPlan, heldByOldPlan bool
 }
@@ -64,12 +68,18 @@ func (p *plan) expire(now time.Time) {
 	}
 }
 
+func (p *plan) follow(cfg *config.Cluster, run id.Run, h Holding, sign int) {
+	for _, projected := range p.projections {
+		projected.follow(cfg, run, h, sign)
+	}
+}
+
 func (p *plan) projection(c *Cluster, job candidateJob) *projectedUsage {
 	if p.projections == nil {
 		p.projections = map[id.Job]*projectedUsage{}
 	}
 	if known := p.projections[job.id]; known == nil || known.class != job.class {
-		p.projections[job.id] = project(c, job.class)
+		p.projections[job.id] = project(c, job)
 	}
 	return p.projections[job.id]
 }
@@ -79,7 +89,7 @@ func newBackfill(c *Cluster, p *plan) backfill {
 }
 
 func (b *backfill) mayReserve() bool {
-	return !b.oldPlan && b.forSlots < maxSlotReservations && b.projections < maxProjections
+	return !b.oldPlan && b.forSlots < cmp.Or(b.cluster.Config.Scheduler.MaxReservations, maxSlotReservations) && b.projections < maxProjections
 }
 
 func (b *backfill) wantsMore() bool { return b.mayReserve() && b.depth < backfillDepth }
@@ -94,10 +104,15 @@ func (b *backfill) block(job candidateJob) {
 func (b *backfill) reserveForBlocked() {
 	for ; len(b.blocked) > 0 && b.mayReserve(); b.blocked = b.blocked[1:] {
 		job := b.blocked[0]
-		if job.spec.Reservation == 0 && (job.starving || len(b.claimed) < len(b.cluster.Config.Hosts)) && b.affords(job.class) {
+		if job.spec.Reservation == 0 && (b.insists(job) || len(b.claimed) < len(b.cluster.Config.Hosts)) && b.affords(job.class) {
 			b.reserve(job)
 		}
 	}
+}
+
+// insists reports whether a job is reserved for even on hosts that are claimed.
+func (b *backfill) insists(job candidateJob) bool {
+	return job.starving || job.spec.Reserve && b.cluster.Config.Scheduler.MaxReservations > 0
 }
 
 // affords reports whether the planningBudget allows a projection for the class.
@@ -115,17 +130,20 @@ func (b *backfill) reserve(job candidateJob) {
 	before := b.cluster.Work
 	projected := b.plan.projection(b.cluster, job)
 	b.work += b.cluster.Work - before
-	if projected.hopeless {
+	switch {
+	case job.request != nil && projected.hopeless: // which says nothing of the class's own request
+		return
+	case projected.hopeless:
 		job.hopelessAt = b.cluster.Now.Unix()
 		return
 	}
 	job.hopelessAt = 0
 	b.projections++
 	shares := projected.allocation.GetShares()
-	if shares == nil || !job.starving && slices.ContainsFunc(shares, func(share *pb.Share) bool { return b.claimed[share.Host] }) {
+	if shares == nil || !b.insists(job) && slices.ContainsFunc(shares, func(share *pb.Share) bool { return b.claimed[share.Host] }) {
 		return
 	}
-	if onlyQuotasBlock(b.cluster, job.request()) {
+	if onlyQuotasBlock(b.cluster, job.asks()) {
 		b.reservations = append(b.reservations, backfillReservation{job.id, projected, onlyQuotas})
 		return
 	}
@@ -141,17 +159,15 @@ func (b *backfill) reserve(job candidateJob) {
 // fitAround gives an allocation that delays no reservation: the one that the search has found, another, or nil.
 func (b *backfill) fitAround(s *search, job candidateJob, found *pb.Allocation) *pb.Allocation {
 	// A job in an advance reservation takes nothing that another job could have.
-	if b.reservations == nil || s.request.reservation() != 0 {
+	if b.reservations == nil && b.pending == nil || s.request.reservation() != 0 {
 		return found
 	}
-	starts, around := s.starts(b.cluster.Now, found), *s.scenario
-	for _, r := range b.reservations {
-		if r.job == job.id {
-			break
-		}
-		if r.class.jobs.has(r.job) && slices.ContainsFunc(starts, r.outlastedBy) {
-			around.views = append(around.views, view{b.cluster.Runs.used, r.change, r.scope})
-		}
+	around := *s.scenario
+	for _, r := range b.delayedBy(job, s.starts(b.cluster.Now, job.id, found)) {
+		around.views = append(around.views, view{b.cluster.Runs.used, r.change, r.scope})
+	}
+	if b.pending != nil {
+		around.views = append(around.views, view{base: b.cluster.Runs.used, change: b.pending})
 	}
 	if len(around.views) == len(s.views) {
 		return found
@@ -159,4 +175,19 @@ func (b *backfill) fitAround(s *search, job candidateJob, found *pb.Allocation) 
 	found = s.fit(&around)
 	b.heldByOldPlan = b.heldByOldPlan || found == nil && b.oldPlan
 	return found
+}
+
+// delayedBy lists the reservations that some starts of a job must fit beside, since they may not or cannot end before those begin.
+func (b *backfill) delayedBy(job candidateJob, starts []Holding) (list []backfillReservation) {
+	policy := b.cluster.Config.Scheduler.Backfilling
+	mayPass := policy == config.BackfillAll || policy == config.BackfillLimited && job.anonymous.TimeLimit() > 0
+	for _, r := range b.reservations {
+		if r.job == job.id {
+			break
+		}
+		if r.class.jobs.has(r.job) && (!mayPass || slices.ContainsFunc(starts, r.outlastedBy)) {
+			list = append(list, r)
+		}
+	}
+	return list
 }

@@ -135,7 +135,7 @@ func (sc *scenario) unmet(request resource.Request, at location) string {
 		return fmt.Sprintf("the job asks for %s=%s, and it offers only %s", request.Name, request.Text, offer)
 	case request.Number == 0 && (request.Type == resource.Bool || isConsumed(request)):
 		return ""
-	case sc.ideal && at.host != nil && sc.cluster.Hosts[at.host.Name] == nil:
+	case at.host != nil && sc.mayYetReport(at.host.Name):
 		return "" // the host may yet report the value
 	}
 	return fmt.Sprintf("the job asks for %s, which it does not offer", request.Name)

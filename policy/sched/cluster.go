@@ -22,11 +22,16 @@ type Cluster struct {
 	// Queues holds the instances that are disabled, suspended or in error.
 	Queues map[config.InstanceName]*pb.QueueState
 
-	// These four change only through the Cluster's methods, which keep the caches true.
+	// These change only through the Cluster's methods, which keep the caches true.
 	Config       *config.Cluster
 	Runs         Runs
 	History      History
 	Reservations AdvanceReservations
+	HostStates   map[string]*pb.HostState
+	// stopping has the runs that have been told to end.
+	stopping map[id.Run]bool
+	// supposesPower is set in a clone that takes the hosts which can be started to be up.
+	supposesPower bool
 
 	// Work counts the hosts, runs and classes that have been looked at. See workBudget.
 	Work int
@@ -90,6 +95,7 @@ func NewCluster(cfg *config.Cluster) *Cluster {
 		Hosts: map[string]*Condition{}, GlobalLoad: map[string]resource.Value{}, Queues: map[config.InstanceName]*pb.QueueState{},
 		Runs:    Runs{holdings: map[id.Run]Holding{}, byEnd: newTree(runEnd.before)},
 		History: History{}, Reservations: AdvanceReservations{ByID: map[id.Reservation]*pb.Reservation{}},
+		HostStates: map[string]*pb.HostState{}, stopping: map[id.Run]bool{},
 	}
 	c.SetConfig(cfg)
 	return c
@@ -109,10 +115,14 @@ func (c *Cluster) Charge(run id.Run, h Holding) {
 	c.runChanged(run, h, +1)
 }
 
+// Stop notes that a run is about to end, so that no other is preempted for room that it will leave.
+func (c *Cluster) Stop(run id.Run) { c.stopping[run] = true }
+
 // Refund undoes Charge.
 func (c *Cluster) Refund(run id.Run) {
 	h := c.Runs.holdings[run]
 	delete(c.Runs.holdings, run)
+	delete(c.stopping, run)
 	c.Runs.byEnd.Delete(runEnd{h.Until, run})
 	c.runChanged(run, h, -1)
 }
@@ -166,6 +176,7 @@ func (c *Cluster) notify(event func(*Scheduler)) {
 func (c *Cluster) clone() *Cluster {
 	other := *c
 	other.Runs, other.History, other.Reservations = c.Runs.clone(), maps.Clone(c.History), AdvanceReservations{ByID: maps.Clone(c.Reservations.ByID)}
+	other.stopping = maps.Clone(c.stopping)
 	other.Work, other.index, other.scheduler = 0, hostIndex{cluster: &other, idle: c.index.idle}, nil
 	return &other
 }

@@ -38,6 +38,14 @@ func (j *WaitingJob) atLimit(running int) bool {
 	return j.AtOnce > 0 && running+starting > j.AtOnce
 }
 
+// Ready is how many more tasks the job could start beside so many runs of its own.
+func (j *WaitingJob) Ready(running int) int {
+	if j.AtOnce > 0 {
+		return min(j.Tasks, j.AtOnce-running)
+	}
+	return j.Tasks
+}
+
 // StartEstimator runs the scheduler ahead on a clone, with every run lasting as long as it may and no new job arriving.
 // It spends the backgroundBudget at most.
 type StartEstimator struct {
@@ -66,7 +74,7 @@ type StartEstimator struct {
 	endless *Cluster
 }
 
-// firstEstimatedRun is beyond the numbers of real runs.
+// firstEstimatedRun is beyond the numbers of real runs. The runs of a clone begin there.
 const firstEstimatedRun id.Run = 1 << 63
 
 // NewStartEstimator estimates nothing in a cluster too large to clone.
@@ -79,8 +87,8 @@ func (s *Scheduler) NewStartEstimator(waiting WaitingJobs) *StartEstimator {
 		Starts: map[id.Job]time.Time{}, source: c, clone: c.clone(), waiting: waiting, lastChange: c.Now,
 		jobs: map[id.Job]*WaitingJob{}, running: map[id.Job]int{}, started: map[id.Job]int{},
 	}
-	e.scheduler = newScheduler(e.clone, s.order.policy, s.Backlog.clone())
-	e.scheduler.order.promotions = promotions{slices.Clone(s.order.reservedFor), s.order.starvingNext}
+	e.clone.supposesPower = true
+	e.scheduler = s.cloneOn(e.clone, func(number id.Job) int { return e.job(number).Ready(e.running[number]) })
 	for _, h := range c.Runs.holdings {
 		e.running[h.Job]++
 	}
@@ -122,7 +130,7 @@ func (e *StartEstimator) Advance(work int, until id.Job) bool {
 			}
 		}
 		// Starts change the order, so the next pass may find more without any run ending.
-		if len(e.starts) == before {
+		if len(e.starts) == before && !e.scheduler.endLeaving() {
 			e.moveOn()
 		}
 	}

@@ -18,7 +18,7 @@ import (
 // These tests hold the scheduler to its twin. It starts the same jobs, in the same order, on the same slots, but for these bounds:
 //
 //   - Where a host's score depends on the job, the hosts may differ, though not the job or its number of slots. That is so
-//     with soft requests, with queues whose sequence numbers differ, and for chunks that must fit beside a reservation.
+//     with soft requests, and with queues whose sequence numbers differ.
 //     With sequence numbers alone, a serial job gets the best of the first HostSample+1 hosts that it could use.
 //   - For five seconds after a pass whose reservations were costly, those stand and no others are made.
 //   - A job that was hopeless may not be reserved for during the next minute.
@@ -43,17 +43,17 @@ func (w *world) comparePass() map[sched.Shortcut]bool {
 			difference = fmt.Sprintf("the twin also starts %+v", more.job)
 		}
 	}
-	reservedFor, starvingNext := w.scheduler.Promotions()
+	reservedFor, promised, starvingNext := w.scheduler.Promotions()
 	if difference == "" {
 		naive.finish()
-		if !slices.Equal(reservedFor, w.twin.reservedFor) {
+		if !slices.Equal(reservedFor, w.twin.reservedFor) || !slices.Equal(promised, w.twin.promised) {
 			difference = fmt.Sprintf("jobs %v go ahead, and for the twin %v", reservedFor, w.twin.reservedFor)
 		}
 	}
 	if difference != "" && !taken["old plan"] && !taken["gave up"] {
 		w.t.Fatalf("after %d starts: %s (%v)", starts, difference, taken)
 	}
-	w.twin.reservedFor, w.twin.starvingNext = slices.Clone(reservedFor), starvingNext
+	w.twin.reservedFor, w.twin.promised, w.twin.starvingNext = slices.Clone(reservedFor), slices.Clone(promised), starvingNext
 	taken["few hosts"] = starts > 0 && w.Work-before < starts*len(w.twin.hosts)/4
 	taken["exact with reservations"] = difference == "" && len(naive.reserved) > 1
 	return taken
@@ -65,7 +65,7 @@ func (w *world) differ(start sched.Holding, want *twinStart) string {
 	case want == nil || want.job != j:
 		return fmt.Sprintf("%+v starts, and for the twin %+v", j, want)
 	case slices.Equal(shares, want.shares):
-	case !w.mixed && (j.rule != chunked || len(want.loads) == 1),
+	case !w.mixed,
 		sched.Slots(start.Allocation) != (twinRun{shares: want.shares}).slots(), !w.twin.fits(j.kind, shares, want.loads, want.forQuota):
 		return fmt.Sprintf("%+v gets %v, and for the twin %v", j, shares, want.shares)
 	}
@@ -86,8 +86,8 @@ func (w *world) follow(pass iter.Seq[sched.Holding]) (starts int) {
 		w.begin(start)
 		starts++
 	}
-	reservedFor, starvingNext := w.scheduler.Promotions()
-	w.twin.reservedFor, w.twin.starvingNext = slices.Clone(reservedFor), starvingNext
+	reservedFor, promised, starvingNext := w.scheduler.Promotions()
+	w.twin.reservedFor, w.twin.promised, w.twin.starvingNext = slices.Clone(reservedFor), slices.Clone(promised), starvingNext
 	return starts
 }
 
@@ -200,12 +200,12 @@ func TestASerialJobGetsTheBestOfASampleOfHostsWhereSequenceNumbersDiffer(t *test
 			for i := range listed {
 				listed[i].seqNo = 0
 			}
-			listed = w.twin.score(k, listed)[:min(len(listed), sched.HostSample+1)]
+			listed = w.twin.score(listed)[:min(len(listed), sched.HostSample+1)]
 			sample := slices.DeleteFunc(slices.Clone(offers), func(o offer) bool {
 				return !slices.ContainsFunc(listed, func(other offer) bool { return other.host == o.host })
 			})
 			for start := range w.scheduler.Schedule() {
-				if got, want := w.sharesOf(start.Allocation)[0].host, w.twin.score(k, sample)[0].host; got != want {
+				if got, want := w.sharesOf(start.Allocation)[0].host, w.twin.score(sample)[0].host; got != want {
 					t.Fatalf("seed %d: it runs on host %d, and the best of the sample is %d", seed, got, want)
 				}
 				w.begin(start)

@@ -66,7 +66,7 @@ func (n *notes) add(instance *config.Instance, o objection) {
 // It asks them for a reason that comes before the lack of slots: all of them or, where there are many, a sample.
 func (n *notes) addFullHosts(s *search) {
 	index := &s.cluster.index
-	free, hosts, unasked, stride := index.free(s.request.packs()).byName, index.all(), len(s.cluster.Config.Instances), 1
+	free, hosts, unasked, stride := index.usual().byName, index.all(), len(s.cluster.Config.Instances), 1
 	for _, listed := range free {
 		unasked -= len(listed.host.Instances)
 	}

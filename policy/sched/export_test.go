@@ -29,7 +29,7 @@ func (s *Scheduler) ScheduleAndNote(taken map[Shortcut]bool) iter.Seq[Holding] {
 			taken["shared misfit"] = taken["shared misfit"] || p.misfits[cl.shape] && cl.classes > 1
 			taken["known hopeless"] = taken["known hopeless"] || cl.hopelessAt != 0 && cl.hopelessAt != p.cluster.Now.Unix()
 		}
-		first, _ := p.cluster.index.free(false).order.Min()
+		first, _ := p.cluster.index.usual().order.Min()
 		for _, mark := range p.bookmarks {
 			taken["bookmark"] = taken["bookmark"] || first.host != nil && first.compare(mark.hostScore) < 0
 		}
@@ -37,6 +37,6 @@ func (s *Scheduler) ScheduleAndNote(taken map[Shortcut]bool) iter.Seq[Holding] {
 }
 
 // Promotions gives what the last pass has handed on about the jobs that go ahead.
-func (s *Scheduler) Promotions() (reservedFor []id.Job, starvingNext bool) {
-	return s.order.reservedFor, s.order.starvingNext
+func (s *Scheduler) Promotions() (reservedFor, promised []id.Job, starvingNext bool) {
+	return s.order.reservedFor, s.order.promised, s.order.starvingNext
 }

@@ -44,6 +44,7 @@ func (c *Cluster) Consume(h Holding, used *pb.Usage, ended time.Time) *pb.Consum
 	had := resourcesOf(c.Config, h.Allocation).times(max(0, ended.Sub(h.Since).Seconds()))
 	return &pb.Consumption{
 		User: h.User.Name, Project: h.Project, Time: timestamppb.New(ended),
+		TypicalRunSeconds:     c.History.typicalRunAfter(h.User.Name, ended.Sub(h.Since)),
 		SlotSeconds:           left*past.GetSlotSeconds() + had.slots,
 		HeldGigabyteSeconds:   left*past.GetHeldGigabyteSeconds() + had.gigabytes,
 		ConsumableSeconds:     left*past.GetConsumableSeconds() + had.consumables,

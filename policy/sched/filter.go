@@ -183,7 +183,7 @@ func queueEndsJobInTime(s *search, at location) objection {
 }
 
 func queueIsOpen(s *search, at location) objection {
-	reason := s.cluster.State(at.instance).Closed(cmp.Or(s.from, s.cluster.Now))
+	reason := s.cluster.State(at.instance).closed(cmp.Or(s.from, s.cluster.Now), s.supposesUp(at.host.Name))
 	return objectIf(reason != "", pb.Obstacle_KIND_UNAVAILABLE, reason)
 }
 

@@ -15,7 +15,7 @@ import (
 
 // hostIndex keeps hosts in the order of their scores, so that the cost of a search does not grow with the cluster.
 //
-// It is an exact cache. A start, an end, a reported capacity or, under a load_formula, any report marks its hosts, which are scored again at the next search.
+// It is an exact cache. A start, an end, a reported capacity, a change of power or, under a load_formula, any report marks its hosts, which are scored again at the next search.
 // So does each second that passes, for the hosts that job_load_adjustments applies to. A change of the configuration replaces the whole index.
 type hostIndex struct {
 	cluster *Cluster
@@ -73,13 +73,16 @@ func (x *hostIndex) all() []hostScore {
 	if x.idle == nil {
 		for _, host := range x.cluster.Config.Hosts {
 			if len(host.Instances) > 0 {
-				x.idle = append(x.idle, scoreHost(x.cluster.Config, host, 0, host.Instances[0].SeqNo))
+				x.idle = append(x.idle, idleScore(host, host.Instances[0].SeqNo))
 			}
 		}
 		slices.SortFunc(x.idle, hostScore.compare)
 	}
 	return x.idle
 }
+
+// usual is free in the order that serial jobs use, which is the likeliest to be up to date.
+func (x *hostIndex) usual() *freeHosts { return x.free(packsSmallJobs(x.cluster.Config)) }
 
 // free gives the hosts that have a free slot, up to date.
 func (x *hostIndex) free(packing bool) *freeHosts {
@@ -99,7 +102,7 @@ func (x *hostIndex) free(packing bool) *freeHosts {
 	for name := range free.stale {
 		free.remove(name)
 		if host := x.cluster.Config.Hosts[name]; host != nil && slices.ContainsFunc(host.Instances, x.hasFreeSlot) {
-			free.insert(scoreHost(x.cluster.Config, host, x.cluster.loadOf(host, float64(x.cluster.Runs.SlotsOn(name)), packing), host.Instances[0].SeqNo), x.leftOn(host))
+			free.insert(x.cluster.scoreHost(host, float64(x.cluster.Runs.SlotsOn(name)), host.Instances[0].SeqNo, packing), x.leftOn(host))
 		}
 	}
 	free.stale = emptied(free.stale)

@@ -10,6 +10,7 @@ import (
 	"gridiron/policy/calendar"
 	"gridiron/policy/config"
 	"gridiron/policy/resource"
+	"gridiron/proto/pb"
 )
 
 // InstanceState answers questions about the state of one queue instance.
@@ -22,22 +23,30 @@ func (c *Cluster) State(instance *config.Instance) InstanceState { return Instan
 
 // Closed says why the instance takes no job at all, or gives "". For a later time, its load and the queues above it do not count.
 func (s InstanceState) Closed(at time.Time) string {
+	return s.closed(at, s.cluster.supposesPower && s.cluster.canWake(s.instance.Host))
+}
+
+func (s InstanceState) closed(at time.Time, supposedUp bool) string {
 	c, instance := s.cluster, s.instance
-	condition, state := c.Hosts[instance.Host], c.Queues[instance.InstanceName]
-	switch {
-	case condition == nil || !condition.Connected:
+	condition, state := cmp.Or(c.Hosts[instance.Host], unheard), c.Queues[instance.InstanceName]
+	switch power := c.Power(instance.Host); {
+	case power != pb.Power_POWER_UNSPECIFIED && !supposedUp:
+		return powerReasons[power]
+	case !condition.Connected && !supposedUp:
 		return "its host is out of reach"
 	case condition.Fault(instance) != "" || state.GetError() != "" && !state.Suspect.GetOwnerOnly():
 		return "it is in the error state"
 	case c.Config.Hosts[instance.Host].Offline:
 		return "its host is offline"
+	case c.windowAt(instance.Host, at) != nil:
+		return "its host is closed for maintenance"
 	case state.GetDisabled():
 		return "it is disabled"
 	case state.GetSuspended():
 		return "it is suspended"
 	case instance.Calendar != nil && instance.Calendar.At(at) != calendar.Open:
 		return "its calendar has closed it"
-	case at.After(c.Now):
+	case at.After(c.Now), supposedUp:
 		return ""
 	case s.Subordinated():
 		return "it is suspended while a queue above it is busy"
@@ -58,12 +67,16 @@ func (s InstanceState) Stopped() string {
 	return ""
 }
 
-// Closures says what keeps the instance closed that qmod -d has not done.
+// Closures says what keeps the instance closed that qmod -d has not done, or else what the note of a closed host says.
 func (s InstanceState) Closures() (reasons []string) {
-	if host := s.cluster.Config.Hosts[s.instance.Host]; host.Offline && host.Note != "" {
+	c, host := s.cluster, s.cluster.Config.Hosts[s.instance.Host]
+	if host.Note != "" && c.ClosedByHand(host) {
 		reasons = append(reasons, "host "+host.Name+" is offline: "+host.Note)
 	} else if host.Offline {
 		reasons = append(reasons, "host "+host.Name+" is offline")
+	}
+	if window := c.windowAt(host.Name, c.Now); window != nil {
+		reasons = append(reasons, "host "+host.Name+" is closed "+c.describeWindow(window))
 	}
 	if !s.instance.ClusterQueue.Started {
 		reasons = append(reasons, "queue "+s.instance.Queue+" is stopped")

@@ -1,6 +1,8 @@
 package sched
 
 import (
+	"time"
+
 	"github.com/tidwall/btree"
 
 	"gridiron/policy/id"
@@ -26,6 +28,15 @@ func (s *jobSet) has(job id.Job) (found bool) {
 		_, found = s.later.Get(job)
 	}
 	return found || job == s.first
+}
+
+// second gives 0 if there is no second job.
+func (s *jobSet) second() (id.Job, time.Time) {
+	if s.later == nil {
+		return 0, time.Time{}
+	}
+	job, since, _ := s.later.Min()
+	return job, time.Unix(0, since)
 }
 
 // add must not be given a job that is in the set.

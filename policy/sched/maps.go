@@ -158,7 +158,7 @@ func (s *search) roomOn(host *config.Host) room {
 		}
 	}
 	// A host that has not been heard from may yet have the cores.
-	if s.request.binding.GetRequired() && host != s.cluster.Config.GlobalHost && (!s.ideal || s.cluster.Hosts[host.Name] != nil) {
+	if s.request.binding.GetRequired() && host != s.cluster.Config.GlobalHost && !s.mayYetReport(host.Name) {
 		free.narrow(s.coresOn(host.Name).room())
 	}
 	return free

@@ -2,6 +2,7 @@ package sched
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 type Policy uint8
 
 const (
-	// FairShare is the server's policy. Jobs go by score, then by the user who has had least of the cluster lately, then by
+	// FairShare is the server's policy. Jobs go by score, then by the user who has had least of the cluster lately (see prediction.go), then by
 	// the owner's preference, then by age. Unless a higher priority or urgency stands against it, two kinds of job go ahead:
 	//
 	//   - at every second start, the oldest starving job. At every start would let a backlog that is days old shut a newcomer out;
@@ -26,7 +27,7 @@ const (
 )
 
 // starvingAfter is how long a job waits before it is served ahead of its user's turn.
-const starvingAfter = 24 * time.Hour
+const starvingAfter = 36 * time.Hour
 
 // turn is the place of a group in the order, which is that of its oldest class that is still to be tried.
 type turn struct {
@@ -34,26 +35,35 @@ type turn struct {
 	job   id.Job
 	// ownScore is the part of the score that is not a matter of tickets.
 	score, ownScore, occupancy float64
-	preference                 int64
+	// weighted is the occupancy times its user's weight.
+	weighted   float64
+	preference int64
 }
 
 // compareRank leaves out the jobs' age.
 func (t turn) compareRank(other turn) int {
-	return cmp.Or(cmp.Compare(other.score, t.score), cmp.Compare(t.occupancy, other.occupancy), cmp.Compare(other.preference, t.preference))
+	return cmp.Or(cmp.Compare(other.score, t.score), cmp.Compare(t.weighted, other.weighted), cmp.Compare(other.preference, t.preference))
+}
+
+func (t turn) before(other turn) bool {
+	return cmp.Or(t.compareRank(other), cmp.Compare(t.job, other.job)) < 0
+}
+
+// unweighted is the turn as it would be without predictions.
+func (t turn) unweighted() turn {
+	t.weighted = t.occupancy
+	return t
 }
 
 // sortedTurns has one turn for each group, in two orders.
 type sortedTurns struct{ byRank, byAge *btree.BTreeG[turn] }
 
+func newSortedTurns() sortedTurns {
+	return sortedTurns{newTree(turn.before), newTree(func(a, b turn) bool { return a.job < b.job })}
+}
+
 // clone is cheap: the two share each node until one of them changes it.
 func (s sortedTurns) clone() sortedTurns { return sortedTurns{s.byRank.Copy(), s.byAge.Copy()} }
-
-// promotions is what a pass hands on to the next about the jobs that go ahead.
-type promotions struct {
-	reservedFor []id.Job
-	// starvingNext changes with every start.
-	starvingNext bool
-}
 
 // order keeps the groups sorted between passes, so that a pass need not rank them all.
 //
@@ -88,20 +98,22 @@ func (o *order) isStale() bool {
 func (o *order) cursor() *cursor {
 	c := &cursor{backlog: o.backlog, policy: o.policy, promotions: o.promotions, ranking: o.ranking, moved: map[*group]turn{}}
 	if o.isStale() {
-		c.ranking = newRanking(o.cluster, o.backlog.groups)
-		c.byRank = newTree(func(a, b turn) bool { return cmp.Or(a.compareRank(b), cmp.Compare(a.job, b.job)) < 0 })
-		c.byAge = newTree(func(a, b turn) bool { return a.job < b.job })
+		c.ranking, c.sortedTurns = newRanking(o.cluster, o.backlog.groups), newSortedTurns()
 		for _, g := range o.backlog.groups {
 			c.enter(g, 0)
 		}
 		return c
 	}
 	c.sortedTurns = o.turns.clone()
+	users := maps.Clone(o.changedUsers)
 	// All leave before any enters, since a job that was altered has the same key in its old group and in its new one.
 	for g := range o.backlog.changed {
 		c.leave(g)
+		if user := g.sample.user.Name; c.predicts(user) {
+			users[user] = true
+		}
 	}
-	for user := range o.changedUsers {
+	for user := range users {
 		for _, g := range o.backlog.groupsOf[user] {
 			c.leave(g)
 		}
@@ -124,6 +136,18 @@ func (o *order) update() *cursor {
 	return c
 }
 
+// among gives a walk through some of the groups, with promotions of its own.
+func (o *order) among(picks func(*group) bool, ahead promotions) *cursor {
+	c := o.update()
+	c.promotions, c.sortedTurns, c.passed, c.picks = ahead, newSortedTurns(), map[*class]bool{}, picks
+	for _, g := range o.backlog.groups {
+		if picks(g) {
+			c.enter(g, 0)
+		}
+	}
+	return c
+}
+
 // cursor is one walk through the order, by a pass or a query.
 type cursor struct {
 	backlog *Backlog
@@ -136,6 +160,10 @@ type cursor struct {
 	// passed has the classes that have not started, and skipped the shapes that need not be tried.
 	passed  map[*class]bool
 	skipped map[*shape]bool
+	// picks is nil in a walk through all groups.
+	picks func(*group) bool
+	// weights belongs to weight.
+	weights map[string]float64
 }
 
 func (c *cursor) turnOf(cl *class) turn {
@@ -143,12 +171,15 @@ func (c *cursor) turnOf(cl *class) turn {
 	if sample := cl.group.sample; c.policy == FairShare {
 		t.score, t.ownScore = c.ranking.score(sample, c.ranking.factors(sample, cl.since()))
 		t.occupancy = c.ranking.occupancy(sample.user.Name)
+		t.weighted = t.occupancy * c.weight(sample.user.Name)
 	}
 	return t
 }
 
-func (c *cursor) starving(cl *class) bool {
-	return c.policy == FairShare && c.ranking.at.Sub(cl.since()) > starvingAfter
+func (c *cursor) starving(cl *class) bool { return c.starvingSince(cl.since()) }
+
+func (c *cursor) starvingSince(submitted time.Time) bool {
+	return c.policy == FairShare && c.ranking.at.Sub(submitted) > starvingAfter
 }
 
 func (c *cursor) current(g *group) turn {
@@ -195,12 +226,6 @@ func (c *cursor) passOver(cl *class) {
 	c.advance(cl.group)
 }
 
-// started must be followed by advance, once the job has been charged.
-func (c *cursor) started(job id.Job) {
-	c.reservedFor = slices.DeleteFunc(c.reservedFor, func(other id.Job) bool { return other == job })
-	c.starvingNext = !c.starvingNext
-}
-
 // next gives the class whose oldest job is to be tried, or nil.
 func (c *cursor) next() *class {
 	first, found := c.byRank.Min()
@@ -217,18 +242,12 @@ func (c *cursor) next() *class {
 	if oldest, _ := c.byAge.Min(); c.starvingNext && oldest.class.jobs.len() > 0 && c.starving(oldest.class) && oldest.ownScore >= first.ownScore {
 		return oldest.class
 	}
-	return first.class
-}
-
-// promoted yields the classes that go ahead of all groups since they have been reserved for.
-func (c *cursor) promoted(yield func(*class) bool) {
-	first, _ := c.byRank.Min()
-	for _, job := range c.reservedFor {
-		cl := c.backlog.find(job)
-		if cl != nil && cl.group != nil && !c.passed[cl] && cl.oldest() == job && c.turnOf(cl).ownScore >= first.ownScore && !yield(cl) {
-			return
+	for _, job := range c.promised {
+		if cl := c.untried(job); cl != nil && c.turnOf(cl).unweighted().before(first.unweighted()) {
+			return cl
 		}
 	}
+	return first.class
 }
 
 // Priorities tells where jobs stand, as a pass would find them now.

@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"gridiron/policy/config"
 	"gridiron/policy/id"
 	"gridiron/proto/pb"
 )
@@ -19,6 +20,8 @@ type pass struct {
 	// misfits are the shapes that do not fit, whoever asks. They and the bookmarks are caches that end with the pass.
 	misfits   map[*shape]bool
 	bookmarks map[*class]bookmark
+	// startedOn has the hosts of the pass's starts, in order.
+	startedOn []*config.Host
 	last      struct {
 		class   *class
 		request *Request
@@ -42,14 +45,15 @@ type candidateJob struct {
 	*class
 	id       id.Job
 	starving bool
+	// request, unless it is nil, takes the place of the class's own.
+	request *Request
 }
 
-// bookmark is the first host that had room for a class in this pass. A start only moves a host back, so the class's next search need
-// not look at the hosts before it. Without that, each task of an array for one part of a cluster would ask every idle host of the rest.
-type bookmark struct {
-	hostScore
-	// perUser is set if one of the earlier hosts might have had room for another user.
-	perUser bool
+func (j candidateJob) asks() *Request {
+	if j.request != nil {
+		return j.request
+	}
+	return j.class.request()
 }
 
 // newPass gives nil if there is no need to look at any job.
@@ -64,7 +68,7 @@ func (s *Scheduler) newPass(yield func(Holding) bool) *pass {
 		scheduler: s, cluster: s.cluster, order: s.order.update(), backfill: newBackfill(s.cluster, &s.plan), yield: yield,
 		untried: untried, misfits: map[*shape]bool{}, bookmarks: map[*class]bookmark{}, hurryAt: unlimited,
 	}
-	p.order.passed = map[*class]bool{}
+	p.order.passed, p.backfill.pending = map[*class]bool{}, s.pendingChange()
 	return p
 }
 
@@ -73,7 +77,7 @@ func isFull(c *Cluster) bool {
 	if !c.Config.Server.Scheduling {
 		return true
 	}
-	for free := range c.index.free(false).order.Scan {
+	for free := range c.index.usual().order.Scan {
 		for _, instance := range free.host.Instances {
 			if state := c.State(instance); c.index.hasFreeSlot(instance) && state.Closed(c.Now) == "" && state.Stopped() == "" {
 				return false
@@ -116,7 +120,7 @@ func (p *pass) consider(cl *class) []Holding {
 	if p.cluster.Runs.atUserLimit(cl.user) {
 		return nil
 	}
-	job, doneReserving := candidateJob{cl, cl.oldest(), p.order.starving(cl)}, !p.backfill.wantsMore()
+	job, doneReserving := candidateJob{class: cl, id: cl.oldest(), starving: p.order.starving(cl)}, !p.backfill.wantsMore()
 	if doneReserving {
 		p.order.skipped = p.misfits
 	}
@@ -130,11 +134,7 @@ func (p *pass) consider(cl *class) []Holding {
 		allocation = p.tryShorter(job, s)
 	}
 	if allocation != nil {
-		starts := s.starts(p.cluster.Now, allocation)
-		for i := range starts {
-			starts[i].Job = job.id
-		}
-		return starts
+		return s.starts(p.cluster.Now, job.id, allocation)
 	}
 	// A job that has room, but would delay a reservation, is not reserved for. While reservations are
 	// still being made its shape must not count as a misfit, or the next job of that shape would get one.
@@ -154,11 +154,12 @@ func (p *pass) requestOf(cl *class) *Request {
 
 // fitNow is search.fitNow from the class's bookmark.
 func (p *pass) fitNow(s *search, cl *class) *pb.Allocation {
-	// Packing and formulas may move a host forward with each start, and each environment and each set has hosts of its own.
-	if s.request.packs() || p.cluster.Config.Scheduler.LoadFormula != nil || len(s.request.environments) > 1 || len(s.hostSets()) > 1 {
+	// Each environment and each set has hosts of its own.
+	if len(s.request.environments) > 1 || len(s.hostSets()) > 1 {
 		return s.fitNow(p.cluster, nil)
 	}
 	mark := p.bookmarks[cl]
+	mark.catchUp(p.startedOn, p.cluster.index.free(s.request.packs(s.request.choices()[0])))
 	s.perUser = mark.perUser
 	allocation := s.fitNow(p.cluster, &mark)
 	if allocation != nil {
@@ -173,17 +174,14 @@ func (p *pass) start(cl *class, starts []Holding) bool {
 		p.end = foundJob
 		return false
 	}
-	p.order.started(starts[0].Job)
-	endings, slots := p.scheduler.endings, 0
+	p.order.started(cl, starts[0].Job)
+	p.end = p.scheduler.yieldAll(p.yield, starts)
+	slots := 0
 	for _, start := range starts {
-		if !p.yield(start) {
-			p.end = callerStopped
-			return false
-		}
 		slots += Slots(start.Allocation)
-	}
-	if p.scheduler.endings != endings {
-		p.end = resourcesFreed
+		for _, share := range start.Allocation.Shares {
+			p.startedOn = append(p.startedOn, p.cluster.Config.Hosts[share.Host])
+		}
 	}
 	if p.end != ranItsCourse || isFull(p.cluster) {
 		return false
@@ -205,15 +203,7 @@ func (p *pass) nextUntried() *class {
 // finish hands the scheduler what the next pass needs.
 func (p *pass) finish() {
 	s, reservations := p.scheduler, p.backfill.reservations
-	s.order.promotions = p.order.promotions
-	if reservations != nil {
-		s.order.reservedFor = nil
-	}
-	for _, r := range reservations {
-		if cl := s.Backlog.find(r.job); cl != nil && (r.at.IsZero() || p.order.starving(cl)) {
-			s.order.reservedFor = append(s.order.reservedFor, r.job)
-		}
-	}
+	s.order.promotions = p.order.handOn(reservations)
 	if p.backfill.work > cheapWork {
 		s.plan.reservations, s.plan.kept = reservations, lease{p.cluster.Now, keepFor(p.backfill.work)}
 	}

@@ -41,6 +41,7 @@ func (c *Cluster) ConsumePast(runs []*pb.AccountingRecord, now time.Time) (resul
 	}
 	for _, user := range slices.Sorted(maps.Keys(sums.History)) {
 		for _, project := range slices.Sorted(maps.Keys(sums.History[user])) {
+			sums.History[user][project].TypicalRunSeconds = c.History.typicalRun(user) // the decayed runs would mislead
 			results = append(results, sums.History[user][project])
 		}
 	}

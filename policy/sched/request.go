@@ -55,6 +55,8 @@ type Request struct {
 	// shortened is set in a copy whose run-time limit is less than the job asks for.
 	shortened bool
 	holders   [4]shareholder
+	// preemptsIn, unless it is empty, keeps the job to the instances of that queue which have a preempt_list.
+	preemptsIn string
 	// reserving marks the request of an advance reservation itself.
 	reserving bool
 }
@@ -371,7 +373,8 @@ func (r *Request) credentials(queue string) config.Credentials {
 // holdingFrom is what a run holds that starts at a time.
 func (r *Request) holdingFrom(start time.Time, allocation *pb.Allocation) Holding {
 	h := r.holding(allocation)
-	h.Since = start
+	h.Since, h.Priority, h.Preemptable = start, r.spec.Priority, r.mayBeRequeued() && r.reservation() == 0
+	h.Rerunnable = h.Preemptable && (r.spec.Rerunnable != nil || r.config.Instance(InstanceOf(allocation.Shares[0])).Rerun)
 	if r.shortened {
 		h.RunTime = r.TimeLimit()
 	}
@@ -388,9 +391,6 @@ func (r *Request) choices() []*config.ParallelEnvironment {
 	}
 	return r.environments
 }
-
-// packs reports whether the job prefers the fullest hosts. See loadOf.
-func (r *Request) packs() bool { return r.chunks != nil && r.config.Server.NodePack }
 
 // widest is the most slots that the job would take, and the most hosts that those could lie on.
 func (r *Request) widest() (slots, hosts int) {

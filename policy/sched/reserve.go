@@ -2,7 +2,6 @@ package sched
 
 import (
 	"slices"
-	"sort"
 	"time"
 
 	"gridiron/policy/config"
@@ -40,11 +39,12 @@ func (p *projectedUsage) follow(cfg *config.Cluster, run id.Run, h Holding, sign
 	}
 }
 
-// project finds the fewest runs that must end for the oldest job of a class. Its cost grows with that number, and not with all runs.
-func project(c *Cluster, cl *class) *projectedUsage {
-	r, p := cl.request(), &projectedUsage{class: cl, change: usage{}, ended: map[id.Run]bool{}, fresh: lease{c.Now, time.Second}}
+// project finds the fewest runs that must end for a job. Its cost grows with that number, and not with all runs.
+// Hosts that can be started count as up, so that a job which needs some of them keeps its slots on the others.
+func project(c *Cluster, job candidateJob) *projectedUsage {
+	r, p := job.asks(), &projectedUsage{class: job.class, change: usage{}, ended: map[id.Run]bool{}, fresh: lease{c.Now, time.Second}}
 	reserved := reservedViews(c, r)
-	if (&scenario{cluster: c, views: reserved}).fit(r) == nil {
+	if (&scenario{cluster: c, views: reserved, wakes: true}).fit(r) == nil {
 		p.hopeless = true
 		return p
 	}
@@ -52,13 +52,11 @@ func project(c *Cluster, cl *class) *projectedUsage {
 	if r.chunks == nil && r.spec.MasterSlots == 0 && !slices.ContainsFunc(r.choices(), func(e *config.ParallelEnvironment) bool { return e == nil || e.Rule.Kind != config.OneHost }) {
 		l.least = FewestSlots(r.spec)
 	}
-	l.scenario = scenario{cluster: c, views: append(reserved, view{base: c.Runs.used, change: p.change}), busy: true, freed: map[string]bool{}}
-	total, tooFew, enough := c.Runs.byEnd.Len(), -1, 0
-	for ; enough < total && l.fitAfter(enough) == nil; enough = min(max(2*enough, 1), total) {
-		tooFew = enough
-	}
-	count := tooFew + 1 + sort.Search(enough-tooFew-1, func(i int) bool { return l.fitAfter(tooFew+1+i) != nil })
+	l.scenario = scenario{cluster: c, views: append(reserved, view{base: c.Runs.used, change: p.change}), busy: true, freed: map[string]bool{}, wakes: true}
+	total := c.Runs.byEnd.Len()
+	count, _ := leastThat(total, func(count int) bool { return l.fitAfter(count) != nil })
 	if count == 0 {
+		p.awaitHosts(c, r, l.fitAfter(0))
 		return p
 	}
 	last, _ := c.Runs.byEnd.GetAt(count - 1)
@@ -75,6 +73,16 @@ func project(c *Cluster, cl *class) *projectedUsage {
 		}
 	}
 	return p
+}
+
+// awaitHosts reserves from now on for a job that waits only for hosts to come up, since they may do so at any moment.
+func (p *projectedUsage) awaitHosts(c *Cluster, r *Request, allocation *pb.Allocation) {
+	asleep := func(share *pb.Share) bool { return c.canWake(share.Host) }
+	// With no slot on a host that is up, there is nothing to keep.
+	if shares := allocation.GetShares(); slices.ContainsFunc(shares, asleep) && slices.ContainsFunc(shares, func(share *pb.Share) bool { return !asleep(share) }) {
+		p.at, p.allocation = c.Now, allocation
+		p.change.add(c.Config, r.holding(allocation), +1)
+	}
 }
 
 // reservedViews has what stands in a request's way however many runs end: advance reservations.

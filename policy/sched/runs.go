@@ -28,6 +28,9 @@ type Holding struct {
 	RunTime time.Duration
 	// Until is when the run should have ended; zero if nobody knows.
 	Since, Until time.Time
+	Priority     int32
+	// Preemptable is false if the run must never be preempted. Rerunnable is as for the loss of a host.
+	Preemptable, Rerunnable bool
 	// More marks a start that another task of the job must follow at once.
 	More bool
 }

@@ -3,6 +3,7 @@ package sched
 import (
 	"iter"
 	"maps"
+	"time"
 
 	"gridiron/policy/id"
 )
@@ -10,9 +11,14 @@ import (
 // Scheduler starts the jobs of a Backlog on a Cluster. It holds what lasts from one pass to the next.
 type Scheduler struct {
 	Backlog *Backlog
-	cluster *Cluster
-	order   order
-	plan    plan
+	// Ready gives how many more tasks a job in the backlog could start. Nil stands for one.
+	Ready       func(id.Job) int
+	cluster     *Cluster
+	order       order
+	plan        plan
+	preemptions preemptions
+	// idleSince has the hosts that PlanPower has found idle, and on which nothing has started since.
+	idleSince map[string]time.Time
 	// estimate is for queries. No pass reads it.
 	estimate cachedEstimate
 
@@ -30,21 +36,39 @@ type Scheduler struct {
 func New(c *Cluster, policy Policy) *Scheduler { return newScheduler(c, policy, newBacklog(c.Config)) }
 
 func newScheduler(c *Cluster, policy Policy, b *Backlog) *Scheduler {
-	s := &Scheduler{Backlog: b, cluster: c, order: order{cluster: c, backlog: b, policy: policy, changedUsers: map[string]bool{}}, lastUsed: unlimited}
+	s := &Scheduler{Backlog: b, cluster: c, order: order{cluster: c, backlog: b, policy: policy, changedUsers: map[string]bool{}}, lastUsed: unlimited, idleSince: map[string]time.Time{}}
 	c.scheduler = s
 	return s
+}
+
+// cloneOn gives a scheduler with the same jobs for a clone of the cluster.
+func (s *Scheduler) cloneOn(c *Cluster, ready func(id.Job) int) *Scheduler {
+	other := newScheduler(c, s.order.policy, s.Backlog.clone())
+	other.Ready, other.order.promotions, other.preemptions.promotions = ready, s.order.promotions.copied(), s.preemptions.promotions.copied()
+	return other
+}
+
+func (s *Scheduler) ready(job id.Job) int {
+	if s.Ready == nil {
+		return 1
+	}
+	return s.Ready(job)
 }
 
 func (s *Scheduler) configChanged() {
 	s.Backlog.reread(s.cluster.Config)
 	s.order.ranking, s.plan = nil, plan{}
+	s.preemptions.preemptable, s.preemptions.owners = nil, nil
 }
 
 // runChanged has the sign +1 for a start and -1 for an end.
 func (s *Scheduler) runChanged(run id.Run, h Holding, sign int) {
 	s.order.changedUsers[h.User.GetName()] = true
-	for _, projected := range s.plan.projections {
-		projected.follow(s.cluster.Config, run, h, sign)
+	s.plan.follow(s.cluster.Config, run, h, sign)
+	s.preemptions.plan.follow(s.cluster.Config, run, h, sign)
+	s.preemptions.follow(s.cluster.Config, run, h, sign)
+	for _, share := range h.Allocation.Shares {
+		delete(s.idleSince, share.Host)
 	}
 	if sign < 0 {
 		s.endings++
@@ -64,7 +88,7 @@ func (s *Scheduler) Rerank() {
 }
 
 // Schedule yields what to give one task after another, until nothing more fits. Before it takes the next,
-// the caller must charge the cluster, and remove a job that has no more to start. It may also end runs.
+// the caller must charge the cluster, and remove a job that has no more to start. It may also end runs. Afterwards it must call TakeVictims.
 //
 // A pass gives up once it has spent the workBudget on jobs that do not start, which takes thousands of them beside slots that none can use.
 // Of the remaining jobs it then tries only the new ones, and leaves the scheduler Unfinished.
@@ -96,14 +120,41 @@ func (s *Scheduler) ScheduleAll() iter.Seq[Holding] {
 // passes runs one pass, and another whenever the caller has ended a run in the middle of the last.
 func (s *Scheduler) passes(run func(*pass)) iter.Seq[Holding] {
 	return func(yield func(Holding) bool) {
-		for p := s.newPass(yield); p != nil; p = s.newPass(yield) {
-			run(p)
-			p.finish()
-			if p.end != resourcesFreed {
-				return
-			}
+		for s.passOnce(run, yield) == resourcesFreed {
+			continue
 		}
 	}
+}
+
+func (s *Scheduler) passOnce(run func(*pass), yield func(Holding) bool) passEnd {
+	end, deferred := s.preemptBefore(yield)
+	if end != ranItsCourse {
+		return end
+	}
+	var reserved *backfill
+	if p := s.newPass(yield); p != nil {
+		run(p)
+		p.finish()
+		end, reserved = p.end, &p.backfill
+	}
+	if end != ranItsCourse {
+		return end
+	}
+	return s.preemptAfter(yield, deferred, reserved)
+}
+
+// yieldAll hands one job's starts to the caller.
+func (s *Scheduler) yieldAll(yield func(Holding) bool, starts []Holding) passEnd {
+	endings := s.endings
+	for _, start := range starts {
+		if !yield(start) {
+			return callerStopped
+		}
+	}
+	if s.endings != endings {
+		return resourcesFreed
+	}
+	return ranItsCourse
 }
 
 // sweep is a try of all jobs, in as many steps as that takes.

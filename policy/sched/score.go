@@ -3,6 +3,7 @@ package sched
 import (
 	"cmp"
 	"iter"
+	"math"
 	"slices"
 	"strings"
 
@@ -11,38 +12,71 @@ import (
 	"gridiron/proto/pb"
 )
 
-// hostScore is how much a host is preferred. Lower is better, field by field.
+// hostScore is how much a host is preferred. Lower is better, key by key.
 type hostScore struct {
-	first, second float64
-	host          *config.Host
+	keys [4]float64
+	host *config.Host
 }
 
 func (a hostScore) compare(b hostScore) int {
-	if order := cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(a.second, b.second)); order != 0 {
+	if order := slices.Compare(a.keys[:], b.keys[:]); order != 0 {
 		return order
 	}
 	return strings.Compare(a.host.Name, b.host.Name)
 }
 
-// scoreHost prefers the host with the least load.
-func scoreHost(cfg *config.Cluster, host *config.Host, load float64, seqNo int) hostScore {
-	if cfg.Scheduler.BySeqNo {
-		return hostScore{float64(seqNo), load, host}
+// packs reports whether the job prefers the fullest hosts in an environment, which may be nil.
+// Filling one host before the next leaves whole ones for the jobs that need them.
+func (r *Request) packs(e *config.ParallelEnvironment) bool {
+	if r.chunks != nil {
+		return r.config.Server.NodePack && r.config.Scheduler.LoadFormula == nil
 	}
-	return hostScore{load, float64(seqNo), host}
+	return packsSmallJobs(r.config) && r.onOneHost(e)
 }
 
-// loadOf is the share of a host's slots that are taken, unless the site has a formula. Packing prefers
-// the fullest host, since filling hosts leaves whole ones for the chunks that need them.
-func (c *Cluster) loadOf(host *config.Host, used float64, packing bool) float64 {
-	switch share := used / float64(max(slotsOf(host), 1)); {
-	case c.Config.Scheduler.LoadFormula != nil:
-		return c.formulaLoad(host)
+func packsSmallJobs(cfg *config.Cluster) bool {
+	return cfg.Server.NodePack && !cfg.Scheduler.Spreads && cfg.Scheduler.LoadFormula == nil
+}
+
+// idleScore is for an idle cluster, in which only sequence numbers tell hosts apart.
+func idleScore(host *config.Host, seqNo int) hostScore {
+	return hostScore{[4]float64{float64(seqNo)}, host}
+}
+
+// scoreHost prefers hosts that are up, then those that are not scarce, and then goes by load: the share of a host's slots that are used,
+// unless the site has a formula. Packing turns that round, goes by the present runs alone, and opens a small host before a large one.
+func (c *Cluster) scoreHost(host *config.Host, used float64, seqNo int, packing bool) hostScore {
+	const beyondOtherKeys = 1 << 32
+	policy, slots := &c.Config.Scheduler, float64(max(slotsOf(host), 1))
+	asleep, scarcity, load, size := beyondOtherKeys*powerOrder[c.Power(host.Name)], 0.0, used/slots, 0.0
+	switch {
+	case policy.LoadFormula != nil:
+		load = c.formulaLoad(host)
 	case packing:
-		return -share
-	default:
-		return share
+		load, size = -float64(c.Runs.SlotsOn(host.Name))/slots, slots
 	}
+	if policy.LoadFormula == nil && !policy.Spreads {
+		scarcity = c.scarcity(host)
+	}
+	if policy.BySeqNo {
+		return hostScore{[4]float64{asleep + float64(seqNo), scarcity, load, size}, host}
+	}
+	return hostScore{[4]float64{asleep + scarcity, load, float64(seqNo), size}, host}
+}
+
+var powerOrder = [...]float64{pb.Power_POWER_STARTING: 1, pb.Power_POWER_OFF: 2, pb.Power_POWER_FAILED: 3}
+
+// scarcity is higher for a host with GPUs, and for each doubling of its memory. The jobs that need those can use no other host.
+func (c *Cluster) scarcity(host *config.Host) (rank float64) {
+	const beyondAnyMemory = 100
+	memory := host.Memory
+	if condition := c.Hosts[host.Name]; memory == 0 && condition != nil && condition.memory != nil {
+		memory = float64(*condition.memory)
+	}
+	if gpus := c.Config.GPUs; gpus != nil && host.Values[gpus.Name].Number > 0 {
+		rank = beyondAnyMemory
+	}
+	return rank + math.Round(math.Log2(max(memory, 1)))
 }
 
 func slotsOf(host *config.Host) (slots int) {
@@ -86,7 +120,7 @@ func (s *search) bestHosts(wanted int) (found []candidateHost, all bool) {
 			continue
 		}
 		if found == nil && s.bookmark != nil {
-			*s.bookmark = bookmark{listed, s.perUser}
+			s.bookmark.moveTo(listed, s.perUser)
 		}
 		found = append(found, host)
 		if host.queues[0].misses == 0 && host.hostScore == listed {
@@ -112,7 +146,7 @@ func (s *search) hosts() (hosts iter.Seq[hostScore], ordered bool) {
 	if s.notes == nil { // an explanation also tells of the hosts that have too little
 		need = s.request.leastOnAHost(s.environment)
 	}
-	free := c.index.free(s.request.packs()).with(need, s.bookmark, &c.Work)
+	free := s.bookmark.before(c.index.free(s.request.packs(s.environment)).with(need, s.bookmark, &c.Work))
 	if len(s.freed) == 0 {
 		return free, true
 	}
@@ -130,21 +164,30 @@ func (s *search) hosts() (hosts iter.Seq[hostScore], ordered bool) {
 	}, false
 }
 
-// leastOnAHost is never more than the job takes on any host that it gets.
-func (r *Request) leastOnAHost(e *config.ParallelEnvironment) amounts {
-	slots := 1
+// slotsOnAHost bounds the slots that the job takes on any host that it gets.
+func (r *Request) slotsOnAHost(e *config.ParallelEnvironment) (least, most int) {
 	switch {
 	case r.chunks != nil:
-		slots = maxChunk
+		least = maxChunk
 		for _, chunk := range r.spec.Parallelism.Chunks {
-			slots = min(slots, int(chunk.SlotsPerHost))
+			least, most = min(least, int(chunk.SlotsPerHost)), max(most, int(chunk.SlotsPerHost))
 		}
+		if r.spec.Parallelism.MayShare {
+			most = unlimited
+		}
+		return least, most
 	case r.spec.MasterSlots > 0:
 	case e != nil && e.Rule.Kind == config.OneHost:
-		slots = FewestSlots(r.spec)
+		return FewestSlots(r.spec), unlimited
 	case e != nil && e.Rule.Kind == config.FixedPerHost:
-		slots = e.Rule.PerHost
+		return e.Rule.PerHost, e.Rule.PerHost
 	}
+	return 1, unlimited
+}
+
+// leastOnAHost is never more than the job takes on any host that it gets.
+func (r *Request) leastOnAHost(e *config.ParallelEnvironment) amounts {
+	slots, _ := r.slotsOnAHost(e)
 	need := make(amounts, len(r.config.ImplicitResources))
 	for _, request := range r.consumed {
 		if i := slices.IndexFunc(r.config.ImplicitResources, func(d *resource.Definition) bool { return d.Name == request.Name }); i >= 0 && request.Consumption == resource.PerSlot && request.Relation != resource.Exclusive && !r.split[request.Name] {
@@ -170,11 +213,10 @@ func (s *search) judgeHost(host *config.Host) candidateHost {
 	if c.queues != nil {
 		slices.SortStableFunc(c.queues, func(a, b candidateQueue) int { return cmp.Compare(a.misses, b.misses) })
 		c.queues = compatible(c.queues)
-		load := 0.0
+		c.hostScore = idleScore(host, c.queues[0].SeqNo)
 		if s.busy || s.views != nil { // an idle cluster has no load, whatever its hosts report
-			load = s.cluster.loadOf(host, used, s.request.packs())
+			c.hostScore = s.cluster.scoreHost(host, used, c.queues[0].SeqNo, s.request.packs(s.environment))
 		}
-		c.hostScore = scoreHost(s.cluster.Config, host, load, c.queues[0].SeqNo)
 	}
 	return c
 }

@@ -28,6 +28,8 @@ type scenario struct {
 	longest time.Duration
 	// ideal takes every host and queue to be up, open and idle.
 	ideal bool
+	// wakes takes the hosts that can be started to be up.
+	wakes bool
 	// dropsStale leaves out what a host that is not connected last reported, unless that does not vary.
 	dropsStale bool
 	// skipsAdmission leaves out the queues' rules of admission.
@@ -39,6 +41,16 @@ type scenario struct {
 	except map[string]bool
 	// waived are the objections of filters that the search overlooks.
 	waived map[objection]bool
+}
+
+// supposesUp reports whether the scenario counts on a host that is not up.
+func (sc *scenario) supposesUp(host string) bool {
+	return (sc.wakes || sc.cluster.supposesPower) && sc.cluster.canWake(host)
+}
+
+// mayYetReport is true of a host that has never been heard from, where the scenario hopes for the best.
+func (sc *scenario) mayYetReport(host string) bool {
+	return sc.cluster.Hosts[host] == nil && (sc.ideal || sc.supposesUp(host))
 }
 
 func (c *Cluster) ideal() *scenario { return &scenario{cluster: c, ideal: true} }
@@ -122,6 +134,10 @@ func (s *search) attempt() *pb.Allocation {
 			s.perUser = true // it may be, and asking again costs nothing
 			return nil
 		}
+	}
+	if s.weighsSwitches() {
+		candidates, _ := s.bestHosts(unlimited)
+		return s.placeOnSwitches(candidates)
 	}
 	// The best few hosts nearly always do, and then no others could do better.
 	slots, hosts := s.request.widest()

@@ -33,7 +33,7 @@ func extract(from *pb.JobSpec, part specPart) *pb.JobSpec {
 		to.Rerunnable, to.Tasks, to.NumberedSlots = from.Rerunnable, from.Tasks, from.NumberedSlots
 		to.MasterResources, to.SlaveResources, to.SlaveQueues = from.MasterResources, from.SlaveResources, from.SlaveQueues
 		to.AllocationRule, to.MasterSlots, to.TasksStartTogether = from.AllocationRule, from.MasterSlots, from.TasksStartTogether
-		to.Class, to.MemoryBinding = from.Class, from.MemoryBinding
+		to.Class, to.MemoryBinding, to.Reserve = from.Class, from.MemoryBinding, from.Reserve
 	}
 	if part >= schedPart {
 		to.TaskConcurrency, to.NotBefore, to.ListedAfterEnd = from.TaskConcurrency, from.NotBefore, from.ListedAfterEnd
@@ -51,7 +51,7 @@ func shapeOf(spec *pb.JobSpec) *pb.JobSpec {
 	shape := extract(spec, shapePart)
 	if spec.SingleQueue {
 		// The rest of these fields mattered only at the job's admission.
-		shape.Hard, shape.Rerunnable, shape.Tasks = placed(spec), nil, nil
+		shape.Hard, shape.Tasks = placed(spec), nil
 	} else if len(spec.Tasks) > 0 && !spec.TasksStartTogether {
 		shape.Tasks = oneSlot // only that the job is an array counts
 	}

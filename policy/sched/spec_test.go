@@ -13,7 +13,7 @@ import (
 // notScheduled are the fields of a spec that have no say in whether, when or where its job starts.
 // Any other field belongs in extract, in the smallest part that covers what it decides.
 var notScheduled = []protoreflect.Name{
-	"name", "command", "files", "category", "context", "mail", "notify", "exit_status_steers", "origin", "resolved_origin", "reserve",
+	"name", "command", "files", "category", "context", "mail", "notify", "exit_status_steers", "origin", "resolved_origin",
 	"nice", "failed_start_ends", "limit_remark", "first_queue", "clock_starts_with_command", "hooks_get_arguments", "graceful_kill", "run_follows_changes",
 	"clock_stops_in_suspension",
 	// The server keeps a job out of the backlog until these are met.

@@ -10,6 +10,11 @@
 //	reserve   finds when and where a job that does not fit will fit
 //	backfill  lets a later job start only if it delays no such reservation
 //
+// Two more stages have nothing to do until a site turns them on:
+//
+//	preempt   has runs put back in the queue, before and after a pass
+//	power     finds the hosts to start and to stop, between passes
+//
 // Filter, score and place together are a search. A Query explains a wait by running the same search and keeping its objections.
 // To add a scheduling rule, write a filter and give it a line in one of the lists below.
 package sched
@@ -33,6 +38,7 @@ var clusterFilters = []func(*search) objection{
 // object with KIND_ACCESS or KIND_QUOTA, or through search.againstOwner. A filter can read only the fields that spec.go lists.
 var queueFilters = []func(*search, location) objection{
 	queueIsRequested,
+	queueSuitsPreemption,
 	queueTakesJobType,
 	queueTakesJobClass,
 	queueAdmitsJob,

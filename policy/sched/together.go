@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"gridiron/policy/config"
+	"gridiron/policy/id"
 	"gridiron/proto/pb"
 )
 
@@ -84,14 +85,15 @@ func sum(tasks []*pb.Allocation) *pb.Allocation {
 }
 
 // starts gives what the runs hold that begin now, from what the search has last found.
-func (s *search) starts(now time.Time, found *pb.Allocation) []Holding {
+func (s *search) starts(now time.Time, job id.Job, found *pb.Allocation) []Holding {
+	tasks := s.tasks
 	if s.request.together <= 1 {
-		return []Holding{s.request.holdingFrom(now, found)}
+		tasks = []*pb.Allocation{found}
 	}
-	starts := make([]Holding, len(s.tasks))
-	for i, task := range s.tasks {
+	starts := make([]Holding, len(tasks))
+	for i, task := range tasks {
 		starts[i] = s.request.holdingFrom(now, task)
-		starts[i].More = i < len(starts)-1
+		starts[i].Job, starts[i].More = job, i < len(starts)-1
 	}
 	return starts
 }

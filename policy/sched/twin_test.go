@@ -18,6 +18,7 @@ import (
 const (
 	never         = math.MaxInt
 	day           = 24 * 3600
+	starvation    = 3 * day / 2
 	halftime      = 7 * day
 	priorityPart  = 1
 	urgencyPart   = 0.1
@@ -99,8 +100,8 @@ type twin struct {
 	waiting                   []*twinJob
 	runs, ended, reservations []twinRun
 
-	reservedFor  []id.Job
-	starvingNext bool
+	reservedFor, promised []id.Job
+	starvingNext          bool
 }
 
 // load is what is in use at one time.
@@ -159,13 +160,14 @@ func (t *twin) besideReservations(a ask, runs []twinRun) (loads []load) {
 
 // offer is what a host can give a job.
 type offer struct {
-	host, free, misses, seqNo int
-	load                      float64
-	queues                    []share // the preferred first
+	host, free, misses, seqNo, scarcity, size int
+	load                                      float64
+	queues                                    []share // the preferred first
 }
 
 // filter gives what each host can give the job.
 func (t *twin) filter(k kind, loads []load) (offers []offer) {
+	now := t.loadOf(t.runs)
 	for i, h := range t.hosts {
 		if matches, _ := path.Match(cmp.Or(k.hosts, "*"), h.name); !matches || h.down || t.overloaded(i) || h.barred == k.user {
 			continue
@@ -193,19 +195,19 @@ func (t *twin) filter(k kind, loads []load) (offers []offer) {
 		}
 		o.seqNo = best * t.extraSeqNo
 		o.load = float64(peakOf(loads, func(l load) int { return l.slots[i][0] + l.slots[i][1] })) / float64(h.slots[0]+h.slots[1])
+		if k.rule == chunked || k.rule == oneHost || k.most == 1 {
+			o.load, o.size = -float64(now.slots[i][0]+now.slots[i][1])/float64(h.slots[0]+h.slots[1]), h.slots[0]+h.slots[1]
+		}
+		o.scarcity = int(math.Round(math.Log2(float64(h.memory))))
 		offers = append(offers, o)
 	}
 	return offers
 }
 
 // score sorts the hosts, the best first.
-func (t *twin) score(k kind, offers []offer) []offer {
+func (t *twin) score(offers []offer) []offer {
 	slices.SortFunc(offers, func(a, b offer) int {
-		byLoad := cmp.Compare(a.load, b.load)
-		if k.rule == chunked {
-			byLoad = -byLoad
-		}
-		return cmp.Or(a.misses-b.misses, byLoad, a.seqNo-b.seqNo, cmp.Compare(t.hosts[a.host].name, t.hosts[b.host].name))
+		return cmp.Or(a.misses-b.misses, a.scarcity-b.scarcity, cmp.Compare(a.load, b.load), a.seqNo-b.seqNo, a.size-b.size, cmp.Compare(t.hosts[a.host].name, t.hosts[b.host].name))
 	})
 	return offers
 }
@@ -244,7 +246,7 @@ func (t *twin) place(k kind, loads, forQuota []load) (shares []share) {
 	if t.userSlots > 0 {
 		most = min(most, t.userSlots-peakOf(forQuota, func(l load) int { return l.byUser[k.user] }))
 	}
-	offers := t.score(k, t.filter(k, loads))
+	offers := t.score(t.filter(k, loads))
 	for slots := most; slots >= k.fewest && shares == nil; slots-- {
 		for i, n := range spread(k.ask, slots, offers) {
 			for _, q := range offers[i].queues {
@@ -344,7 +346,7 @@ func (p *twinPass) scoreOf(j *twinJob) float64 {
 	return priorityPart*float64(j.priority+1024)/2048 + urgencyPart*urgency
 }
 
-func (t *twin) starving(j *twinJob) bool { return t.now-j.submitted > day }
+func (t *twin) starving(j *twinJob) bool { return t.now-j.submitted > starvation }
 
 // order gives the job whose turn it is, or nil.
 func (p *twinPass) order() *twinJob {
@@ -356,18 +358,56 @@ func (p *twinPass) order() *twinJob {
 	for _, r := range p.runs {
 		used[r.user] += p.price(r) * float64(p.now-r.since+3600)
 	}
-	first := slices.MinFunc(jobs, func(a, b *twinJob) int {
-		return cmp.Or(cmp.Compare(p.scoreOf(b), p.scoreOf(a)), cmp.Compare(math.Round(used[a.user]), math.Round(used[b.user])), cmp.Compare(a.id, b.id))
-	})
+	weighted := map[string]float64{}
+	for user := range used {
+		used[user] = math.Round(used[user])
+		weighted[user] = used[user] * p.weight(user)
+	}
+	compare := func(a, b *twinJob, use map[string]float64) int {
+		return cmp.Or(cmp.Compare(p.scoreOf(b), p.scoreOf(a)), cmp.Compare(use[a.user], use[b.user]), cmp.Compare(a.id, b.id))
+	}
+	first := slices.MinFunc(jobs, func(a, b *twinJob) int { return compare(a, b, weighted) })
 	for _, number := range p.reservedFor {
-		if i := slices.IndexFunc(jobs, func(j *twinJob) bool { return j.id == number }); i >= 0 && p.scoreOf(jobs[i]) >= p.scoreOf(first) {
-			return jobs[i]
+		if j := nextOfItsKind(jobs, number); j != nil && p.scoreOf(j) >= p.scoreOf(first) {
+			return j
 		}
 	}
 	if oldest := jobs[0]; p.starvingNext && p.starving(oldest) && p.scoreOf(oldest) >= p.scoreOf(first) {
 		return oldest
 	}
+	for _, number := range p.promised {
+		if j := nextOfItsKind(jobs, number); j != nil && compare(j, first, used) < 0 {
+			return j
+		}
+	}
 	return first
+}
+
+// nextOfItsKind finds a job, unless an older one of its kind is there too.
+func nextOfItsKind(jobs []*twinJob, number id.Job) *twinJob {
+	i := slices.IndexFunc(jobs, func(j *twinJob) bool { return j.id == number })
+	if i < 0 || slices.ContainsFunc(jobs[:i], func(j *twinJob) bool { return j.kind == jobs[i].kind }) {
+		return nil
+	}
+	return jobs[i]
+}
+
+// weight is the run time that is predicted for a user, less a quarter of their longest wait, and at least a minute.
+func (t *twin) weight(user string) float64 {
+	typical, longest := 0.0, 0
+	for _, r := range t.ended {
+		if ran := float64(max(r.until-r.since, 1)); r.user == user && typical == 0 {
+			typical = ran
+		} else if r.user == user {
+			typical = math.Sqrt(typical * ran)
+		}
+	}
+	for _, j := range t.waiting {
+		if j.user == user {
+			longest = max(longest, t.now-j.submitted)
+		}
+	}
+	return max(math.Round(typical-float64(longest)/4), 60)
 }
 
 func (p *twinPass) reserveForBlocked() {
@@ -435,11 +475,16 @@ func (p *twinPass) next() *twinStart {
 
 func (p *twinPass) finish() {
 	if p.reserved != nil {
-		p.reservedFor = nil
+		p.reservedFor, p.promised = nil, nil
 	}
 	for _, r := range p.reserved {
-		if i := slices.IndexFunc(p.waiting, func(j *twinJob) bool { return j.id == r.job }); r.since == 0 || p.starving(p.waiting[i]) {
+		like := slices.DeleteFunc(slices.Clone(p.waiting), func(j *twinJob) bool { return j.kind != r.kind })
+		p.promised = append(p.promised, r.job)
+		if r.since == 0 || p.starving(like[0]) {
 			p.reservedFor = append(p.reservedFor, r.job)
+		}
+		if len(like) > 1 && p.starving(like[1]) {
+			p.reservedFor = append(p.reservedFor, like[1].id)
 		}
 	}
 }
@@ -447,6 +492,7 @@ func (p *twinPass) finish() {
 func (t *twin) start(j *twinJob, number id.Run, shares []share) {
 	t.runs = append(t.runs, twinRun{j.kind, j.id, number, shares, t.now, t.end(j.ask)})
 	t.reservedFor = slices.DeleteFunc(t.reservedFor, func(other id.Job) bool { return other == j.id })
+	t.promised = slices.DeleteFunc(t.promised, func(other id.Job) bool { return other == j.id })
 	t.starvingNext = !t.starvingNext
 	j.tasks--
 	t.waiting = slices.DeleteFunc(t.waiting, func(j *twinJob) bool { return j.tasks == 0 })

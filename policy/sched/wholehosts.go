@@ -18,21 +18,23 @@ type hostReservation struct {
 	name  string
 	hosts []string
 	config.HostAccess
+	// window is nil unless the hosts are closed for maintenance.
+	window *pb.Closure
 	// next gives the first span that ends after a time, or else one that is over.
 	next func(after time.Time) (start, end time.Time)
 }
 
 func (c *Cluster) hostReservations() (all []*hostReservation) {
 	for _, s := range c.Config.StandingReservations {
-		all = append(all, &hostReservation{s.Name, s.Hosts, s.HostAccess, s.Next})
+		all = append(all, &hostReservation{s.Name, s.Hosts, s.HostAccess, nil, s.Next})
 	}
 	for _, number := range slices.Sorted(maps.Keys(c.Reservations.ByID)) {
 		if r := c.Reservations.ByID[number]; r.WholeHosts != nil {
 			start, end := r.Start.AsTime(), r.End.AsTime()
-			all = append(all, &hostReservation{string(r.Spec.GetName()), r.WholeHosts.Hosts, config.HostAccessOf(r), func(time.Time) (time.Time, time.Time) { return start, end }})
+			all = append(all, &hostReservation{string(r.Spec.GetName()), r.WholeHosts.Hosts, config.HostAccessOf(r), nil, func(time.Time) (time.Time, time.Time) { return start, end }})
 		}
 	}
-	return all
+	return append(all, c.maintenanceWindows()...)
 }
 
 func (c *Cluster) reservationsOn(host string) []*hostReservation {
@@ -53,7 +55,7 @@ func (r *hostReservation) isCalled(name string) bool {
 		suffix, found := strings.CutPrefix(long, short+".")
 		return found && strings.Trim(suffix, "0123456789.") == ""
 	}
-	return name == "" || name == r.name || numbered(name, r.name) || numbered(r.name, name)
+	return r.window == nil && (name == "" || name == r.name || numbered(name, r.name) || numbered(r.name, name))
 }
 
 // HasHostReservation reports whether whole hosts are reserved under a name.
@@ -123,6 +125,8 @@ func hostIsNotReserved(s *search, at location) objection {
 		}
 		switch {
 		case !keepsOut(until):
+		case r.window != nil:
+			return objection{pb.Obstacle_KIND_RESERVED, "its host is closed " + s.cluster.describeWindow(r.window) + ", and the job might not end before then"}
 		case keepsOut(soon):
 			return s.againstOwner(objection{pb.Obstacle_KIND_UNAVAILABLE, "its host is in reservation " + r.name + ", and the job has no access to that"})
 		default:

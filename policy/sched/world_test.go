@@ -209,7 +209,7 @@ func (w *world) reserveInAdvance() {
 // stir lets some random things happen between two passes.
 func (w *world) stir() {
 	hosts := len(w.twin.hosts)
-	w.wait(oneOf(w, 0, 0, 0, 1, 5, 61, 700, 4000, day/2))
+	w.wait(oneOf(w, 0, 0, 0, 1, 5, 61, 700, 4000, 3*day/4))
 	// The scheduler may take a minute to see that a job is no longer hopeless, so what bears on that happens only after a pause.
 	switch oneOf(w, "host", "reservation", "configuration", "", "", "", "", "", "") {
 	case "host":

@@ -2116,6 +2116,138 @@ func (x *QueueOutcome) GetReason() string {
 	return ""
 }
 
+// Closes hosts, at once or for a window, or opens them again.
+type DrainRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Names, patterns or @groups. Each must match some execution host.
+	Hosts  []string `protobuf:"bytes,1,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Reason string   `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// With neither, the hosts are closed at once and until they are opened. Otherwise no job starts that could run into that time.
+	Start     *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=start,proto3" json:"start,omitempty"`
+	End       *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"`
+	WhenEmpty WhenEmpty              `protobuf:"varint,5,opt,name=when_empty,json=whenEmpty,proto3,enum=gridiron.v1.WhenEmpty" json:"when_empty,omitempty"`
+	// Opens the hosts instead, and drops their notes and windows.
+	Resume        bool `protobuf:"varint,6,opt,name=resume,proto3" json:"resume,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainRequest) Reset() {
+	*x = DrainRequest{}
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainRequest) ProtoMessage() {}
+
+func (x *DrainRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
+func (*DrainRequest) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *DrainRequest) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *DrainRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *DrainRequest) GetStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *DrainRequest) GetEnd() *timestamppb.Timestamp {
+	if x != nil {
+		return x.End
+	}
+	return nil
+}
+
+func (x *DrainRequest) GetWhenEmpty() WhenEmpty {
+	if x != nil {
+		return x.WhenEmpty
+	}
+	return WhenEmpty_WHEN_EMPTY_UNSPECIFIED
+}
+
+func (x *DrainRequest) GetResume() bool {
+	if x != nil {
+		return x.Resume
+	}
+	return false
+}
+
+type DrainResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Hosts         []string               `protobuf:"bytes,1,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainResponse) Reset() {
+	*x = DrainResponse{}
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainResponse) ProtoMessage() {}
+
+func (x *DrainResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainResponse.ProtoReflect.Descriptor instead.
+func (*DrainResponse) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *DrainResponse) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
 // Makes a token with which a host can join the cluster.
 type IssueTokenRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -2125,14 +2257,16 @@ type IssueTokenRequest struct {
 	// Only this host may use the token, and it may do so even if it is an admin host or is connected.
 	Host string `protobuf:"bytes,3,opt,name=host,proto3" json:"host,omitempty"`
 	// The host joins as a server, and not as a node.
-	Server        bool `protobuf:"varint,4,opt,name=server,proto3" json:"server,omitempty"`
+	Server bool `protobuf:"varint,4,opt,name=server,proto3" json:"server,omitempty"`
+	// A host that the cluster does not know yet leaves it again once it is unreachable and has no jobs.
+	Ephemeral     bool `protobuf:"varint,160,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *IssueTokenRequest) Reset() {
 	*x = IssueTokenRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[22]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2144,7 +2278,7 @@ func (x *IssueTokenRequest) String() string {
 func (*IssueTokenRequest) ProtoMessage() {}
 
 func (x *IssueTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[22]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2157,7 +2291,7 @@ func (x *IssueTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueTokenRequest.ProtoReflect.Descriptor instead.
 func (*IssueTokenRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{22}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *IssueTokenRequest) GetLifetime() *durationpb.Duration {
@@ -2188,6 +2322,13 @@ func (x *IssueTokenRequest) GetServer() bool {
 	return false
 }
 
+func (x *IssueTokenRequest) GetEphemeral() bool {
+	if x != nil {
+		return x.Ephemeral
+	}
+	return false
+}
+
 type IssueTokenResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Token         string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
@@ -2197,7 +2338,7 @@ type IssueTokenResponse struct {
 
 func (x *IssueTokenResponse) Reset() {
 	*x = IssueTokenResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[23]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2209,7 +2350,7 @@ func (x *IssueTokenResponse) String() string {
 func (*IssueTokenResponse) ProtoMessage() {}
 
 func (x *IssueTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[23]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2222,7 +2363,7 @@ func (x *IssueTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueTokenResponse.ProtoReflect.Descriptor instead.
 func (*IssueTokenResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{23}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *IssueTokenResponse) GetToken() string {
@@ -2240,7 +2381,7 @@ type TokensRequest struct {
 
 func (x *TokensRequest) Reset() {
 	*x = TokensRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[24]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2252,7 +2393,7 @@ func (x *TokensRequest) String() string {
 func (*TokensRequest) ProtoMessage() {}
 
 func (x *TokensRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[24]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2265,7 +2406,7 @@ func (x *TokensRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokensRequest.ProtoReflect.Descriptor instead.
 func (*TokensRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{24}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{26}
 }
 
 type TokensResponse struct {
@@ -2277,7 +2418,7 @@ type TokensResponse struct {
 
 func (x *TokensResponse) Reset() {
 	*x = TokensResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[25]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2289,7 +2430,7 @@ func (x *TokensResponse) String() string {
 func (*TokensResponse) ProtoMessage() {}
 
 func (x *TokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[25]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2302,7 +2443,7 @@ func (x *TokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokensResponse.ProtoReflect.Descriptor instead.
 func (*TokensResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{25}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *TokensResponse) GetTokens() []*TokenStatus {
@@ -2322,7 +2463,8 @@ type TokenStatus struct {
 	Host     string `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
 	Server   bool   `protobuf:"varint,5,opt,name=server,proto3" json:"server,omitempty"`
 	// USER@HOST.
-	Issuer string `protobuf:"bytes,6,opt,name=issuer,proto3" json:"issuer,omitempty"`
+	Issuer    string `protobuf:"bytes,6,opt,name=issuer,proto3" json:"issuer,omitempty"`
+	Ephemeral bool   `protobuf:"varint,160,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
 	// The hosts whose current key joined with this token.
 	Joined        []string `protobuf:"bytes,7,rep,name=joined,proto3" json:"joined,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -2331,7 +2473,7 @@ type TokenStatus struct {
 
 func (x *TokenStatus) Reset() {
 	*x = TokenStatus{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[26]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2343,7 +2485,7 @@ func (x *TokenStatus) String() string {
 func (*TokenStatus) ProtoMessage() {}
 
 func (x *TokenStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[26]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2356,7 +2498,7 @@ func (x *TokenStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenStatus.ProtoReflect.Descriptor instead.
 func (*TokenStatus) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{26}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *TokenStatus) GetId() string {
@@ -2401,6 +2543,13 @@ func (x *TokenStatus) GetIssuer() string {
 	return ""
 }
 
+func (x *TokenStatus) GetEphemeral() bool {
+	if x != nil {
+		return x.Ephemeral
+	}
+	return false
+}
+
 func (x *TokenStatus) GetJoined() []string {
 	if x != nil {
 		return x.Joined
@@ -2417,7 +2566,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[27]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2429,7 +2578,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[27]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2442,7 +2591,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{27}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *RevokeTokenRequest) GetId() string {
@@ -2462,7 +2611,7 @@ type RevokeTokenResponse struct {
 
 func (x *RevokeTokenResponse) Reset() {
 	*x = RevokeTokenResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[28]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2474,7 +2623,7 @@ func (x *RevokeTokenResponse) String() string {
 func (*RevokeTokenResponse) ProtoMessage() {}
 
 func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[28]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2487,7 +2636,7 @@ func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
 func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{28}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *RevokeTokenResponse) GetJoined() []string {
@@ -2507,7 +2656,7 @@ type RevokeRequest struct {
 
 func (x *RevokeRequest) Reset() {
 	*x = RevokeRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[29]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2519,7 +2668,7 @@ func (x *RevokeRequest) String() string {
 func (*RevokeRequest) ProtoMessage() {}
 
 func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[29]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2532,7 +2681,7 @@ func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeRequest.ProtoReflect.Descriptor instead.
 func (*RevokeRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{29}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *RevokeRequest) GetHost() string {
@@ -2550,7 +2699,7 @@ type RevokeResponse struct {
 
 func (x *RevokeResponse) Reset() {
 	*x = RevokeResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[30]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2562,7 +2711,7 @@ func (x *RevokeResponse) String() string {
 func (*RevokeResponse) ProtoMessage() {}
 
 func (x *RevokeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[30]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2575,7 +2724,7 @@ func (x *RevokeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeResponse.ProtoReflect.Descriptor instead.
 func (*RevokeResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{30}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{32}
 }
 
 // Makes an advance reservation.
@@ -2595,7 +2744,7 @@ type ReserveRequest struct {
 
 func (x *ReserveRequest) Reset() {
 	*x = ReserveRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[31]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2607,7 +2756,7 @@ func (x *ReserveRequest) String() string {
 func (*ReserveRequest) ProtoMessage() {}
 
 func (x *ReserveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[31]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2620,7 +2769,7 @@ func (x *ReserveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveRequest.ProtoReflect.Descriptor instead.
 func (*ReserveRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{31}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ReserveRequest) GetRequestId() []byte {
@@ -2660,7 +2809,7 @@ type ReserveResponse struct {
 
 func (x *ReserveResponse) Reset() {
 	*x = ReserveResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[32]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2672,7 +2821,7 @@ func (x *ReserveResponse) String() string {
 func (*ReserveResponse) ProtoMessage() {}
 
 func (x *ReserveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[32]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2685,7 +2834,7 @@ func (x *ReserveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveResponse.ProtoReflect.Descriptor instead.
 func (*ReserveResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{32}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ReserveResponse) GetId() uint64 {
@@ -2708,7 +2857,7 @@ type CancelReservationsRequest struct {
 
 func (x *CancelReservationsRequest) Reset() {
 	*x = CancelReservationsRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[33]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2720,7 +2869,7 @@ func (x *CancelReservationsRequest) String() string {
 func (*CancelReservationsRequest) ProtoMessage() {}
 
 func (x *CancelReservationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[33]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2733,7 +2882,7 @@ func (x *CancelReservationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelReservationsRequest.ProtoReflect.Descriptor instead.
 func (*CancelReservationsRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{33}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *CancelReservationsRequest) GetReservations() [][]byte {
@@ -2761,7 +2910,7 @@ type CancelReservationsResponse struct {
 
 func (x *CancelReservationsResponse) Reset() {
 	*x = CancelReservationsResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[34]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2773,7 +2922,7 @@ func (x *CancelReservationsResponse) String() string {
 func (*CancelReservationsResponse) ProtoMessage() {}
 
 func (x *CancelReservationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[34]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2786,7 +2935,7 @@ func (x *CancelReservationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelReservationsResponse.ProtoReflect.Descriptor instead.
 func (*CancelReservationsResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{34}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *CancelReservationsResponse) GetCaller() *Caller {
@@ -2823,7 +2972,7 @@ type ImportRequest struct {
 
 func (x *ImportRequest) Reset() {
 	*x = ImportRequest{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[35]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2835,7 +2984,7 @@ func (x *ImportRequest) String() string {
 func (*ImportRequest) ProtoMessage() {}
 
 func (x *ImportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[35]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2848,7 +2997,7 @@ func (x *ImportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportRequest.ProtoReflect.Descriptor instead.
 func (*ImportRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{35}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ImportRequest) GetChanges() []*Change {
@@ -2915,7 +3064,7 @@ type ImportResponse struct {
 
 func (x *ImportResponse) Reset() {
 	*x = ImportResponse{}
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[36]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2927,7 +3076,7 @@ func (x *ImportResponse) String() string {
 func (*ImportResponse) ProtoMessage() {}
 
 func (x *ImportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_cluster_proto_msgTypes[36]
+	mi := &file_gridiron_v1_cluster_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2940,7 +3089,7 @@ func (x *ImportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportResponse.ProtoReflect.Descriptor instead.
 func (*ImportResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{36}
+	return file_gridiron_v1_cluster_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ImportResponse) GetWarnings() []string {
@@ -3217,24 +3366,36 @@ const file_gridiron_v1_cluster_proto_rawDesc = "" +
 	"\x10RESULT_UNCHANGED\x10\x02\x12\x18\n" +
 	"\x14RESULT_NO_SUCH_QUEUE\x10\x03\x12\x11\n" +
 	"\rRESULT_DENIED\x10\x04\x12\x17\n" +
-	"\x13RESULT_STAYS_CLOSED\x10\x05\"\x92\x01\n" +
+	"\x13RESULT_STAYS_CLOSED\x10\x05\"\xeb\x01\n" +
+	"\fDrainRequest\x12\x14\n" +
+	"\x05hosts\x18\x01 \x03(\tR\x05hosts\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x120\n" +
+	"\x05start\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12,\n" +
+	"\x03end\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x03end\x125\n" +
+	"\n" +
+	"when_empty\x18\x05 \x01(\x0e2\x16.gridiron.v1.WhenEmptyR\twhenEmpty\x12\x16\n" +
+	"\x06resume\x18\x06 \x01(\bR\x06resume\"%\n" +
+	"\rDrainResponse\x12\x14\n" +
+	"\x05hosts\x18\x01 \x03(\tR\x05hosts\"\xb1\x01\n" +
 	"\x11IssueTokenRequest\x125\n" +
 	"\blifetime\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\blifetime\x12\x1a\n" +
 	"\breusable\x18\x02 \x01(\bR\breusable\x12\x12\n" +
 	"\x04host\x18\x03 \x01(\tR\x04host\x12\x16\n" +
-	"\x06server\x18\x04 \x01(\bR\x06server\"*\n" +
+	"\x06server\x18\x04 \x01(\bR\x06server\x12\x1d\n" +
+	"\tephemeral\x18\xa0\x01 \x01(\bR\tephemeral\"*\n" +
 	"\x12IssueTokenResponse\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\"\x0f\n" +
 	"\rTokensRequest\"B\n" +
 	"\x0eTokensResponse\x120\n" +
-	"\x06tokens\x18\x01 \x03(\v2\x18.gridiron.v1.TokenStatusR\x06tokens\"\xcb\x01\n" +
+	"\x06tokens\x18\x01 \x03(\v2\x18.gridiron.v1.TokenStatusR\x06tokens\"\xea\x01\n" +
 	"\vTokenStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x124\n" +
 	"\aexpires\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x1a\n" +
 	"\breusable\x18\x03 \x01(\bR\breusable\x12\x12\n" +
 	"\x04host\x18\x04 \x01(\tR\x04host\x12\x16\n" +
 	"\x06server\x18\x05 \x01(\bR\x06server\x12\x16\n" +
-	"\x06issuer\x18\x06 \x01(\tR\x06issuer\x12\x16\n" +
+	"\x06issuer\x18\x06 \x01(\tR\x06issuer\x12\x1d\n" +
+	"\tephemeral\x18\xa0\x01 \x01(\bR\tephemeral\x12\x16\n" +
 	"\x06joined\x18\a \x03(\tR\x06joined\"$\n" +
 	"\x12RevokeTokenRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"-\n" +
@@ -3290,7 +3451,7 @@ func file_gridiron_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_gridiron_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
+var file_gridiron_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_gridiron_v1_cluster_proto_goTypes = []any{
 	(Problem_Kind)(0),                  // 0: gridiron.v1.Problem.Kind
 	(Problem_Rule)(0),                  // 1: gridiron.v1.Problem.Rule
@@ -3320,93 +3481,99 @@ var file_gridiron_v1_cluster_proto_goTypes = []any{
 	(*ControlQueuesRequest)(nil),       // 25: gridiron.v1.ControlQueuesRequest
 	(*ControlQueuesResponse)(nil),      // 26: gridiron.v1.ControlQueuesResponse
 	(*QueueOutcome)(nil),               // 27: gridiron.v1.QueueOutcome
-	(*IssueTokenRequest)(nil),          // 28: gridiron.v1.IssueTokenRequest
-	(*IssueTokenResponse)(nil),         // 29: gridiron.v1.IssueTokenResponse
-	(*TokensRequest)(nil),              // 30: gridiron.v1.TokensRequest
-	(*TokensResponse)(nil),             // 31: gridiron.v1.TokensResponse
-	(*TokenStatus)(nil),                // 32: gridiron.v1.TokenStatus
-	(*RevokeTokenRequest)(nil),         // 33: gridiron.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),        // 34: gridiron.v1.RevokeTokenResponse
-	(*RevokeRequest)(nil),              // 35: gridiron.v1.RevokeRequest
-	(*RevokeResponse)(nil),             // 36: gridiron.v1.RevokeResponse
-	(*ReserveRequest)(nil),             // 37: gridiron.v1.ReserveRequest
-	(*ReserveResponse)(nil),            // 38: gridiron.v1.ReserveResponse
-	(*CancelReservationsRequest)(nil),  // 39: gridiron.v1.CancelReservationsRequest
-	(*CancelReservationsResponse)(nil), // 40: gridiron.v1.CancelReservationsResponse
-	(*ImportRequest)(nil),              // 41: gridiron.v1.ImportRequest
-	(*ImportResponse)(nil),             // 42: gridiron.v1.ImportResponse
-	(*Obstacle)(nil),                   // 43: gridiron.v1.Obstacle
-	(*User)(nil),                       // 44: gridiron.v1.User
-	(*AccountingRecord)(nil),           // 45: gridiron.v1.AccountingRecord
-	(*TaskError)(nil),                  // 46: gridiron.v1.TaskError
-	(*Range)(nil),                      // 47: gridiron.v1.Range
-	(Hold)(0),                          // 48: gridiron.v1.Hold
-	(*durationpb.Duration)(nil),        // 49: google.protobuf.Duration
-	(*JobSpec)(nil),                    // 50: gridiron.v1.JobSpec
-	(*Environment)(nil),                // 51: gridiron.v1.Environment
-	(Check)(0),                         // 52: gridiron.v1.Check
-	(*ResourceRequest)(nil),            // 53: gridiron.v1.ResourceRequest
-	(*timestamppb.Timestamp)(nil),      // 54: google.protobuf.Timestamp
-	(Kind)(0),                          // 55: gridiron.v1.Kind
-	(*Object)(nil),                     // 56: gridiron.v1.Object
-	(*Change)(nil),                     // 57: gridiron.v1.Change
-	(*Reservation)(nil),                // 58: gridiron.v1.Reservation
-	(*ImportedWork)(nil),               // 59: gridiron.v1.ImportedWork
-	(*ImportProblem)(nil),              // 60: gridiron.v1.ImportProblem
+	(*DrainRequest)(nil),               // 28: gridiron.v1.DrainRequest
+	(*DrainResponse)(nil),              // 29: gridiron.v1.DrainResponse
+	(*IssueTokenRequest)(nil),          // 30: gridiron.v1.IssueTokenRequest
+	(*IssueTokenResponse)(nil),         // 31: gridiron.v1.IssueTokenResponse
+	(*TokensRequest)(nil),              // 32: gridiron.v1.TokensRequest
+	(*TokensResponse)(nil),             // 33: gridiron.v1.TokensResponse
+	(*TokenStatus)(nil),                // 34: gridiron.v1.TokenStatus
+	(*RevokeTokenRequest)(nil),         // 35: gridiron.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),        // 36: gridiron.v1.RevokeTokenResponse
+	(*RevokeRequest)(nil),              // 37: gridiron.v1.RevokeRequest
+	(*RevokeResponse)(nil),             // 38: gridiron.v1.RevokeResponse
+	(*ReserveRequest)(nil),             // 39: gridiron.v1.ReserveRequest
+	(*ReserveResponse)(nil),            // 40: gridiron.v1.ReserveResponse
+	(*CancelReservationsRequest)(nil),  // 41: gridiron.v1.CancelReservationsRequest
+	(*CancelReservationsResponse)(nil), // 42: gridiron.v1.CancelReservationsResponse
+	(*ImportRequest)(nil),              // 43: gridiron.v1.ImportRequest
+	(*ImportResponse)(nil),             // 44: gridiron.v1.ImportResponse
+	(*Obstacle)(nil),                   // 45: gridiron.v1.Obstacle
+	(*User)(nil),                       // 46: gridiron.v1.User
+	(*AccountingRecord)(nil),           // 47: gridiron.v1.AccountingRecord
+	(*TaskError)(nil),                  // 48: gridiron.v1.TaskError
+	(*Range)(nil),                      // 49: gridiron.v1.Range
+	(Hold)(0),                          // 50: gridiron.v1.Hold
+	(*durationpb.Duration)(nil),        // 51: google.protobuf.Duration
+	(*JobSpec)(nil),                    // 52: gridiron.v1.JobSpec
+	(*Environment)(nil),                // 53: gridiron.v1.Environment
+	(Check)(0),                         // 54: gridiron.v1.Check
+	(*ResourceRequest)(nil),            // 55: gridiron.v1.ResourceRequest
+	(*timestamppb.Timestamp)(nil),      // 56: google.protobuf.Timestamp
+	(Kind)(0),                          // 57: gridiron.v1.Kind
+	(*Object)(nil),                     // 58: gridiron.v1.Object
+	(*Change)(nil),                     // 59: gridiron.v1.Change
+	(WhenEmpty)(0),                     // 60: gridiron.v1.WhenEmpty
+	(*Reservation)(nil),                // 61: gridiron.v1.Reservation
+	(*ImportedWork)(nil),               // 62: gridiron.v1.ImportedWork
+	(*ImportProblem)(nil),              // 63: gridiron.v1.ImportProblem
 }
 var file_gridiron_v1_cluster_proto_depIdxs = []int32{
 	0,  // 0: gridiron.v1.Problem.kind:type_name -> gridiron.v1.Problem.Kind
-	43, // 1: gridiron.v1.Problem.obstacles:type_name -> gridiron.v1.Obstacle
+	45, // 1: gridiron.v1.Problem.obstacles:type_name -> gridiron.v1.Obstacle
 	1,  // 2: gridiron.v1.Problem.rule:type_name -> gridiron.v1.Problem.Rule
-	44, // 3: gridiron.v1.Caller.user:type_name -> gridiron.v1.User
-	43, // 4: gridiron.v1.SubmitResponse.never:type_name -> gridiron.v1.Obstacle
-	45, // 5: gridiron.v1.WatchResponse.records:type_name -> gridiron.v1.AccountingRecord
-	46, // 6: gridiron.v1.WatchResponse.stuck:type_name -> gridiron.v1.TaskError
-	47, // 7: gridiron.v1.Selector.tasks:type_name -> gridiron.v1.Range
+	46, // 3: gridiron.v1.Caller.user:type_name -> gridiron.v1.User
+	45, // 4: gridiron.v1.SubmitResponse.never:type_name -> gridiron.v1.Obstacle
+	47, // 5: gridiron.v1.WatchResponse.records:type_name -> gridiron.v1.AccountingRecord
+	48, // 6: gridiron.v1.WatchResponse.stuck:type_name -> gridiron.v1.TaskError
+	49, // 7: gridiron.v1.Selector.tasks:type_name -> gridiron.v1.Range
 	2,  // 8: gridiron.v1.ControlRequest.action:type_name -> gridiron.v1.ControlRequest.Action
 	11, // 9: gridiron.v1.ControlRequest.selectors:type_name -> gridiron.v1.Selector
-	48, // 10: gridiron.v1.ControlRequest.holds:type_name -> gridiron.v1.Hold
-	49, // 11: gridiron.v1.ControlRequest.kill_delay:type_name -> google.protobuf.Duration
+	50, // 10: gridiron.v1.ControlRequest.holds:type_name -> gridiron.v1.Hold
+	51, // 11: gridiron.v1.ControlRequest.kill_delay:type_name -> google.protobuf.Duration
 	7,  // 12: gridiron.v1.ControlResponse.caller:type_name -> gridiron.v1.Caller
 	14, // 13: gridiron.v1.ControlResponse.outcomes:type_name -> gridiron.v1.Outcome
 	3,  // 14: gridiron.v1.Outcome.result:type_name -> gridiron.v1.Outcome.Result
-	47, // 15: gridiron.v1.Outcome.tasks:type_name -> gridiron.v1.Range
-	43, // 16: gridiron.v1.Outcome.obstacles:type_name -> gridiron.v1.Obstacle
-	50, // 17: gridiron.v1.AlterRequest.spec:type_name -> gridiron.v1.JobSpec
-	51, // 18: gridiron.v1.AlterRequest.environment:type_name -> gridiron.v1.Environment
-	52, // 19: gridiron.v1.AlterRequest.check:type_name -> gridiron.v1.Check
-	43, // 20: gridiron.v1.AlterResponse.never:type_name -> gridiron.v1.Obstacle
-	53, // 21: gridiron.v1.RetryRequest.hard:type_name -> gridiron.v1.ResourceRequest
-	47, // 22: gridiron.v1.RetryResponse.tasks:type_name -> gridiron.v1.Range
-	47, // 23: gridiron.v1.AccountingRequest.tasks:type_name -> gridiron.v1.Range
-	54, // 24: gridiron.v1.AccountingRequest.since:type_name -> google.protobuf.Timestamp
-	54, // 25: gridiron.v1.AccountingRequest.until:type_name -> google.protobuf.Timestamp
-	45, // 26: gridiron.v1.AccountingResponse.records:type_name -> gridiron.v1.AccountingRecord
-	55, // 27: gridiron.v1.GetConfigRequest.kinds:type_name -> gridiron.v1.Kind
+	49, // 15: gridiron.v1.Outcome.tasks:type_name -> gridiron.v1.Range
+	45, // 16: gridiron.v1.Outcome.obstacles:type_name -> gridiron.v1.Obstacle
+	52, // 17: gridiron.v1.AlterRequest.spec:type_name -> gridiron.v1.JobSpec
+	53, // 18: gridiron.v1.AlterRequest.environment:type_name -> gridiron.v1.Environment
+	54, // 19: gridiron.v1.AlterRequest.check:type_name -> gridiron.v1.Check
+	45, // 20: gridiron.v1.AlterResponse.never:type_name -> gridiron.v1.Obstacle
+	55, // 21: gridiron.v1.RetryRequest.hard:type_name -> gridiron.v1.ResourceRequest
+	49, // 22: gridiron.v1.RetryResponse.tasks:type_name -> gridiron.v1.Range
+	49, // 23: gridiron.v1.AccountingRequest.tasks:type_name -> gridiron.v1.Range
+	56, // 24: gridiron.v1.AccountingRequest.since:type_name -> google.protobuf.Timestamp
+	56, // 25: gridiron.v1.AccountingRequest.until:type_name -> google.protobuf.Timestamp
+	47, // 26: gridiron.v1.AccountingResponse.records:type_name -> gridiron.v1.AccountingRecord
+	57, // 27: gridiron.v1.GetConfigRequest.kinds:type_name -> gridiron.v1.Kind
 	7,  // 28: gridiron.v1.GetConfigResponse.caller:type_name -> gridiron.v1.Caller
-	56, // 29: gridiron.v1.GetConfigResponse.objects:type_name -> gridiron.v1.Object
-	57, // 30: gridiron.v1.ConfigureRequest.changes:type_name -> gridiron.v1.Change
+	58, // 29: gridiron.v1.GetConfigResponse.objects:type_name -> gridiron.v1.Object
+	59, // 30: gridiron.v1.ConfigureRequest.changes:type_name -> gridiron.v1.Change
 	4,  // 31: gridiron.v1.ControlQueuesRequest.action:type_name -> gridiron.v1.ControlQueuesRequest.Action
 	7,  // 32: gridiron.v1.ControlQueuesResponse.caller:type_name -> gridiron.v1.Caller
 	27, // 33: gridiron.v1.ControlQueuesResponse.outcomes:type_name -> gridiron.v1.QueueOutcome
 	14, // 34: gridiron.v1.ControlQueuesResponse.jobs:type_name -> gridiron.v1.Outcome
 	5,  // 35: gridiron.v1.QueueOutcome.result:type_name -> gridiron.v1.QueueOutcome.Result
-	49, // 36: gridiron.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	32, // 37: gridiron.v1.TokensResponse.tokens:type_name -> gridiron.v1.TokenStatus
-	54, // 38: gridiron.v1.TokenStatus.expires:type_name -> google.protobuf.Timestamp
-	58, // 39: gridiron.v1.ReserveRequest.reservation:type_name -> gridiron.v1.Reservation
-	49, // 40: gridiron.v1.ReserveRequest.duration:type_name -> google.protobuf.Duration
-	7,  // 41: gridiron.v1.CancelReservationsResponse.caller:type_name -> gridiron.v1.Caller
-	14, // 42: gridiron.v1.CancelReservationsResponse.outcomes:type_name -> gridiron.v1.Outcome
-	57, // 43: gridiron.v1.ImportRequest.changes:type_name -> gridiron.v1.Change
-	45, // 44: gridiron.v1.ImportRequest.records:type_name -> gridiron.v1.AccountingRecord
-	59, // 45: gridiron.v1.ImportRequest.work:type_name -> gridiron.v1.ImportedWork
-	60, // 46: gridiron.v1.ImportResponse.problems:type_name -> gridiron.v1.ImportProblem
-	47, // [47:47] is the sub-list for method output_type
-	47, // [47:47] is the sub-list for method input_type
-	47, // [47:47] is the sub-list for extension type_name
-	47, // [47:47] is the sub-list for extension extendee
-	0,  // [0:47] is the sub-list for field type_name
+	56, // 36: gridiron.v1.DrainRequest.start:type_name -> google.protobuf.Timestamp
+	56, // 37: gridiron.v1.DrainRequest.end:type_name -> google.protobuf.Timestamp
+	60, // 38: gridiron.v1.DrainRequest.when_empty:type_name -> gridiron.v1.WhenEmpty
+	51, // 39: gridiron.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	34, // 40: gridiron.v1.TokensResponse.tokens:type_name -> gridiron.v1.TokenStatus
+	56, // 41: gridiron.v1.TokenStatus.expires:type_name -> google.protobuf.Timestamp
+	61, // 42: gridiron.v1.ReserveRequest.reservation:type_name -> gridiron.v1.Reservation
+	51, // 43: gridiron.v1.ReserveRequest.duration:type_name -> google.protobuf.Duration
+	7,  // 44: gridiron.v1.CancelReservationsResponse.caller:type_name -> gridiron.v1.Caller
+	14, // 45: gridiron.v1.CancelReservationsResponse.outcomes:type_name -> gridiron.v1.Outcome
+	59, // 46: gridiron.v1.ImportRequest.changes:type_name -> gridiron.v1.Change
+	47, // 47: gridiron.v1.ImportRequest.records:type_name -> gridiron.v1.AccountingRecord
+	62, // 48: gridiron.v1.ImportRequest.work:type_name -> gridiron.v1.ImportedWork
+	63, // 49: gridiron.v1.ImportResponse.problems:type_name -> gridiron.v1.ImportProblem
+	50, // [50:50] is the sub-list for method output_type
+	50, // [50:50] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_cluster_proto_init() }
@@ -3426,7 +3593,7 @@ func file_gridiron_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_cluster_proto_rawDesc), len(file_gridiron_v1_cluster_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   37,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -572,6 +572,7 @@ type Report struct {
 	//	*Report_Begun
 	//	*Report_Result
 	//	*Report_Delivery
+	//	*Report_RebootFailed
 	Report        isReport_Report `protobuf_oneof:"report"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -668,6 +669,15 @@ func (x *Report) GetDelivery() *Delivery {
 	return nil
 }
 
+func (x *Report) GetRebootFailed() string {
+	if x != nil {
+		if x, ok := x.Report.(*Report_RebootFailed); ok {
+			return x.RebootFailed
+		}
+	}
+	return ""
+}
+
 type isReport_Report interface {
 	isReport_Report()
 }
@@ -699,6 +709,11 @@ type Report_Delivery struct {
 	Delivery *Delivery `protobuf:"bytes,6,opt,name=delivery,proto3,oneof"`
 }
 
+type Report_RebootFailed struct {
+	// Why the program of a Reboot has failed.
+	RebootFailed string `protobuf:"bytes,160,opt,name=reboot_failed,json=rebootFailed,proto3,oneof"`
+}
+
 func (*Report_Hello) isReport_Report() {}
 
 func (*Report_Health) isReport_Report() {}
@@ -710,6 +725,8 @@ func (*Report_Begun) isReport_Report() {}
 func (*Report_Result) isReport_Report() {}
 
 func (*Report_Delivery) isReport_Report() {}
+
+func (*Report_RebootFailed) isReport_Report() {}
 
 // The first report on a link.
 type Hello struct {
@@ -1343,7 +1360,9 @@ type Order struct {
 	// With WANT_STOP.
 	Checkpoint Order_Checkpoint `protobuf:"varint,20,opt,name=checkpoint,proto3,enum=gridiron.v1.Order_Checkpoint" json:"checkpoint,omitempty"`
 	// With WANT_SUSPEND: the time counts as run time, even with clock_stops_in_suspension.
-	ClockRuns     bool `protobuf:"varint,21,opt,name=clock_runs,json=clockRuns,proto3" json:"clock_runs,omitempty"`
+	ClockRuns bool `protobuf:"varint,21,opt,name=clock_runs,json=clockRuns,proto3" json:"clock_runs,omitempty"`
+	// An Order with this has nothing else.
+	Reboot        *Reboot `protobuf:"bytes,160,opt,name=reboot,proto3" json:"reboot,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1448,6 +1467,75 @@ func (x *Order) GetClockRuns() bool {
 	return false
 }
 
+func (x *Order) GetReboot() *Reboot {
+	if x != nil {
+		return x.Reboot
+	}
+	return nil
+}
+
+type Reboot struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The boot to end. A host that has booted since does nothing.
+	Boot string `protobuf:"bytes,1,opt,name=boot,proto3" json:"boot,omitempty"`
+	// The site's reboot_program and its user. Without words, the host uses shutdown(8).
+	User          string   `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	Words         []string `protobuf:"bytes,3,rep,name=words,proto3" json:"words,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reboot) Reset() {
+	*x = Reboot{}
+	mi := &file_gridiron_v1_node_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reboot) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reboot) ProtoMessage() {}
+
+func (x *Reboot) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_node_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reboot.ProtoReflect.Descriptor instead.
+func (*Reboot) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Reboot) GetBoot() string {
+	if x != nil {
+		return x.Boot
+	}
+	return ""
+}
+
+func (x *Reboot) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Reboot) GetWords() []string {
+	if x != nil {
+		return x.Words
+	}
+	return nil
+}
+
 type HostSettings struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	LoadSensors    []string               `protobuf:"bytes,1,rep,name=load_sensors,json=loadSensors,proto3" json:"load_sensors,omitempty"`
@@ -1474,7 +1562,7 @@ type HostSettings struct {
 
 func (x *HostSettings) Reset() {
 	*x = HostSettings{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[17]
+	mi := &file_gridiron_v1_node_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1486,7 +1574,7 @@ func (x *HostSettings) String() string {
 func (*HostSettings) ProtoMessage() {}
 
 func (x *HostSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[17]
+	mi := &file_gridiron_v1_node_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1499,7 +1587,7 @@ func (x *HostSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostSettings.ProtoReflect.Descriptor instead.
 func (*HostSettings) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{17}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *HostSettings) GetLoadSensors() []string {
@@ -1652,7 +1740,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[18]
+	mi := &file_gridiron_v1_node_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1664,7 +1752,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[18]
+	mi := &file_gridiron_v1_node_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1677,7 +1765,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{18}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Grant) GetJob() uint64 {
@@ -1999,7 +2087,7 @@ type TimeWarning struct {
 
 func (x *TimeWarning) Reset() {
 	*x = TimeWarning{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[19]
+	mi := &file_gridiron_v1_node_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2011,7 +2099,7 @@ func (x *TimeWarning) String() string {
 func (*TimeWarning) ProtoMessage() {}
 
 func (x *TimeWarning) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[19]
+	mi := &file_gridiron_v1_node_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2024,7 +2112,7 @@ func (x *TimeWarning) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TimeWarning.ProtoReflect.Descriptor instead.
 func (*TimeWarning) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{19}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *TimeWarning) GetSignal() uint32 {
@@ -2057,7 +2145,7 @@ type CheckpointGrant struct {
 
 func (x *CheckpointGrant) Reset() {
 	*x = CheckpointGrant{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[20]
+	mi := &file_gridiron_v1_node_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2069,7 +2157,7 @@ func (x *CheckpointGrant) String() string {
 func (*CheckpointGrant) ProtoMessage() {}
 
 func (x *CheckpointGrant) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[20]
+	mi := &file_gridiron_v1_node_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2082,7 +2170,7 @@ func (x *CheckpointGrant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointGrant.ProtoReflect.Descriptor instead.
 func (*CheckpointGrant) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{20}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CheckpointGrant) GetEnvironment() string {
@@ -2142,7 +2230,7 @@ type Hook struct {
 
 func (x *Hook) Reset() {
 	*x = Hook{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[21]
+	mi := &file_gridiron_v1_node_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2154,7 +2242,7 @@ func (x *Hook) String() string {
 func (*Hook) ProtoMessage() {}
 
 func (x *Hook) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[21]
+	mi := &file_gridiron_v1_node_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2167,7 +2255,7 @@ func (x *Hook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hook.ProtoReflect.Descriptor instead.
 func (*Hook) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{21}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Hook) GetStep() Step {
@@ -2231,7 +2319,7 @@ type RouteRequest struct {
 
 func (x *RouteRequest) Reset() {
 	*x = RouteRequest{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[22]
+	mi := &file_gridiron_v1_node_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2243,7 +2331,7 @@ func (x *RouteRequest) String() string {
 func (*RouteRequest) ProtoMessage() {}
 
 func (x *RouteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[22]
+	mi := &file_gridiron_v1_node_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2256,7 +2344,7 @@ func (x *RouteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RouteRequest.ProtoReflect.Descriptor instead.
 func (*RouteRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{22}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RouteRequest) GetRun() uint64 {
@@ -2283,7 +2371,7 @@ type RouteResponse struct {
 
 func (x *RouteResponse) Reset() {
 	*x = RouteResponse{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[23]
+	mi := &file_gridiron_v1_node_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2295,7 +2383,7 @@ func (x *RouteResponse) String() string {
 func (*RouteResponse) ProtoMessage() {}
 
 func (x *RouteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[23]
+	mi := &file_gridiron_v1_node_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2308,7 +2396,7 @@ func (x *RouteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RouteResponse.ProtoReflect.Descriptor instead.
 func (*RouteResponse) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{23}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RouteResponse) GetContact() *Contact {
@@ -2330,7 +2418,7 @@ type PermitRequest struct {
 
 func (x *PermitRequest) Reset() {
 	*x = PermitRequest{}
-	mi := &file_gridiron_v1_node_proto_msgTypes[24]
+	mi := &file_gridiron_v1_node_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2342,7 +2430,7 @@ func (x *PermitRequest) String() string {
 func (*PermitRequest) ProtoMessage() {}
 
 func (x *PermitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_node_proto_msgTypes[24]
+	mi := &file_gridiron_v1_node_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2355,7 +2443,7 @@ func (x *PermitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PermitRequest.ProtoReflect.Descriptor instead.
 func (*PermitRequest) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{24}
+	return file_gridiron_v1_node_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *PermitRequest) GetRun() uint64 {
@@ -2399,14 +2487,15 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\vfingerprint\x18\x03 \x01(\fR\vfingerprint\x12\x16\n" +
 	"\x06server\x18\x04 \x01(\bR\x06server\"8\n" +
 	"\aReports\x12-\n" +
-	"\areports\x18\x01 \x03(\v2\x13.gridiron.v1.ReportR\areports\"\x81\x02\n" +
+	"\areports\x18\x01 \x03(\v2\x13.gridiron.v1.ReportR\areports\"\xa9\x02\n" +
 	"\x06Report\x12*\n" +
 	"\x05hello\x18\x01 \x01(\v2\x12.gridiron.v1.HelloH\x00R\x05hello\x12-\n" +
 	"\x06health\x18\x02 \x01(\v2\x13.gridiron.v1.HealthH\x00R\x06health\x12\x16\n" +
 	"\x05ready\x18\x03 \x01(\x04H\x00R\x05ready\x12\x16\n" +
 	"\x05begun\x18\x04 \x01(\x04H\x00R\x05begun\x12-\n" +
 	"\x06result\x18\x05 \x01(\v2\x13.gridiron.v1.ResultH\x00R\x06result\x123\n" +
-	"\bdelivery\x18\x06 \x01(\v2\x15.gridiron.v1.DeliveryH\x00R\bdeliveryB\b\n" +
+	"\bdelivery\x18\x06 \x01(\v2\x15.gridiron.v1.DeliveryH\x00R\bdelivery\x12&\n" +
+	"\rreboot_failed\x18\xa0\x01 \x01(\tH\x00R\frebootFailedB\b\n" +
 	"\x06report\"\x9e\x02\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x12\n" +
@@ -2485,7 +2574,7 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"\x06signal\x18\x04 \x01(\rR\x06signal\x12(\n" +
 	"\x05usage\x18\x05 \x01(\v2\x12.gridiron.v1.UsageR\x05usage\"4\n" +
 	"\x06Orders\x12*\n" +
-	"\x06orders\x18\x01 \x03(\v2\x12.gridiron.v1.OrderR\x06orders\"\xf2\x04\n" +
+	"\x06orders\x18\x01 \x03(\v2\x12.gridiron.v1.OrderR\x06orders\"\xa0\x05\n" +
 	"\x05Order\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12+\n" +
 	"\x04want\x18\x02 \x01(\x0e2\x17.gridiron.v1.Order.WantR\x04want\x12(\n" +
@@ -2500,7 +2589,8 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"checkpoint\x18\x14 \x01(\x0e2\x1d.gridiron.v1.Order.CheckpointR\n" +
 	"checkpoint\x12\x1d\n" +
 	"\n" +
-	"clock_runs\x18\x15 \x01(\bR\tclockRuns\"\\\n" +
+	"clock_runs\x18\x15 \x01(\bR\tclockRuns\x12,\n" +
+	"\x06reboot\x18\xa0\x01 \x01(\v2\x13.gridiron.v1.RebootR\x06reboot\"\\\n" +
 	"\x04Want\x12\x14\n" +
 	"\x10WANT_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bWANT_RUN\x10\x01\x12\x10\n" +
@@ -2511,7 +2601,11 @@ const file_gridiron_v1_node_proto_rawDesc = "" +
 	"Checkpoint\x12\x1a\n" +
 	"\x16CHECKPOINT_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fCHECKPOINT_KEEP\x10\x01\x12\x16\n" +
-	"\x12CHECKPOINT_MIGRATE\x10\x02\"\xe7\x02\n" +
+	"\x12CHECKPOINT_MIGRATE\x10\x02\"F\n" +
+	"\x06Reboot\x12\x12\n" +
+	"\x04boot\x18\x01 \x01(\tR\x04boot\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\x12\x14\n" +
+	"\x05words\x18\x03 \x03(\tR\x05words\"\xe7\x02\n" +
 	"\fHostSettings\x12!\n" +
 	"\fload_sensors\x18\x01 \x03(\tR\vloadSensors\x12C\n" +
 	"\x10load_report_time\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x0eloadReportTime\x12\x18\n" +
@@ -2619,7 +2713,7 @@ func file_gridiron_v1_node_proto_rawDescGZIP() []byte {
 }
 
 var file_gridiron_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_gridiron_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_gridiron_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_gridiron_v1_node_proto_goTypes = []any{
 	(Order_Want)(0),               // 0: gridiron.v1.Order.Want
 	(Order_Checkpoint)(0),         // 1: gridiron.v1.Order.Checkpoint
@@ -2640,103 +2734,105 @@ var file_gridiron_v1_node_proto_goTypes = []any{
 	(*LaunchResult)(nil),          // 16: gridiron.v1.LaunchResult
 	(*Orders)(nil),                // 17: gridiron.v1.Orders
 	(*Order)(nil),                 // 18: gridiron.v1.Order
-	(*HostSettings)(nil),          // 19: gridiron.v1.HostSettings
-	(*Grant)(nil),                 // 20: gridiron.v1.Grant
-	(*TimeWarning)(nil),           // 21: gridiron.v1.TimeWarning
-	(*CheckpointGrant)(nil),       // 22: gridiron.v1.CheckpointGrant
-	(*Hook)(nil),                  // 23: gridiron.v1.Hook
-	(*RouteRequest)(nil),          // 24: gridiron.v1.RouteRequest
-	(*RouteResponse)(nil),         // 25: gridiron.v1.RouteResponse
-	(*PermitRequest)(nil),         // 26: gridiron.v1.PermitRequest
-	nil,                           // 27: gridiron.v1.Health.LoadEntry
-	nil,                           // 28: gridiron.v1.Health.FaultsEntry
-	nil,                           // 29: gridiron.v1.Health.UsageEntry
-	nil,                           // 30: gridiron.v1.Health.GlobalLoadEntry
-	nil,                           // 31: gridiron.v1.Health.PidsEntry
-	nil,                           // 32: gridiron.v1.Health.RunsEntry
-	nil,                           // 33: gridiron.v1.Health.UnansweredEntry
-	(*Delivery)(nil),              // 34: gridiron.v1.Delivery
-	(*Verdict)(nil),               // 35: gridiron.v1.Verdict
-	(*timestamppb.Timestamp)(nil), // 36: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 37: gridiron.v1.Usage
-	(*Output)(nil),                // 38: gridiron.v1.Output
-	(*RunHealth)(nil),             // 39: gridiron.v1.RunHealth
-	(*durationpb.Duration)(nil),   // 40: google.protobuf.Duration
-	(*User)(nil),                  // 41: gridiron.v1.User
-	(*JobSpec)(nil),               // 42: gridiron.v1.JobSpec
-	(*Allocation)(nil),            // 43: gridiron.v1.Allocation
-	(*Limit)(nil),                 // 44: gridiron.v1.Limit
-	(*Resource)(nil),              // 45: gridiron.v1.Resource
-	(MemoryBinding)(0),            // 46: gridiron.v1.MemoryBinding
-	(*PathAlias)(nil),             // 47: gridiron.v1.PathAlias
-	(Step)(0),                     // 48: gridiron.v1.Step
-	(*Variable)(nil),              // 49: gridiron.v1.Variable
+	(*Reboot)(nil),                // 19: gridiron.v1.Reboot
+	(*HostSettings)(nil),          // 20: gridiron.v1.HostSettings
+	(*Grant)(nil),                 // 21: gridiron.v1.Grant
+	(*TimeWarning)(nil),           // 22: gridiron.v1.TimeWarning
+	(*CheckpointGrant)(nil),       // 23: gridiron.v1.CheckpointGrant
+	(*Hook)(nil),                  // 24: gridiron.v1.Hook
+	(*RouteRequest)(nil),          // 25: gridiron.v1.RouteRequest
+	(*RouteResponse)(nil),         // 26: gridiron.v1.RouteResponse
+	(*PermitRequest)(nil),         // 27: gridiron.v1.PermitRequest
+	nil,                           // 28: gridiron.v1.Health.LoadEntry
+	nil,                           // 29: gridiron.v1.Health.FaultsEntry
+	nil,                           // 30: gridiron.v1.Health.UsageEntry
+	nil,                           // 31: gridiron.v1.Health.GlobalLoadEntry
+	nil,                           // 32: gridiron.v1.Health.PidsEntry
+	nil,                           // 33: gridiron.v1.Health.RunsEntry
+	nil,                           // 34: gridiron.v1.Health.UnansweredEntry
+	(*Delivery)(nil),              // 35: gridiron.v1.Delivery
+	(*Verdict)(nil),               // 36: gridiron.v1.Verdict
+	(*timestamppb.Timestamp)(nil), // 37: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 38: gridiron.v1.Usage
+	(*Output)(nil),                // 39: gridiron.v1.Output
+	(*RunHealth)(nil),             // 40: gridiron.v1.RunHealth
+	(*durationpb.Duration)(nil),   // 41: google.protobuf.Duration
+	(*User)(nil),                  // 42: gridiron.v1.User
+	(*JobSpec)(nil),               // 43: gridiron.v1.JobSpec
+	(*Allocation)(nil),            // 44: gridiron.v1.Allocation
+	(*Limit)(nil),                 // 45: gridiron.v1.Limit
+	(*Resource)(nil),              // 46: gridiron.v1.Resource
+	(MemoryBinding)(0),            // 47: gridiron.v1.MemoryBinding
+	(*PathAlias)(nil),             // 48: gridiron.v1.PathAlias
+	(Step)(0),                     // 49: gridiron.v1.Step
+	(*Variable)(nil),              // 50: gridiron.v1.Variable
 }
 var file_gridiron_v1_node_proto_depIdxs = []int32{
 	10, // 0: gridiron.v1.Reports.reports:type_name -> gridiron.v1.Report
 	11, // 1: gridiron.v1.Report.hello:type_name -> gridiron.v1.Hello
 	12, // 2: gridiron.v1.Report.health:type_name -> gridiron.v1.Health
 	15, // 3: gridiron.v1.Report.result:type_name -> gridiron.v1.Result
-	34, // 4: gridiron.v1.Report.delivery:type_name -> gridiron.v1.Delivery
+	35, // 4: gridiron.v1.Report.delivery:type_name -> gridiron.v1.Delivery
 	12, // 5: gridiron.v1.Hello.health:type_name -> gridiron.v1.Health
-	27, // 6: gridiron.v1.Health.load:type_name -> gridiron.v1.Health.LoadEntry
-	28, // 7: gridiron.v1.Health.faults:type_name -> gridiron.v1.Health.FaultsEntry
-	29, // 8: gridiron.v1.Health.usage:type_name -> gridiron.v1.Health.UsageEntry
-	30, // 9: gridiron.v1.Health.global_load:type_name -> gridiron.v1.Health.GlobalLoadEntry
-	31, // 10: gridiron.v1.Health.pids:type_name -> gridiron.v1.Health.PidsEntry
-	32, // 11: gridiron.v1.Health.runs:type_name -> gridiron.v1.Health.RunsEntry
-	33, // 12: gridiron.v1.Health.unanswered:type_name -> gridiron.v1.Health.UnansweredEntry
+	28, // 6: gridiron.v1.Health.load:type_name -> gridiron.v1.Health.LoadEntry
+	29, // 7: gridiron.v1.Health.faults:type_name -> gridiron.v1.Health.FaultsEntry
+	30, // 8: gridiron.v1.Health.usage:type_name -> gridiron.v1.Health.UsageEntry
+	31, // 9: gridiron.v1.Health.global_load:type_name -> gridiron.v1.Health.GlobalLoadEntry
+	32, // 10: gridiron.v1.Health.pids:type_name -> gridiron.v1.Health.PidsEntry
+	33, // 11: gridiron.v1.Health.runs:type_name -> gridiron.v1.Health.RunsEntry
+	34, // 12: gridiron.v1.Health.unanswered:type_name -> gridiron.v1.Health.UnansweredEntry
 	13, // 13: gridiron.v1.Health.gpus:type_name -> gridiron.v1.Gpus
 	14, // 14: gridiron.v1.Gpus.found:type_name -> gridiron.v1.Gpu
-	35, // 15: gridiron.v1.Result.verdict:type_name -> gridiron.v1.Verdict
-	36, // 16: gridiron.v1.Result.started:type_name -> google.protobuf.Timestamp
-	36, // 17: gridiron.v1.Result.ended:type_name -> google.protobuf.Timestamp
-	37, // 18: gridiron.v1.Result.usage:type_name -> gridiron.v1.Usage
+	36, // 15: gridiron.v1.Result.verdict:type_name -> gridiron.v1.Verdict
+	37, // 16: gridiron.v1.Result.started:type_name -> google.protobuf.Timestamp
+	37, // 17: gridiron.v1.Result.ended:type_name -> google.protobuf.Timestamp
+	38, // 18: gridiron.v1.Result.usage:type_name -> gridiron.v1.Usage
 	16, // 19: gridiron.v1.Result.launches:type_name -> gridiron.v1.LaunchResult
-	38, // 20: gridiron.v1.Result.outputs:type_name -> gridiron.v1.Output
-	39, // 21: gridiron.v1.Result.health:type_name -> gridiron.v1.RunHealth
-	40, // 22: gridiron.v1.Result.suspended:type_name -> google.protobuf.Duration
-	36, // 23: gridiron.v1.LaunchResult.started:type_name -> google.protobuf.Timestamp
-	36, // 24: gridiron.v1.LaunchResult.ended:type_name -> google.protobuf.Timestamp
-	37, // 25: gridiron.v1.LaunchResult.usage:type_name -> gridiron.v1.Usage
+	39, // 20: gridiron.v1.Result.outputs:type_name -> gridiron.v1.Output
+	40, // 21: gridiron.v1.Result.health:type_name -> gridiron.v1.RunHealth
+	41, // 22: gridiron.v1.Result.suspended:type_name -> google.protobuf.Duration
+	37, // 23: gridiron.v1.LaunchResult.started:type_name -> google.protobuf.Timestamp
+	37, // 24: gridiron.v1.LaunchResult.ended:type_name -> google.protobuf.Timestamp
+	38, // 25: gridiron.v1.LaunchResult.usage:type_name -> gridiron.v1.Usage
 	18, // 26: gridiron.v1.Orders.orders:type_name -> gridiron.v1.Order
 	0,  // 27: gridiron.v1.Order.want:type_name -> gridiron.v1.Order.Want
-	20, // 28: gridiron.v1.Order.grant:type_name -> gridiron.v1.Grant
-	19, // 29: gridiron.v1.Order.settings:type_name -> gridiron.v1.HostSettings
-	40, // 30: gridiron.v1.Order.run_time:type_name -> google.protobuf.Duration
-	40, // 31: gridiron.v1.Order.kill_delay:type_name -> google.protobuf.Duration
-	35, // 32: gridiron.v1.Order.verdict:type_name -> gridiron.v1.Verdict
+	21, // 28: gridiron.v1.Order.grant:type_name -> gridiron.v1.Grant
+	20, // 29: gridiron.v1.Order.settings:type_name -> gridiron.v1.HostSettings
+	41, // 30: gridiron.v1.Order.run_time:type_name -> google.protobuf.Duration
+	41, // 31: gridiron.v1.Order.kill_delay:type_name -> google.protobuf.Duration
+	36, // 32: gridiron.v1.Order.verdict:type_name -> gridiron.v1.Verdict
 	1,  // 33: gridiron.v1.Order.checkpoint:type_name -> gridiron.v1.Order.Checkpoint
-	40, // 34: gridiron.v1.HostSettings.load_report_time:type_name -> google.protobuf.Duration
-	41, // 35: gridiron.v1.Grant.owner:type_name -> gridiron.v1.User
-	8,  // 36: gridiron.v1.Grant.submit_host:type_name -> gridiron.v1.Contact
-	42, // 37: gridiron.v1.Grant.spec:type_name -> gridiron.v1.JobSpec
-	43, // 38: gridiron.v1.Grant.allocation:type_name -> gridiron.v1.Allocation
-	8,  // 39: gridiron.v1.Grant.peers:type_name -> gridiron.v1.Contact
-	44, // 40: gridiron.v1.Grant.limits:type_name -> gridiron.v1.Limit
-	40, // 41: gridiron.v1.Grant.notice:type_name -> google.protobuf.Duration
-	23, // 42: gridiron.v1.Grant.hooks:type_name -> gridiron.v1.Hook
-	22, // 43: gridiron.v1.Grant.checkpoint:type_name -> gridiron.v1.CheckpointGrant
-	40, // 44: gridiron.v1.Grant.kill_delay:type_name -> google.protobuf.Duration
-	45, // 45: gridiron.v1.Grant.granted:type_name -> gridiron.v1.Resource
-	46, // 46: gridiron.v1.Grant.memory_binding:type_name -> gridiron.v1.MemoryBinding
-	40, // 47: gridiron.v1.Grant.hook_timeout:type_name -> google.protobuf.Duration
-	47, // 48: gridiron.v1.Grant.path_aliases:type_name -> gridiron.v1.PathAlias
-	21, // 49: gridiron.v1.Grant.time_warning:type_name -> gridiron.v1.TimeWarning
-	40, // 50: gridiron.v1.TimeWarning.before:type_name -> google.protobuf.Duration
-	40, // 51: gridiron.v1.CheckpointGrant.interval:type_name -> google.protobuf.Duration
-	48, // 52: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
-	40, // 53: gridiron.v1.Hook.timeout:type_name -> google.protobuf.Duration
-	49, // 54: gridiron.v1.Hook.variables:type_name -> gridiron.v1.Variable
-	8,  // 55: gridiron.v1.RouteResponse.contact:type_name -> gridiron.v1.Contact
-	8,  // 56: gridiron.v1.PermitRequest.source:type_name -> gridiron.v1.Contact
-	37, // 57: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
-	39, // 58: gridiron.v1.Health.RunsEntry.value:type_name -> gridiron.v1.RunHealth
-	59, // [59:59] is the sub-list for method output_type
-	59, // [59:59] is the sub-list for method input_type
-	59, // [59:59] is the sub-list for extension type_name
-	59, // [59:59] is the sub-list for extension extendee
-	0,  // [0:59] is the sub-list for field type_name
+	19, // 34: gridiron.v1.Order.reboot:type_name -> gridiron.v1.Reboot
+	41, // 35: gridiron.v1.HostSettings.load_report_time:type_name -> google.protobuf.Duration
+	42, // 36: gridiron.v1.Grant.owner:type_name -> gridiron.v1.User
+	8,  // 37: gridiron.v1.Grant.submit_host:type_name -> gridiron.v1.Contact
+	43, // 38: gridiron.v1.Grant.spec:type_name -> gridiron.v1.JobSpec
+	44, // 39: gridiron.v1.Grant.allocation:type_name -> gridiron.v1.Allocation
+	8,  // 40: gridiron.v1.Grant.peers:type_name -> gridiron.v1.Contact
+	45, // 41: gridiron.v1.Grant.limits:type_name -> gridiron.v1.Limit
+	41, // 42: gridiron.v1.Grant.notice:type_name -> google.protobuf.Duration
+	24, // 43: gridiron.v1.Grant.hooks:type_name -> gridiron.v1.Hook
+	23, // 44: gridiron.v1.Grant.checkpoint:type_name -> gridiron.v1.CheckpointGrant
+	41, // 45: gridiron.v1.Grant.kill_delay:type_name -> google.protobuf.Duration
+	46, // 46: gridiron.v1.Grant.granted:type_name -> gridiron.v1.Resource
+	47, // 47: gridiron.v1.Grant.memory_binding:type_name -> gridiron.v1.MemoryBinding
+	41, // 48: gridiron.v1.Grant.hook_timeout:type_name -> google.protobuf.Duration
+	48, // 49: gridiron.v1.Grant.path_aliases:type_name -> gridiron.v1.PathAlias
+	22, // 50: gridiron.v1.Grant.time_warning:type_name -> gridiron.v1.TimeWarning
+	41, // 51: gridiron.v1.TimeWarning.before:type_name -> google.protobuf.Duration
+	41, // 52: gridiron.v1.CheckpointGrant.interval:type_name -> google.protobuf.Duration
+	49, // 53: gridiron.v1.Hook.step:type_name -> gridiron.v1.Step
+	41, // 54: gridiron.v1.Hook.timeout:type_name -> google.protobuf.Duration
+	50, // 55: gridiron.v1.Hook.variables:type_name -> gridiron.v1.Variable
+	8,  // 56: gridiron.v1.RouteResponse.contact:type_name -> gridiron.v1.Contact
+	8,  // 57: gridiron.v1.PermitRequest.source:type_name -> gridiron.v1.Contact
+	38, // 58: gridiron.v1.Health.UsageEntry.value:type_name -> gridiron.v1.Usage
+	40, // 59: gridiron.v1.Health.RunsEntry.value:type_name -> gridiron.v1.RunHealth
+	60, // [60:60] is the sub-list for method output_type
+	60, // [60:60] is the sub-list for method input_type
+	60, // [60:60] is the sub-list for extension type_name
+	60, // [60:60] is the sub-list for extension extendee
+	0,  // [0:60] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_node_proto_init() }
@@ -2753,16 +2849,17 @@ func file_gridiron_v1_node_proto_init() {
 		(*Report_Begun)(nil),
 		(*Report_Result)(nil),
 		(*Report_Delivery)(nil),
+		(*Report_RebootFailed)(nil),
 	}
 	file_gridiron_v1_node_proto_msgTypes[10].OneofWrappers = []any{}
-	file_gridiron_v1_node_proto_msgTypes[18].OneofWrappers = []any{}
+	file_gridiron_v1_node_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_node_proto_rawDesc), len(file_gridiron_v1_node_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   32,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

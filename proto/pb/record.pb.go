@@ -151,6 +151,8 @@ type Record struct {
 	//	*Record_UsageImported
 	//	*Record_AdoptionChanged
 	//	*Record_ClockChanged
+	//	*Record_HostChanged
+	//	*Record_HostForgotten
 	Decision      isRecord_Decision `protobuf_oneof:"decision"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -461,6 +463,24 @@ func (x *Record) GetClockChanged() *ClockChanged {
 	return nil
 }
 
+func (x *Record) GetHostChanged() *HostState {
+	if x != nil {
+		if x, ok := x.Decision.(*Record_HostChanged); ok {
+			return x.HostChanged
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetHostForgotten() string {
+	if x != nil {
+		if x, ok := x.Decision.(*Record_HostForgotten); ok {
+			return x.HostForgotten
+		}
+	}
+	return ""
+}
+
 type isRecord_Decision interface {
 	isRecord_Decision()
 }
@@ -588,6 +608,15 @@ type Record_ClockChanged struct {
 	ClockChanged *ClockChanged `protobuf:"bytes,40,opt,name=clock_changed,json=clockChanged,proto3,oneof"`
 }
 
+type Record_HostChanged struct {
+	HostChanged *HostState `protobuf:"bytes,160,opt,name=host_changed,json=hostChanged,proto3,oneof"`
+}
+
+type Record_HostForgotten struct {
+	// The name of a host that has left the cluster, and whose key and state go.
+	HostForgotten string `protobuf:"bytes,161,opt,name=host_forgotten,json=hostForgotten,proto3,oneof"`
+}
+
 func (*Record_Submitted) isRecord_Decision() {}
 
 func (*Record_Altered) isRecord_Decision() {}
@@ -645,6 +674,10 @@ func (*Record_UsageImported) isRecord_Decision() {}
 func (*Record_AdoptionChanged) isRecord_Decision() {}
 
 func (*Record_ClockChanged) isRecord_Decision() {}
+
+func (*Record_HostChanged) isRecord_Decision() {}
+
+func (*Record_HostForgotten) isRecord_Decision() {}
 
 // A job was accepted.
 type Submitted struct {
@@ -1878,6 +1911,145 @@ func (x *QueueState) GetSuspect() *Suspect {
 	return nil
 }
 
+// The state of a host that operators and the power policy set, as opposed to its configuration.
+type HostState struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Host  string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	// Who has closed the host, and when. Whether it is closed follows from the node's offline and from its queues' states.
+	Closed *Closure `protobuf:"bytes,2,opt,name=closed,proto3" json:"closed,omitempty"`
+	// In the order of their starts.
+	Windows   []*Closure `protobuf:"bytes,3,rep,name=windows,proto3" json:"windows,omitempty"`
+	WhenEmpty WhenEmpty  `protobuf:"varint,4,opt,name=when_empty,json=whenEmpty,proto3,enum=gridiron.v1.WhenEmpty" json:"when_empty,omitempty"`
+	// The host was open when the reboot was asked for, and so opens after it.
+	Reopens bool `protobuf:"varint,5,opt,name=reopens,proto3" json:"reopens,omitempty"`
+	// Once the host has been told to reboot: its boot id until then, and when.
+	RebootFrom  string                 `protobuf:"bytes,6,opt,name=reboot_from,json=rebootFrom,proto3" json:"reboot_from,omitempty"`
+	RebootSince *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=reboot_since,json=rebootSince,proto3" json:"reboot_since,omitempty"`
+	// As in HostStatus.
+	Rebooted     bool                   `protobuf:"varint,12,opt,name=rebooted,proto3" json:"rebooted,omitempty"`
+	Power        Power                  `protobuf:"varint,8,opt,name=power,proto3,enum=gridiron.v1.Power" json:"power,omitempty"`
+	PowerSince   *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=power_since,json=powerSince,proto3" json:"power_since,omitempty"`
+	PowerProblem string                 `protobuf:"bytes,10,opt,name=power_problem,json=powerProblem,proto3" json:"power_problem,omitempty"`
+	// What the host reported before it was powered off, so that a new server knows which jobs it suits.
+	Load          map[string]string `protobuf:"bytes,11,rep,name=load,proto3" json:"load,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HostState) Reset() {
+	*x = HostState{}
+	mi := &file_gridiron_v1_record_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HostState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HostState) ProtoMessage() {}
+
+func (x *HostState) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_record_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HostState.ProtoReflect.Descriptor instead.
+func (*HostState) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *HostState) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *HostState) GetClosed() *Closure {
+	if x != nil {
+		return x.Closed
+	}
+	return nil
+}
+
+func (x *HostState) GetWindows() []*Closure {
+	if x != nil {
+		return x.Windows
+	}
+	return nil
+}
+
+func (x *HostState) GetWhenEmpty() WhenEmpty {
+	if x != nil {
+		return x.WhenEmpty
+	}
+	return WhenEmpty_WHEN_EMPTY_UNSPECIFIED
+}
+
+func (x *HostState) GetReopens() bool {
+	if x != nil {
+		return x.Reopens
+	}
+	return false
+}
+
+func (x *HostState) GetRebootFrom() string {
+	if x != nil {
+		return x.RebootFrom
+	}
+	return ""
+}
+
+func (x *HostState) GetRebootSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RebootSince
+	}
+	return nil
+}
+
+func (x *HostState) GetRebooted() bool {
+	if x != nil {
+		return x.Rebooted
+	}
+	return false
+}
+
+func (x *HostState) GetPower() Power {
+	if x != nil {
+		return x.Power
+	}
+	return Power_POWER_UNSPECIFIED
+}
+
+func (x *HostState) GetPowerSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.PowerSince
+	}
+	return nil
+}
+
+func (x *HostState) GetPowerProblem() string {
+	if x != nil {
+		return x.PowerProblem
+	}
+	return ""
+}
+
+func (x *HostState) GetLoad() map[string]string {
+	if x != nil {
+		return x.Load
+	}
+	return nil
+}
+
 // The only user whose jobs have failed a hook in a queue instance.
 type Suspect struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1892,7 +2064,7 @@ type Suspect struct {
 
 func (x *Suspect) Reset() {
 	*x = Suspect{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[22]
+	mi := &file_gridiron_v1_record_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1904,7 +2076,7 @@ func (x *Suspect) String() string {
 func (*Suspect) ProtoMessage() {}
 
 func (x *Suspect) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[22]
+	mi := &file_gridiron_v1_record_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1917,7 +2089,7 @@ func (x *Suspect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Suspect.ProtoReflect.Descriptor instead.
 func (*Suspect) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{22}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Suspect) GetOwner() string {
@@ -1957,14 +2129,16 @@ type Enrolment struct {
 	// The digest of the token that the host joined with. A repeat of the JoinRequest must show the same token.
 	Token []byte `protobuf:"bytes,7,opt,name=token,proto3" json:"token,omitempty"`
 	// Hello.authority, from the host's latest Hello.
-	Authority     []byte `protobuf:"bytes,8,opt,name=authority,proto3" json:"authority,omitempty"`
+	Authority []byte `protobuf:"bytes,8,opt,name=authority,proto3" json:"authority,omitempty"`
+	// The host leaves the cluster once it is unreachable and has no jobs.
+	Ephemeral     bool `protobuf:"varint,160,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Enrolment) Reset() {
 	*x = Enrolment{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[23]
+	mi := &file_gridiron_v1_record_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1976,7 +2150,7 @@ func (x *Enrolment) String() string {
 func (*Enrolment) ProtoMessage() {}
 
 func (x *Enrolment) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[23]
+	mi := &file_gridiron_v1_record_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1989,7 +2163,7 @@ func (x *Enrolment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enrolment.ProtoReflect.Descriptor instead.
 func (*Enrolment) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{23}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Enrolment) GetHost() string {
@@ -2048,6 +2222,13 @@ func (x *Enrolment) GetAuthority() []byte {
 	return nil
 }
 
+func (x *Enrolment) GetEphemeral() bool {
+	if x != nil {
+		return x.Ephemeral
+	}
+	return false
+}
+
 // A token with which a host may join. See IssueTokenRequest.
 type Token struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2061,13 +2242,14 @@ type Token struct {
 	RequestId []byte `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// USER@HOST.
 	Issuer        string `protobuf:"bytes,7,opt,name=issuer,proto3" json:"issuer,omitempty"`
+	Ephemeral     bool   `protobuf:"varint,160,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[24]
+	mi := &file_gridiron_v1_record_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2079,7 +2261,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[24]
+	mi := &file_gridiron_v1_record_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2092,7 +2274,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{24}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Token) GetDigest() []byte {
@@ -2144,6 +2326,13 @@ func (x *Token) GetIssuer() string {
 	return ""
 }
 
+func (x *Token) GetEphemeral() bool {
+	if x != nil {
+		return x.Ephemeral
+	}
+	return false
+}
+
 // One row of a checkpoint, which is a snapshot of the server's state that replaces the records before it.
 type Row struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2162,6 +2351,7 @@ type Row struct {
 	//	*Row_Name
 	//	*Row_Adoption
 	//	*Row_SkippedNumbers
+	//	*Row_Host
 	Row           isRow_Row `protobuf_oneof:"row"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2169,7 +2359,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[25]
+	mi := &file_gridiron_v1_record_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2181,7 +2371,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[25]
+	mi := &file_gridiron_v1_record_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2194,7 +2384,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{25}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Row) GetRow() isRow_Row {
@@ -2321,6 +2511,15 @@ func (x *Row) GetSkippedNumbers() *SkippedNumbers {
 	return nil
 }
 
+func (x *Row) GetHost() *HostState {
+	if x != nil {
+		if x, ok := x.Row.(*Row_Host); ok {
+			return x.Host
+		}
+	}
+	return nil
+}
+
 type isRow_Row interface {
 	isRow_Row()
 }
@@ -2378,6 +2577,10 @@ type Row_SkippedNumbers struct {
 	SkippedNumbers *SkippedNumbers `protobuf:"bytes,13,opt,name=skipped_numbers,json=skippedNumbers,proto3,oneof"`
 }
 
+type Row_Host struct {
+	Host *HostState `protobuf:"bytes,160,opt,name=host,proto3,oneof"`
+}
+
 func (*Row_Counters) isRow_Row() {}
 
 func (*Row_Object) isRow_Row() {}
@@ -2404,6 +2607,8 @@ func (*Row_Adoption) isRow_Row() {}
 
 func (*Row_SkippedNumbers) isRow_Row() {}
 
+func (*Row_Host) isRow_Row() {}
+
 // The last number that was given to a job, a run, an accounting record and an advance reservation.
 type Counters struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2417,7 +2622,7 @@ type Counters struct {
 
 func (x *Counters) Reset() {
 	*x = Counters{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[26]
+	mi := &file_gridiron_v1_record_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2429,7 +2634,7 @@ func (x *Counters) String() string {
 func (*Counters) ProtoMessage() {}
 
 func (x *Counters) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[26]
+	mi := &file_gridiron_v1_record_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2442,7 +2647,7 @@ func (x *Counters) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counters.ProtoReflect.Descriptor instead.
 func (*Counters) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{26}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Counters) GetJob() uint64 {
@@ -2483,7 +2688,7 @@ type StoredReservation struct {
 
 func (x *StoredReservation) Reset() {
 	*x = StoredReservation{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[27]
+	mi := &file_gridiron_v1_record_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2495,7 +2700,7 @@ func (x *StoredReservation) String() string {
 func (*StoredReservation) ProtoMessage() {}
 
 func (x *StoredReservation) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[27]
+	mi := &file_gridiron_v1_record_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2508,7 +2713,7 @@ func (x *StoredReservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredReservation.ProtoReflect.Descriptor instead.
 func (*StoredReservation) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{27}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *StoredReservation) GetReservation() *Reservation {
@@ -2540,14 +2745,16 @@ type Consumption struct {
 	// The consumables that they held, each times the weight that usage_weight_list gave it when the run ended.
 	ConsumableSeconds float64 `protobuf:"fixed64,101,opt,name=consumable_seconds,json=consumableSeconds,proto3" json:"consumable_seconds,omitempty"`
 	// While there is an FSPOLICY: what each credential, such as GROUPCFG[staff], was charged for all that they held.
-	ByCredential  map[string]float64 `protobuf:"bytes,8,rep,name=by_credential,json=byCredential,proto3" json:"by_credential,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ByCredential map[string]float64 `protobuf:"bytes,8,rep,name=by_credential,json=byCredential,proto3" json:"by_credential,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	// How long these runs have lately taken: a geometric mean in which each counts as much as all before it.
+	TypicalRunSeconds float64 `protobuf:"fixed64,160,opt,name=typical_run_seconds,json=typicalRunSeconds,proto3" json:"typical_run_seconds,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Consumption) Reset() {
 	*x = Consumption{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[28]
+	mi := &file_gridiron_v1_record_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2559,7 +2766,7 @@ func (x *Consumption) String() string {
 func (*Consumption) ProtoMessage() {}
 
 func (x *Consumption) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[28]
+	mi := &file_gridiron_v1_record_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2572,7 +2779,7 @@ func (x *Consumption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consumption.ProtoReflect.Descriptor instead.
 func (*Consumption) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{28}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Consumption) GetUser() string {
@@ -2645,6 +2852,13 @@ func (x *Consumption) GetByCredential() map[string]float64 {
 	return nil
 }
 
+func (x *Consumption) GetTypicalRunSeconds() float64 {
+	if x != nil {
+		return x.TypicalRunSeconds
+	}
+	return 0
+}
+
 // The answer to a submit, kept so that a repeat of the request gets the same answer.
 type Receipt struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -2659,7 +2873,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[29]
+	mi := &file_gridiron_v1_record_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2671,7 +2885,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[29]
+	mi := &file_gridiron_v1_record_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2684,7 +2898,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{29}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Receipt) GetJob() uint64 {
@@ -2740,14 +2954,16 @@ type StoredJob struct {
 	Reruns       map[uint32]uint32 `protobuf:"bytes,18,rep,name=reruns,proto3" json:"reruns,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	Checkpointed []*Range          `protobuf:"bytes,30,rep,name=checkpointed,proto3" json:"checkpointed,omitempty"`
 	// As in Submitted.
-	Logged        bool `protobuf:"varint,40,opt,name=logged,proto3" json:"logged,omitempty"`
+	Logged bool `protobuf:"varint,40,opt,name=logged,proto3" json:"logged,omitempty"`
+	// How often each task that is not over has been preempted.
+	Preemptions   map[uint32]uint32 `protobuf:"bytes,160,rep,name=preemptions,proto3" json:"preemptions,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StoredJob) Reset() {
 	*x = StoredJob{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[30]
+	mi := &file_gridiron_v1_record_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2759,7 +2975,7 @@ func (x *StoredJob) String() string {
 func (*StoredJob) ProtoMessage() {}
 
 func (x *StoredJob) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[30]
+	mi := &file_gridiron_v1_record_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2772,7 +2988,7 @@ func (x *StoredJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredJob.ProtoReflect.Descriptor instead.
 func (*StoredJob) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{30}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *StoredJob) GetId() uint64 {
@@ -2915,6 +3131,13 @@ func (x *StoredJob) GetLogged() bool {
 	return false
 }
 
+func (x *StoredJob) GetPreemptions() map[uint32]uint32 {
+	if x != nil {
+		return x.Preemptions
+	}
+	return nil
+}
+
 type StoredRun struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Id         uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -2955,6 +3178,10 @@ type StoredRun struct {
 	// Present once the job has been altered, or if the run has less time than its job asks for: the limits that the run was dispatched with.
 	Limits      *ResourceRequest `protobuf:"bytes,21,opt,name=limits,proto3" json:"limits,omitempty"`
 	Suspensions *Suspensions     `protobuf:"bytes,30,opt,name=suspensions,proto3" json:"suspensions,omitempty"`
+	// These three are as in sched.Holding. They are fixed at the start, so that no qalter can shield the run.
+	Priority    int32 `protobuf:"varint,160,opt,name=priority,proto3" json:"priority,omitempty"`
+	Preemptable bool  `protobuf:"varint,161,opt,name=preemptable,proto3" json:"preemptable,omitempty"`
+	Rerunnable  bool  `protobuf:"varint,162,opt,name=rerunnable,proto3" json:"rerunnable,omitempty"`
 	// As in AccountingRecord.
 	InForce  []*Limit   `protobuf:"bytes,110,rep,name=in_force,json=inForce,proto3" json:"in_force,omitempty"`
 	Launched *Usage     `protobuf:"bytes,111,opt,name=launched,proto3" json:"launched,omitempty"`
@@ -2967,7 +3194,7 @@ type StoredRun struct {
 
 func (x *StoredRun) Reset() {
 	*x = StoredRun{}
-	mi := &file_gridiron_v1_record_proto_msgTypes[31]
+	mi := &file_gridiron_v1_record_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2979,7 +3206,7 @@ func (x *StoredRun) String() string {
 func (*StoredRun) ProtoMessage() {}
 
 func (x *StoredRun) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_record_proto_msgTypes[31]
+	mi := &file_gridiron_v1_record_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2992,7 +3219,7 @@ func (x *StoredRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredRun.ProtoReflect.Descriptor instead.
 func (*StoredRun) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{31}
+	return file_gridiron_v1_record_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *StoredRun) GetId() uint64 {
@@ -3177,6 +3404,27 @@ func (x *StoredRun) GetSuspensions() *Suspensions {
 	return nil
 }
 
+func (x *StoredRun) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *StoredRun) GetPreemptable() bool {
+	if x != nil {
+		return x.Preemptable
+	}
+	return false
+}
+
+func (x *StoredRun) GetRerunnable() bool {
+	if x != nil {
+		return x.Rerunnable
+	}
+	return false
+}
+
 func (x *StoredRun) GetInForce() []*Limit {
 	if x != nil {
 		return x.InForce
@@ -3213,7 +3461,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\aRecords\x12-\n" +
 	"\arecords\x18\x01 \x03(\v2\x13.gridiron.v1.RecordR\arecords\"L\n" +
 	"\x11AccountingRecords\x127\n" +
-	"\arecords\x18\x01 \x03(\v2\x1d.gridiron.v1.AccountingRecordR\arecords\"\xcd\r\n" +
+	"\arecords\x18\x01 \x03(\v2\x1d.gridiron.v1.AccountingRecordR\arecords\"\xb5\x0e\n" +
 	"\x06Record\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x126\n" +
 	"\tsubmitted\x18\x02 \x01(\v2\x16.gridiron.v1.SubmittedH\x00R\tsubmitted\x120\n" +
@@ -3249,7 +3497,9 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\brestored\x18\x1b \x01(\v2\x15.gridiron.v1.CountersH\x00R\brestored\x12A\n" +
 	"\x0eusage_imported\x18\x1c \x01(\v2\x18.gridiron.v1.ConsumptionH\x00R\rusageImported\x12B\n" +
 	"\x10adoption_changed\x18\x1d \x01(\v2\x15.gridiron.v1.AdoptionH\x00R\x0fadoptionChanged\x12@\n" +
-	"\rclock_changed\x18( \x01(\v2\x19.gridiron.v1.ClockChangedH\x00R\fclockChangedB\n" +
+	"\rclock_changed\x18( \x01(\v2\x19.gridiron.v1.ClockChangedH\x00R\fclockChanged\x12<\n" +
+	"\fhost_changed\x18\xa0\x01 \x01(\v2\x16.gridiron.v1.HostStateH\x00R\vhostChanged\x12(\n" +
+	"\x0ehost_forgotten\x18\xa1\x01 \x01(\tH\x00R\rhostForgottenB\n" +
 	"\n" +
 	"\bdecision\"\xca\x02\n" +
 	"\tSubmitted\x12\x10\n" +
@@ -3347,12 +3597,32 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\bdisabled\x18\x03 \x01(\bR\bdisabled\x12\x1c\n" +
 	"\tsuspended\x18\x04 \x01(\bR\tsuspended\x12\x14\n" +
 	"\x05error\x18\x05 \x01(\tR\x05error\x12.\n" +
-	"\asuspect\x18\x06 \x01(\v2\x14.gridiron.v1.SuspectR\asuspect\"P\n" +
+	"\asuspect\x18\x06 \x01(\v2\x14.gridiron.v1.SuspectR\asuspect\"\xc5\x04\n" +
+	"\tHostState\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\tR\x04host\x12,\n" +
+	"\x06closed\x18\x02 \x01(\v2\x14.gridiron.v1.ClosureR\x06closed\x12.\n" +
+	"\awindows\x18\x03 \x03(\v2\x14.gridiron.v1.ClosureR\awindows\x125\n" +
+	"\n" +
+	"when_empty\x18\x04 \x01(\x0e2\x16.gridiron.v1.WhenEmptyR\twhenEmpty\x12\x18\n" +
+	"\areopens\x18\x05 \x01(\bR\areopens\x12\x1f\n" +
+	"\vreboot_from\x18\x06 \x01(\tR\n" +
+	"rebootFrom\x12=\n" +
+	"\freboot_since\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\vrebootSince\x12\x1a\n" +
+	"\brebooted\x18\f \x01(\bR\brebooted\x12(\n" +
+	"\x05power\x18\b \x01(\x0e2\x12.gridiron.v1.PowerR\x05power\x12;\n" +
+	"\vpower_since\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"powerSince\x12#\n" +
+	"\rpower_problem\x18\n" +
+	" \x01(\tR\fpowerProblem\x124\n" +
+	"\x04load\x18\v \x03(\v2 .gridiron.v1.HostState.LoadEntryR\x04load\x1a7\n" +
+	"\tLoadEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"P\n" +
 	"\aSuspect\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x04R\x03job\x12\x1d\n" +
 	"\n" +
-	"owner_only\x18\x03 \x01(\bR\townerOnly\"\xd3\x01\n" +
+	"owner_only\x18\x03 \x01(\bR\townerOnly\"\xf2\x01\n" +
 	"\tEnrolment\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\fR\vfingerprint\x12\x12\n" +
@@ -3361,7 +3631,8 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\badmitted\x18\x05 \x01(\bR\badmitted\x12\x12\n" +
 	"\x04gpus\x18\x06 \x01(\rR\x04gpus\x12\x14\n" +
 	"\x05token\x18\a \x01(\fR\x05token\x12\x1c\n" +
-	"\tauthority\x18\b \x01(\fR\tauthority\"\xd4\x01\n" +
+	"\tauthority\x18\b \x01(\fR\tauthority\x12\x1d\n" +
+	"\tephemeral\x18\xa0\x01 \x01(\bR\tephemeral\"\xf3\x01\n" +
 	"\x05Token\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\fR\x06digest\x124\n" +
 	"\aexpires\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x1a\n" +
@@ -3370,7 +3641,8 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x06server\x18\x05 \x01(\bR\x06server\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x06 \x01(\fR\trequestId\x12\x16\n" +
-	"\x06issuer\x18\a \x01(\tR\x06issuer\"\xad\x05\n" +
+	"\x06issuer\x18\a \x01(\tR\x06issuer\x12\x1d\n" +
+	"\tephemeral\x18\xa0\x01 \x01(\bR\tephemeral\"\xdc\x05\n" +
 	"\x03Row\x123\n" +
 	"\bcounters\x18\x01 \x01(\v2\x15.gridiron.v1.CountersH\x00R\bcounters\x12-\n" +
 	"\x06object\x18\x02 \x01(\v2\x13.gridiron.v1.ObjectH\x00R\x06object\x12/\n" +
@@ -3385,7 +3657,8 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	" \x01(\v2\x15.gridiron.v1.DeliveryH\x00R\bdelivery\x12\x14\n" +
 	"\x04name\x18\v \x01(\tH\x00R\x04name\x123\n" +
 	"\badoption\x18\f \x01(\v2\x15.gridiron.v1.AdoptionH\x00R\badoption\x12F\n" +
-	"\x0fskipped_numbers\x18\r \x01(\v2\x1b.gridiron.v1.SkippedNumbersH\x00R\x0eskippedNumbersB\x05\n" +
+	"\x0fskipped_numbers\x18\r \x01(\v2\x1b.gridiron.v1.SkippedNumbersH\x00R\x0eskippedNumbers\x12-\n" +
+	"\x04host\x18\xa0\x01 \x01(\v2\x16.gridiron.v1.HostStateH\x00R\x04hostB\x05\n" +
 	"\x03row\"l\n" +
 	"\bCounters\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x10\n" +
@@ -3395,7 +3668,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\x11StoredReservation\x12:\n" +
 	"\vreservation\x18\x01 \x01(\v2\x18.gridiron.v1.ReservationR\vreservation\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x02 \x01(\fR\trequestId\"\xff\x03\n" +
+	"request_id\x18\x02 \x01(\fR\trequestId\"\xb0\x04\n" +
 	"\vConsumption\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12.\n" +
@@ -3407,7 +3680,8 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\fio_gigabytes\x18\a \x01(\x01R\vioGigabytes\x122\n" +
 	"\x15held_gigabyte_seconds\x18d \x01(\x01R\x13heldGigabyteSeconds\x12-\n" +
 	"\x12consumable_seconds\x18e \x01(\x01R\x11consumableSeconds\x12O\n" +
-	"\rby_credential\x18\b \x03(\v2*.gridiron.v1.Consumption.ByCredentialEntryR\fbyCredential\x1a?\n" +
+	"\rby_credential\x18\b \x03(\v2*.gridiron.v1.Consumption.ByCredentialEntryR\fbyCredential\x12/\n" +
+	"\x13typical_run_seconds\x18\xa0\x01 \x01(\x01R\x11typicalRunSeconds\x1a?\n" +
 	"\x11ByCredentialEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\x84\x01\n" +
@@ -3416,7 +3690,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x02 \x01(\fR\trequestId\x12.\n" +
 	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x18\n" +
-	"\adropped\x18\x04 \x01(\bR\adropped\"\xc1\a\n" +
+	"\adropped\x18\x04 \x01(\bR\adropped\"\xcd\b\n" +
 	"\tStoredJob\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12'\n" +
 	"\x05owner\x18\x02 \x01(\v2\x11.gridiron.v1.UserR\x05owner\x12\x12\n" +
@@ -3442,10 +3716,14 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"lastRecord\x12:\n" +
 	"\x06reruns\x18\x12 \x03(\v2\".gridiron.v1.StoredJob.RerunsEntryR\x06reruns\x126\n" +
 	"\fcheckpointed\x18\x1e \x03(\v2\x12.gridiron.v1.RangeR\fcheckpointed\x12\x16\n" +
-	"\x06logged\x18( \x01(\bR\x06logged\x1a9\n" +
+	"\x06logged\x18( \x01(\bR\x06logged\x12J\n" +
+	"\vpreemptions\x18\xa0\x01 \x03(\v2'.gridiron.v1.StoredJob.PreemptionsEntryR\vpreemptions\x1a9\n" +
 	"\vRerunsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\x8c\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\x1a>\n" +
+	"\x10PreemptionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\xed\n" +
 	"\n" +
 	"\tStoredRun\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
@@ -3478,7 +3756,12 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\acrashes\x18\x13 \x03(\v2\x12.gridiron.v1.CrashR\acrashes\x12!\n" +
 	"\funused_hosts\x18\x14 \x03(\tR\vunusedHosts\x124\n" +
 	"\x06limits\x18\x15 \x01(\v2\x1c.gridiron.v1.ResourceRequestR\x06limits\x12:\n" +
-	"\vsuspensions\x18\x1e \x01(\v2\x18.gridiron.v1.SuspensionsR\vsuspensions\x12-\n" +
+	"\vsuspensions\x18\x1e \x01(\v2\x18.gridiron.v1.SuspensionsR\vsuspensions\x12\x1b\n" +
+	"\bpriority\x18\xa0\x01 \x01(\x05R\bpriority\x12!\n" +
+	"\vpreemptable\x18\xa1\x01 \x01(\bR\vpreemptable\x12\x1f\n" +
+	"\n" +
+	"rerunnable\x18\xa2\x01 \x01(\bR\n" +
+	"rerunnable\x12-\n" +
 	"\bin_force\x18n \x03(\v2\x12.gridiron.v1.LimitR\ainForce\x12.\n" +
 	"\blaunched\x18o \x01(\v2\x12.gridiron.v1.UsageR\blaunched\x12.\n" +
 	"\afullest\x18p \x03(\v2\x14.gridiron.v1.HostUseR\afullest\x122\n" +
@@ -3500,7 +3783,7 @@ func file_gridiron_v1_record_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_record_proto_rawDescData
 }
 
-var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_gridiron_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_gridiron_v1_record_proto_goTypes = []any{
 	(*Records)(nil),               // 0: gridiron.v1.Records
 	(*AccountingRecords)(nil),     // 1: gridiron.v1.AccountingRecords
@@ -3524,155 +3807,171 @@ var file_gridiron_v1_record_proto_goTypes = []any{
 	(*RunEnded)(nil),              // 19: gridiron.v1.RunEnded
 	(*Configured)(nil),            // 20: gridiron.v1.Configured
 	(*QueueState)(nil),            // 21: gridiron.v1.QueueState
-	(*Suspect)(nil),               // 22: gridiron.v1.Suspect
-	(*Enrolment)(nil),             // 23: gridiron.v1.Enrolment
-	(*Token)(nil),                 // 24: gridiron.v1.Token
-	(*Row)(nil),                   // 25: gridiron.v1.Row
-	(*Counters)(nil),              // 26: gridiron.v1.Counters
-	(*StoredReservation)(nil),     // 27: gridiron.v1.StoredReservation
-	(*Consumption)(nil),           // 28: gridiron.v1.Consumption
-	(*Receipt)(nil),               // 29: gridiron.v1.Receipt
-	(*StoredJob)(nil),             // 30: gridiron.v1.StoredJob
-	(*StoredRun)(nil),             // 31: gridiron.v1.StoredRun
-	nil,                           // 32: gridiron.v1.Consumption.ByCredentialEntry
-	nil,                           // 33: gridiron.v1.StoredJob.RerunsEntry
-	nil,                           // 34: gridiron.v1.StoredRun.PartsEntry
-	(*AccountingRecord)(nil),      // 35: gridiron.v1.AccountingRecord
-	(*timestamppb.Timestamp)(nil), // 36: google.protobuf.Timestamp
-	(*Delivery)(nil),              // 37: gridiron.v1.Delivery
-	(*User)(nil),                  // 38: gridiron.v1.User
-	(Hold)(0),                     // 39: gridiron.v1.Hold
-	(*Range)(nil),                 // 40: gridiron.v1.Range
-	(*TaskError)(nil),             // 41: gridiron.v1.TaskError
-	(*JobSpec)(nil),               // 42: gridiron.v1.JobSpec
-	(*Dependency)(nil),            // 43: gridiron.v1.Dependency
-	(*durationpb.Duration)(nil),   // 44: google.protobuf.Duration
-	(*Verdict)(nil),               // 45: gridiron.v1.Verdict
-	(*Result)(nil),                // 46: gridiron.v1.Result
-	(Disposition)(0),              // 47: gridiron.v1.Disposition
-	(*Change)(nil),                // 48: gridiron.v1.Change
-	(*Object)(nil),                // 49: gridiron.v1.Object
-	(*Reservation)(nil),           // 50: gridiron.v1.Reservation
-	(*TaskCounts)(nil),            // 51: gridiron.v1.TaskCounts
-	(*Allocation)(nil),            // 52: gridiron.v1.Allocation
-	(*Usage)(nil),                 // 53: gridiron.v1.Usage
-	(*Output)(nil),                // 54: gridiron.v1.Output
-	(*Crash)(nil),                 // 55: gridiron.v1.Crash
-	(*ResourceRequest)(nil),       // 56: gridiron.v1.ResourceRequest
-	(*Suspensions)(nil),           // 57: gridiron.v1.Suspensions
-	(*Limit)(nil),                 // 58: gridiron.v1.Limit
-	(*HostUse)(nil),               // 59: gridiron.v1.HostUse
+	(*HostState)(nil),             // 22: gridiron.v1.HostState
+	(*Suspect)(nil),               // 23: gridiron.v1.Suspect
+	(*Enrolment)(nil),             // 24: gridiron.v1.Enrolment
+	(*Token)(nil),                 // 25: gridiron.v1.Token
+	(*Row)(nil),                   // 26: gridiron.v1.Row
+	(*Counters)(nil),              // 27: gridiron.v1.Counters
+	(*StoredReservation)(nil),     // 28: gridiron.v1.StoredReservation
+	(*Consumption)(nil),           // 29: gridiron.v1.Consumption
+	(*Receipt)(nil),               // 30: gridiron.v1.Receipt
+	(*StoredJob)(nil),             // 31: gridiron.v1.StoredJob
+	(*StoredRun)(nil),             // 32: gridiron.v1.StoredRun
+	nil,                           // 33: gridiron.v1.HostState.LoadEntry
+	nil,                           // 34: gridiron.v1.Consumption.ByCredentialEntry
+	nil,                           // 35: gridiron.v1.StoredJob.RerunsEntry
+	nil,                           // 36: gridiron.v1.StoredJob.PreemptionsEntry
+	nil,                           // 37: gridiron.v1.StoredRun.PartsEntry
+	(*AccountingRecord)(nil),      // 38: gridiron.v1.AccountingRecord
+	(*timestamppb.Timestamp)(nil), // 39: google.protobuf.Timestamp
+	(*Delivery)(nil),              // 40: gridiron.v1.Delivery
+	(*User)(nil),                  // 41: gridiron.v1.User
+	(Hold)(0),                     // 42: gridiron.v1.Hold
+	(*Range)(nil),                 // 43: gridiron.v1.Range
+	(*TaskError)(nil),             // 44: gridiron.v1.TaskError
+	(*JobSpec)(nil),               // 45: gridiron.v1.JobSpec
+	(*Dependency)(nil),            // 46: gridiron.v1.Dependency
+	(*durationpb.Duration)(nil),   // 47: google.protobuf.Duration
+	(*Verdict)(nil),               // 48: gridiron.v1.Verdict
+	(*Result)(nil),                // 49: gridiron.v1.Result
+	(Disposition)(0),              // 50: gridiron.v1.Disposition
+	(*Change)(nil),                // 51: gridiron.v1.Change
+	(*Closure)(nil),               // 52: gridiron.v1.Closure
+	(WhenEmpty)(0),                // 53: gridiron.v1.WhenEmpty
+	(Power)(0),                    // 54: gridiron.v1.Power
+	(*Object)(nil),                // 55: gridiron.v1.Object
+	(*Reservation)(nil),           // 56: gridiron.v1.Reservation
+	(*TaskCounts)(nil),            // 57: gridiron.v1.TaskCounts
+	(*Allocation)(nil),            // 58: gridiron.v1.Allocation
+	(*Usage)(nil),                 // 59: gridiron.v1.Usage
+	(*Output)(nil),                // 60: gridiron.v1.Output
+	(*Crash)(nil),                 // 61: gridiron.v1.Crash
+	(*ResourceRequest)(nil),       // 62: gridiron.v1.ResourceRequest
+	(*Suspensions)(nil),           // 63: gridiron.v1.Suspensions
+	(*Limit)(nil),                 // 64: gridiron.v1.Limit
+	(*HostUse)(nil),               // 65: gridiron.v1.HostUse
 }
 var file_gridiron_v1_record_proto_depIdxs = []int32{
 	2,   // 0: gridiron.v1.Records.records:type_name -> gridiron.v1.Record
-	35,  // 1: gridiron.v1.AccountingRecords.records:type_name -> gridiron.v1.AccountingRecord
-	36,  // 2: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
+	38,  // 1: gridiron.v1.AccountingRecords.records:type_name -> gridiron.v1.AccountingRecord
+	39,  // 2: gridiron.v1.Record.time:type_name -> google.protobuf.Timestamp
 	3,   // 3: gridiron.v1.Record.submitted:type_name -> gridiron.v1.Submitted
 	8,   // 4: gridiron.v1.Record.altered:type_name -> gridiron.v1.Altered
 	13,  // 5: gridiron.v1.Record.holds_changed:type_name -> gridiron.v1.HoldsChanged
 	14,  // 6: gridiron.v1.Record.errors_cleared:type_name -> gridiron.v1.ErrorsCleared
 	15,  // 7: gridiron.v1.Record.tasks_deleted:type_name -> gridiron.v1.TasksDeleted
-	31,  // 8: gridiron.v1.Record.started:type_name -> gridiron.v1.StoredRun
+	32,  // 8: gridiron.v1.Record.started:type_name -> gridiron.v1.StoredRun
 	16,  // 9: gridiron.v1.Record.suspension_changed:type_name -> gridiron.v1.SuspensionChanged
 	17,  // 10: gridiron.v1.Record.stopping:type_name -> gridiron.v1.Stopping
 	18,  // 11: gridiron.v1.Record.part_ended:type_name -> gridiron.v1.PartEnded
 	19,  // 12: gridiron.v1.Record.run_ended:type_name -> gridiron.v1.RunEnded
 	20,  // 13: gridiron.v1.Record.configured:type_name -> gridiron.v1.Configured
 	21,  // 14: gridiron.v1.Record.queue_changed:type_name -> gridiron.v1.QueueState
-	23,  // 15: gridiron.v1.Record.enrolment_changed:type_name -> gridiron.v1.Enrolment
-	24,  // 16: gridiron.v1.Record.token_issued:type_name -> gridiron.v1.Token
-	27,  // 17: gridiron.v1.Record.reserved:type_name -> gridiron.v1.StoredReservation
-	26,  // 18: gridiron.v1.Record.imported:type_name -> gridiron.v1.Counters
+	24,  // 15: gridiron.v1.Record.enrolment_changed:type_name -> gridiron.v1.Enrolment
+	25,  // 16: gridiron.v1.Record.token_issued:type_name -> gridiron.v1.Token
+	28,  // 17: gridiron.v1.Record.reserved:type_name -> gridiron.v1.StoredReservation
+	27,  // 18: gridiron.v1.Record.imported:type_name -> gridiron.v1.Counters
 	9,   // 19: gridiron.v1.Record.dependency_changed:type_name -> gridiron.v1.DependencyChanged
 	11,  // 20: gridiron.v1.Record.run_time_changed:type_name -> gridiron.v1.RunTimeChanged
-	37,  // 21: gridiron.v1.Record.delivery_changed:type_name -> gridiron.v1.Delivery
+	40,  // 21: gridiron.v1.Record.delivery_changed:type_name -> gridiron.v1.Delivery
 	10,  // 22: gridiron.v1.Record.retried:type_name -> gridiron.v1.Retried
-	26,  // 23: gridiron.v1.Record.restored:type_name -> gridiron.v1.Counters
-	28,  // 24: gridiron.v1.Record.usage_imported:type_name -> gridiron.v1.Consumption
+	27,  // 23: gridiron.v1.Record.restored:type_name -> gridiron.v1.Counters
+	29,  // 24: gridiron.v1.Record.usage_imported:type_name -> gridiron.v1.Consumption
 	5,   // 25: gridiron.v1.Record.adoption_changed:type_name -> gridiron.v1.Adoption
 	12,  // 26: gridiron.v1.Record.clock_changed:type_name -> gridiron.v1.ClockChanged
-	38,  // 27: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
-	7,   // 28: gridiron.v1.Submitted.definition:type_name -> gridiron.v1.JobDefinition
-	39,  // 29: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
-	4,   // 30: gridiron.v1.Submitted.inheritance:type_name -> gridiron.v1.Inheritance
-	36,  // 31: gridiron.v1.Inheritance.submitted:type_name -> google.protobuf.Timestamp
-	40,  // 32: gridiron.v1.Inheritance.waiting:type_name -> gridiron.v1.Range
-	40,  // 33: gridiron.v1.Inheritance.failed:type_name -> gridiron.v1.Range
-	41,  // 34: gridiron.v1.Inheritance.errors:type_name -> gridiron.v1.TaskError
-	40,  // 35: gridiron.v1.Inheritance.restarted:type_name -> gridiron.v1.Range
-	40,  // 36: gridiron.v1.Inheritance.blocked:type_name -> gridiron.v1.Range
-	40,  // 37: gridiron.v1.Adoption.blocked:type_name -> gridiron.v1.Range
-	42,  // 38: gridiron.v1.JobDefinition.spec:type_name -> gridiron.v1.JobSpec
-	43,  // 39: gridiron.v1.JobDefinition.pending:type_name -> gridiron.v1.Dependency
-	7,   // 40: gridiron.v1.Altered.definition:type_name -> gridiron.v1.JobDefinition
-	43,  // 41: gridiron.v1.DependencyChanged.dependency:type_name -> gridiron.v1.Dependency
-	40,  // 42: gridiron.v1.Retried.tasks:type_name -> gridiron.v1.Range
-	7,   // 43: gridiron.v1.Retried.definition:type_name -> gridiron.v1.JobDefinition
-	44,  // 44: gridiron.v1.RunTimeChanged.run_time:type_name -> google.protobuf.Duration
-	40,  // 45: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
-	39,  // 46: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
-	40,  // 47: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
-	40,  // 48: gridiron.v1.TasksDeleted.tasks:type_name -> gridiron.v1.Range
-	45,  // 49: gridiron.v1.TasksDeleted.verdict:type_name -> gridiron.v1.Verdict
-	45,  // 50: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
-	46,  // 51: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
-	47,  // 52: gridiron.v1.RunEnded.disposition:type_name -> gridiron.v1.Disposition
-	48,  // 53: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
-	22,  // 54: gridiron.v1.QueueState.suspect:type_name -> gridiron.v1.Suspect
-	36,  // 55: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	26,  // 56: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
-	49,  // 57: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
-	21,  // 58: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
-	23,  // 59: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
-	24,  // 60: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
-	30,  // 61: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
-	29,  // 62: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
-	27,  // 63: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
-	28,  // 64: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
-	37,  // 65: gridiron.v1.Row.delivery:type_name -> gridiron.v1.Delivery
-	5,   // 66: gridiron.v1.Row.adoption:type_name -> gridiron.v1.Adoption
-	6,   // 67: gridiron.v1.Row.skipped_numbers:type_name -> gridiron.v1.SkippedNumbers
-	50,  // 68: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
-	36,  // 69: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
-	32,  // 70: gridiron.v1.Consumption.by_credential:type_name -> gridiron.v1.Consumption.ByCredentialEntry
-	36,  // 71: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
-	38,  // 72: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
-	36,  // 73: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
-	7,   // 74: gridiron.v1.StoredJob.definition:type_name -> gridiron.v1.JobDefinition
-	40,  // 75: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
-	40,  // 76: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
-	40,  // 77: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
-	40,  // 78: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
-	40,  // 79: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
-	40,  // 80: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
-	41,  // 81: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
-	31,  // 82: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
-	51,  // 83: gridiron.v1.StoredJob.counts:type_name -> gridiron.v1.TaskCounts
-	35,  // 84: gridiron.v1.StoredJob.last_record:type_name -> gridiron.v1.AccountingRecord
-	33,  // 85: gridiron.v1.StoredJob.reruns:type_name -> gridiron.v1.StoredJob.RerunsEntry
-	40,  // 86: gridiron.v1.StoredJob.checkpointed:type_name -> gridiron.v1.Range
-	52,  // 87: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
-	36,  // 88: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
-	36,  // 89: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
-	34,  // 90: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
-	45,  // 91: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
-	36,  // 92: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
-	36,  // 93: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
-	53,  // 94: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
-	44,  // 95: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
-	54,  // 96: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
-	55,  // 97: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
-	56,  // 98: gridiron.v1.StoredRun.limits:type_name -> gridiron.v1.ResourceRequest
-	57,  // 99: gridiron.v1.StoredRun.suspensions:type_name -> gridiron.v1.Suspensions
-	58,  // 100: gridiron.v1.StoredRun.in_force:type_name -> gridiron.v1.Limit
-	53,  // 101: gridiron.v1.StoredRun.launched:type_name -> gridiron.v1.Usage
-	59,  // 102: gridiron.v1.StoredRun.fullest:type_name -> gridiron.v1.HostUse
-	56,  // 103: gridiron.v1.StoredRun.asked:type_name -> gridiron.v1.ResourceRequest
-	104, // [104:104] is the sub-list for method output_type
-	104, // [104:104] is the sub-list for method input_type
-	104, // [104:104] is the sub-list for extension type_name
-	104, // [104:104] is the sub-list for extension extendee
-	0,   // [0:104] is the sub-list for field type_name
+	22,  // 27: gridiron.v1.Record.host_changed:type_name -> gridiron.v1.HostState
+	41,  // 28: gridiron.v1.Submitted.owner:type_name -> gridiron.v1.User
+	7,   // 29: gridiron.v1.Submitted.definition:type_name -> gridiron.v1.JobDefinition
+	42,  // 30: gridiron.v1.Submitted.holds:type_name -> gridiron.v1.Hold
+	4,   // 31: gridiron.v1.Submitted.inheritance:type_name -> gridiron.v1.Inheritance
+	39,  // 32: gridiron.v1.Inheritance.submitted:type_name -> google.protobuf.Timestamp
+	43,  // 33: gridiron.v1.Inheritance.waiting:type_name -> gridiron.v1.Range
+	43,  // 34: gridiron.v1.Inheritance.failed:type_name -> gridiron.v1.Range
+	44,  // 35: gridiron.v1.Inheritance.errors:type_name -> gridiron.v1.TaskError
+	43,  // 36: gridiron.v1.Inheritance.restarted:type_name -> gridiron.v1.Range
+	43,  // 37: gridiron.v1.Inheritance.blocked:type_name -> gridiron.v1.Range
+	43,  // 38: gridiron.v1.Adoption.blocked:type_name -> gridiron.v1.Range
+	45,  // 39: gridiron.v1.JobDefinition.spec:type_name -> gridiron.v1.JobSpec
+	46,  // 40: gridiron.v1.JobDefinition.pending:type_name -> gridiron.v1.Dependency
+	7,   // 41: gridiron.v1.Altered.definition:type_name -> gridiron.v1.JobDefinition
+	46,  // 42: gridiron.v1.DependencyChanged.dependency:type_name -> gridiron.v1.Dependency
+	43,  // 43: gridiron.v1.Retried.tasks:type_name -> gridiron.v1.Range
+	7,   // 44: gridiron.v1.Retried.definition:type_name -> gridiron.v1.JobDefinition
+	47,  // 45: gridiron.v1.RunTimeChanged.run_time:type_name -> google.protobuf.Duration
+	43,  // 46: gridiron.v1.HoldsChanged.tasks:type_name -> gridiron.v1.Range
+	42,  // 47: gridiron.v1.HoldsChanged.holds:type_name -> gridiron.v1.Hold
+	43,  // 48: gridiron.v1.ErrorsCleared.tasks:type_name -> gridiron.v1.Range
+	43,  // 49: gridiron.v1.TasksDeleted.tasks:type_name -> gridiron.v1.Range
+	48,  // 50: gridiron.v1.TasksDeleted.verdict:type_name -> gridiron.v1.Verdict
+	48,  // 51: gridiron.v1.Stopping.verdict:type_name -> gridiron.v1.Verdict
+	49,  // 52: gridiron.v1.PartEnded.result:type_name -> gridiron.v1.Result
+	50,  // 53: gridiron.v1.RunEnded.disposition:type_name -> gridiron.v1.Disposition
+	51,  // 54: gridiron.v1.Configured.changes:type_name -> gridiron.v1.Change
+	23,  // 55: gridiron.v1.QueueState.suspect:type_name -> gridiron.v1.Suspect
+	52,  // 56: gridiron.v1.HostState.closed:type_name -> gridiron.v1.Closure
+	52,  // 57: gridiron.v1.HostState.windows:type_name -> gridiron.v1.Closure
+	53,  // 58: gridiron.v1.HostState.when_empty:type_name -> gridiron.v1.WhenEmpty
+	39,  // 59: gridiron.v1.HostState.reboot_since:type_name -> google.protobuf.Timestamp
+	54,  // 60: gridiron.v1.HostState.power:type_name -> gridiron.v1.Power
+	39,  // 61: gridiron.v1.HostState.power_since:type_name -> google.protobuf.Timestamp
+	33,  // 62: gridiron.v1.HostState.load:type_name -> gridiron.v1.HostState.LoadEntry
+	39,  // 63: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	27,  // 64: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
+	55,  // 65: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
+	21,  // 66: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
+	24,  // 67: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
+	25,  // 68: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
+	31,  // 69: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
+	30,  // 70: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
+	28,  // 71: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
+	29,  // 72: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
+	40,  // 73: gridiron.v1.Row.delivery:type_name -> gridiron.v1.Delivery
+	5,   // 74: gridiron.v1.Row.adoption:type_name -> gridiron.v1.Adoption
+	6,   // 75: gridiron.v1.Row.skipped_numbers:type_name -> gridiron.v1.SkippedNumbers
+	22,  // 76: gridiron.v1.Row.host:type_name -> gridiron.v1.HostState
+	56,  // 77: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
+	39,  // 78: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
+	34,  // 79: gridiron.v1.Consumption.by_credential:type_name -> gridiron.v1.Consumption.ByCredentialEntry
+	39,  // 80: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
+	41,  // 81: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
+	39,  // 82: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
+	7,   // 83: gridiron.v1.StoredJob.definition:type_name -> gridiron.v1.JobDefinition
+	43,  // 84: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
+	43,  // 85: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
+	43,  // 86: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
+	43,  // 87: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
+	43,  // 88: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
+	43,  // 89: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
+	44,  // 90: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
+	32,  // 91: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
+	57,  // 92: gridiron.v1.StoredJob.counts:type_name -> gridiron.v1.TaskCounts
+	38,  // 93: gridiron.v1.StoredJob.last_record:type_name -> gridiron.v1.AccountingRecord
+	35,  // 94: gridiron.v1.StoredJob.reruns:type_name -> gridiron.v1.StoredJob.RerunsEntry
+	43,  // 95: gridiron.v1.StoredJob.checkpointed:type_name -> gridiron.v1.Range
+	36,  // 96: gridiron.v1.StoredJob.preemptions:type_name -> gridiron.v1.StoredJob.PreemptionsEntry
+	58,  // 97: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
+	39,  // 98: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
+	39,  // 99: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
+	37,  // 100: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
+	48,  // 101: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
+	39,  // 102: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
+	39,  // 103: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
+	59,  // 104: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
+	47,  // 105: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
+	60,  // 106: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
+	61,  // 107: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
+	62,  // 108: gridiron.v1.StoredRun.limits:type_name -> gridiron.v1.ResourceRequest
+	63,  // 109: gridiron.v1.StoredRun.suspensions:type_name -> gridiron.v1.Suspensions
+	64,  // 110: gridiron.v1.StoredRun.in_force:type_name -> gridiron.v1.Limit
+	59,  // 111: gridiron.v1.StoredRun.launched:type_name -> gridiron.v1.Usage
+	65,  // 112: gridiron.v1.StoredRun.fullest:type_name -> gridiron.v1.HostUse
+	62,  // 113: gridiron.v1.StoredRun.asked:type_name -> gridiron.v1.ResourceRequest
+	114, // [114:114] is the sub-list for method output_type
+	114, // [114:114] is the sub-list for method input_type
+	114, // [114:114] is the sub-list for extension type_name
+	114, // [114:114] is the sub-list for extension extendee
+	0,   // [0:114] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_record_proto_init() }
@@ -3715,8 +4014,10 @@ func file_gridiron_v1_record_proto_init() {
 		(*Record_UsageImported)(nil),
 		(*Record_AdoptionChanged)(nil),
 		(*Record_ClockChanged)(nil),
+		(*Record_HostChanged)(nil),
+		(*Record_HostForgotten)(nil),
 	}
-	file_gridiron_v1_record_proto_msgTypes[25].OneofWrappers = []any{
+	file_gridiron_v1_record_proto_msgTypes[26].OneofWrappers = []any{
 		(*Row_Counters)(nil),
 		(*Row_Object)(nil),
 		(*Row_Queue)(nil),
@@ -3730,6 +4031,7 @@ func file_gridiron_v1_record_proto_init() {
 		(*Row_Name)(nil),
 		(*Row_Adoption)(nil),
 		(*Row_SkippedNumbers)(nil),
+		(*Row_Host)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -3737,7 +4039,7 @@ func file_gridiron_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_record_proto_rawDesc), len(file_gridiron_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   35,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

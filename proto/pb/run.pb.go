@@ -1098,6 +1098,8 @@ type Verdict struct {
 	PlainStatus bool `protobuf:"varint,60,opt,name=plain_status,json=plainStatus,proto3" json:"plain_status,omitempty"`
 	// With CAUSE_DELETED: the site's exit_code_canceled_job, or 0.
 	CanceledStatus uint32 `protobuf:"varint,61,opt,name=canceled_status,json=canceledStatus,proto3" json:"canceled_status,omitempty"`
+	// With CAUSE_RESCHEDULED: the run was preempted.
+	Preempted bool `protobuf:"varint,160,opt,name=preempted,proto3" json:"preempted,omitempty"`
 	// The last signal that the command got for a limit. It may have died of that, or have trapped it.
 	Warning       *LimitWarning `protobuf:"bytes,110,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1265,6 +1267,13 @@ func (x *Verdict) GetCanceledStatus() uint32 {
 		return x.CanceledStatus
 	}
 	return 0
+}
+
+func (x *Verdict) GetPreempted() bool {
+	if x != nil {
+		return x.Preempted
+	}
+	return false
 }
 
 func (x *Verdict) GetWarning() *LimitWarning {
@@ -2753,7 +2762,7 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\x14involuntary_switches\x18\f \x01(\x04R\x13involuntarySwitches\x124\n" +
 	"\bgpu_time\x18\r \x01(\v2\x19.google.protobuf.DurationR\agpuTime\x121\n" +
 	"\x15peak_gpu_memory_bytes\x18\x0e \x01(\x04R\x12peakGpuMemoryBytes\x12,\n" +
-	"\x12peak_scratch_bytes\x18\x0f \x01(\x04R\x10peakScratchBytes\"\xc8\x05\n" +
+	"\x12peak_scratch_bytes\x18\x0f \x01(\x04R\x10peakScratchBytes\"\xe7\x05\n" +
 	"\aVerdict\x12(\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x12.gridiron.v1.CauseR\x05cause\x12%\n" +
 	"\x04step\x18\x02 \x01(\x0e2\x11.gridiron.v1.StepR\x04step\x12\x1f\n" +
@@ -2779,7 +2788,8 @@ const file_gridiron_v1_run_proto_rawDesc = "" +
 	"\bmigrates\x182 \x01(\bR\bmigrates\x12\"\n" +
 	"\fcheckpointed\x183 \x01(\bR\fcheckpointed\x12!\n" +
 	"\fplain_status\x18< \x01(\bR\vplainStatus\x12'\n" +
-	"\x0fcanceled_status\x18= \x01(\rR\x0ecanceledStatus\x123\n" +
+	"\x0fcanceled_status\x18= \x01(\rR\x0ecanceledStatus\x12\x1d\n" +
+	"\tpreempted\x18\xa0\x01 \x01(\bR\tpreempted\x123\n" +
 	"\awarning\x18n \x01(\v2\x19.gridiron.v1.LimitWarningR\awarning\"d\n" +
 	"\fLimitWarning\x12(\n" +
 	"\x05limit\x18\x01 \x01(\v2\x12.gridiron.v1.LimitR\x05limit\x12\x16\n" +

@@ -252,6 +252,7 @@ func (m *Verdict) CloneVT() *Verdict {
 	r.Checkpointed = m.Checkpointed
 	r.PlainStatus = m.PlainStatus
 	r.CanceledStatus = m.CanceledStatus
+	r.Preempted = m.Preempted
 	r.Warning = m.Warning.CloneVT()
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
@@ -1289,6 +1290,18 @@ func (m *Verdict) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Preempted {
+		i--
+		if m.Preempted {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0xa
+		i--
+		dAtA[i] = 0x80
 	}
 	if m.Warning != nil {
 		size, err := m.Warning.MarshalToSizedBufferVT(dAtA[:i])
@@ -3131,6 +3144,9 @@ func (m *Verdict) SizeVT() (n int) {
 	if m.Warning != nil {
 		l = m.Warning.SizeVT()
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Preempted {
+		n += 3
 	}
 	n += len(m.unknownFields)
 	return n
@@ -5779,6 +5795,26 @@ func (m *Verdict) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 160:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Preempted", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Preempted = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

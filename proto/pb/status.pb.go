@@ -25,6 +25,112 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// What the site's power programs have done to a host.
+type Power int32
+
+const (
+	// The host is on, as far as the server knows.
+	Power_POWER_UNSPECIFIED Power = 0
+	Power_POWER_OFF         Power = 1
+	Power_POWER_STARTING    Power = 2
+	// The host did not come up. It is off, and is left alone for a while.
+	Power_POWER_FAILED Power = 3
+)
+
+// Enum value maps for Power.
+var (
+	Power_name = map[int32]string{
+		0: "POWER_UNSPECIFIED",
+		1: "POWER_OFF",
+		2: "POWER_STARTING",
+		3: "POWER_FAILED",
+	}
+	Power_value = map[string]int32{
+		"POWER_UNSPECIFIED": 0,
+		"POWER_OFF":         1,
+		"POWER_STARTING":    2,
+		"POWER_FAILED":      3,
+	}
+)
+
+func (x Power) Enum() *Power {
+	p := new(Power)
+	*p = x
+	return p
+}
+
+func (x Power) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Power) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_status_proto_enumTypes[0].Descriptor()
+}
+
+func (Power) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_status_proto_enumTypes[0]
+}
+
+func (x Power) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Power.Descriptor instead.
+func (Power) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{0}
+}
+
+// What becomes of a closed host once it has no jobs.
+type WhenEmpty int32
+
+const (
+	WhenEmpty_WHEN_EMPTY_UNSPECIFIED WhenEmpty = 0
+	WhenEmpty_WHEN_EMPTY_REBOOT      WhenEmpty = 1
+	// The host leaves the cluster for good.
+	WhenEmpty_WHEN_EMPTY_REMOVE WhenEmpty = 2
+)
+
+// Enum value maps for WhenEmpty.
+var (
+	WhenEmpty_name = map[int32]string{
+		0: "WHEN_EMPTY_UNSPECIFIED",
+		1: "WHEN_EMPTY_REBOOT",
+		2: "WHEN_EMPTY_REMOVE",
+	}
+	WhenEmpty_value = map[string]int32{
+		"WHEN_EMPTY_UNSPECIFIED": 0,
+		"WHEN_EMPTY_REBOOT":      1,
+		"WHEN_EMPTY_REMOVE":      2,
+	}
+)
+
+func (x WhenEmpty) Enum() *WhenEmpty {
+	p := new(WhenEmpty)
+	*p = x
+	return p
+}
+
+func (x WhenEmpty) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (WhenEmpty) Descriptor() protoreflect.EnumDescriptor {
+	return file_gridiron_v1_status_proto_enumTypes[1].Descriptor()
+}
+
+func (WhenEmpty) Type() protoreflect.EnumType {
+	return &file_gridiron_v1_status_proto_enumTypes[1]
+}
+
+func (x WhenEmpty) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use WhenEmpty.Descriptor instead.
+func (WhenEmpty) EnumDescriptor() ([]byte, []int) {
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{1}
+}
+
 type StatusRequest_Detail int32
 
 const (
@@ -68,11 +174,11 @@ func (x StatusRequest_Detail) String() string {
 }
 
 func (StatusRequest_Detail) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[0].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[2].Descriptor()
 }
 
 func (StatusRequest_Detail) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[0]
+	return &file_gridiron_v1_status_proto_enumTypes[2]
 }
 
 func (x StatusRequest_Detail) Number() protoreflect.EnumNumber {
@@ -119,11 +225,11 @@ func (x StatusRequest_Ended) String() string {
 }
 
 func (StatusRequest_Ended) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[1].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[3].Descriptor()
 }
 
 func (StatusRequest_Ended) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[1]
+	return &file_gridiron_v1_status_proto_enumTypes[3]
 }
 
 func (x StatusRequest_Ended) Number() protoreflect.EnumNumber {
@@ -187,11 +293,11 @@ func (x StartEstimate_Unforeseen) String() string {
 }
 
 func (StartEstimate_Unforeseen) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[2].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[4].Descriptor()
 }
 
 func (StartEstimate_Unforeseen) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[2]
+	return &file_gridiron_v1_status_proto_enumTypes[4]
 }
 
 func (x StartEstimate_Unforeseen) Number() protoreflect.EnumNumber {
@@ -245,11 +351,11 @@ func (x FairShare_Kind) String() string {
 }
 
 func (FairShare_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[3].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[5].Descriptor()
 }
 
 func (FairShare_Kind) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[3]
+	return &file_gridiron_v1_status_proto_enumTypes[5]
 }
 
 func (x FairShare_Kind) Number() protoreflect.EnumNumber {
@@ -317,11 +423,11 @@ func (x Obstacle_Kind) String() string {
 }
 
 func (Obstacle_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[4].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[6].Descriptor()
 }
 
 func (Obstacle_Kind) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[4]
+	return &file_gridiron_v1_status_proto_enumTypes[6]
 }
 
 func (x Obstacle_Kind) Number() protoreflect.EnumNumber {
@@ -369,11 +475,11 @@ func (x Obstacle_Effect) String() string {
 }
 
 func (Obstacle_Effect) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[5].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[7].Descriptor()
 }
 
 func (Obstacle_Effect) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[5]
+	return &file_gridiron_v1_status_proto_enumTypes[7]
 }
 
 func (x Obstacle_Effect) Number() protoreflect.EnumNumber {
@@ -421,11 +527,11 @@ func (x Offer_Level) String() string {
 }
 
 func (Offer_Level) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[6].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[8].Descriptor()
 }
 
 func (Offer_Level) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[6]
+	return &file_gridiron_v1_status_proto_enumTypes[8]
 }
 
 func (x Offer_Level) Number() protoreflect.EnumNumber {
@@ -434,7 +540,7 @@ func (x Offer_Level) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Offer_Level.Descriptor instead.
 func (Offer_Level) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{20, 0}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{21, 0}
 }
 
 type Offer_Source int32
@@ -474,11 +580,11 @@ func (x Offer_Source) String() string {
 }
 
 func (Offer_Source) Descriptor() protoreflect.EnumDescriptor {
-	return file_gridiron_v1_status_proto_enumTypes[7].Descriptor()
+	return file_gridiron_v1_status_proto_enumTypes[9].Descriptor()
 }
 
 func (Offer_Source) Type() protoreflect.EnumType {
-	return &file_gridiron_v1_status_proto_enumTypes[7]
+	return &file_gridiron_v1_status_proto_enumTypes[9]
 }
 
 func (x Offer_Source) Number() protoreflect.EnumNumber {
@@ -487,7 +593,7 @@ func (x Offer_Source) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Offer_Source.Descriptor instead.
 func (Offer_Source) EnumDescriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{20, 1}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{21, 1}
 }
 
 type StatusRequest struct {
@@ -2992,7 +3098,20 @@ type HostStatus struct {
 	// As uname -srvm prints it.
 	Kernel string `protobuf:"bytes,7,opt,name=kernel,proto3" json:"kernel,omitempty"`
 	// The GPUs that the host is configured to hand out, and cannot.
-	LostGpus      []*Gpu `protobuf:"bytes,8,rep,name=lost_gpus,json=lostGpus,proto3" json:"lost_gpus,omitempty"`
+	LostGpus []*Gpu `protobuf:"bytes,8,rep,name=lost_gpus,json=lostGpus,proto3" json:"lost_gpus,omitempty"`
+	// Present while the host is closed, whichever command has closed it.
+	Closure *Closure `protobuf:"bytes,160,opt,name=closure,proto3" json:"closure,omitempty"`
+	// The maintenance windows that have not begun, the first first.
+	Windows    []*Closure             `protobuf:"bytes,161,rep,name=windows,proto3" json:"windows,omitempty"`
+	Power      Power                  `protobuf:"varint,162,opt,name=power,proto3,enum=gridiron.v1.Power" json:"power,omitempty"`
+	PowerSince *timestamppb.Timestamp `protobuf:"bytes,163,opt,name=power_since,json=powerSince,proto3" json:"power_since,omitempty"`
+	// With POWER_FAILED: why.
+	PowerProblem string    `protobuf:"bytes,164,opt,name=power_problem,json=powerProblem,proto3" json:"power_problem,omitempty"`
+	WhenEmpty    WhenEmpty `protobuf:"varint,165,opt,name=when_empty,json=whenEmpty,proto3,enum=gridiron.v1.WhenEmpty" json:"when_empty,omitempty"`
+	// The host has been told to reboot, and is not back yet.
+	Rebooting bool `protobuf:"varint,166,opt,name=rebooting,proto3" json:"rebooting,omitempty"`
+	// The last reboot that was asked for has been done.
+	Rebooted      bool `protobuf:"varint,167,opt,name=rebooted,proto3" json:"rebooted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3083,6 +3202,133 @@ func (x *HostStatus) GetLostGpus() []*Gpu {
 	return nil
 }
 
+func (x *HostStatus) GetClosure() *Closure {
+	if x != nil {
+		return x.Closure
+	}
+	return nil
+}
+
+func (x *HostStatus) GetWindows() []*Closure {
+	if x != nil {
+		return x.Windows
+	}
+	return nil
+}
+
+func (x *HostStatus) GetPower() Power {
+	if x != nil {
+		return x.Power
+	}
+	return Power_POWER_UNSPECIFIED
+}
+
+func (x *HostStatus) GetPowerSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.PowerSince
+	}
+	return nil
+}
+
+func (x *HostStatus) GetPowerProblem() string {
+	if x != nil {
+		return x.PowerProblem
+	}
+	return ""
+}
+
+func (x *HostStatus) GetWhenEmpty() WhenEmpty {
+	if x != nil {
+		return x.WhenEmpty
+	}
+	return WhenEmpty_WHEN_EMPTY_UNSPECIFIED
+}
+
+func (x *HostStatus) GetRebooting() bool {
+	if x != nil {
+		return x.Rebooting
+	}
+	return false
+}
+
+func (x *HostStatus) GetRebooted() bool {
+	if x != nil {
+		return x.Rebooted
+	}
+	return false
+}
+
+// A time in which a host starts no jobs.
+type Closure struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Note  string                 `protobuf:"bytes,1,opt,name=note,proto3" json:"note,omitempty"`
+	// USER@HOST. This and since are absent if they are not known.
+	By    string                 `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
+	Since *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
+	// Absent if the host stays closed until somebody opens it.
+	Until         *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Closure) Reset() {
+	*x = Closure{}
+	mi := &file_gridiron_v1_status_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Closure) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Closure) ProtoMessage() {}
+
+func (x *Closure) ProtoReflect() protoreflect.Message {
+	mi := &file_gridiron_v1_status_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Closure.ProtoReflect.Descriptor instead.
+func (*Closure) Descriptor() ([]byte, []int) {
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Closure) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
+func (x *Closure) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *Closure) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *Closure) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
 // How much of a resource a queue or host offers, and where that value comes from.
 type Offer struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -3105,7 +3351,7 @@ type Offer struct {
 
 func (x *Offer) Reset() {
 	*x = Offer{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[20]
+	mi := &file_gridiron_v1_status_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3117,7 +3363,7 @@ func (x *Offer) String() string {
 func (*Offer) ProtoMessage() {}
 
 func (x *Offer) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[20]
+	mi := &file_gridiron_v1_status_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3130,7 +3376,7 @@ func (x *Offer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offer.ProtoReflect.Descriptor instead.
 func (*Offer) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{20}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Offer) GetName() string {
@@ -3292,7 +3538,7 @@ type ShareNodeStatus struct {
 
 func (x *ShareNodeStatus) Reset() {
 	*x = ShareNodeStatus{}
-	mi := &file_gridiron_v1_status_proto_msgTypes[21]
+	mi := &file_gridiron_v1_status_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3304,7 +3550,7 @@ func (x *ShareNodeStatus) String() string {
 func (*ShareNodeStatus) ProtoMessage() {}
 
 func (x *ShareNodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_gridiron_v1_status_proto_msgTypes[21]
+	mi := &file_gridiron_v1_status_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3317,7 +3563,7 @@ func (x *ShareNodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShareNodeStatus.ProtoReflect.Descriptor instead.
 func (*ShareNodeStatus) Descriptor() ([]byte, []int) {
-	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{21}
+	return file_gridiron_v1_status_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ShareNodeStatus) GetPath() string {
@@ -3747,7 +3993,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\rcheckpointing\x18\x16 \x01(\bR\rcheckpointing\x12\x1a\n" +
 	"\bclosures\x18\x17 \x03(\tR\bclosuresB\a\n" +
 	"\x05_loadB\x15\n" +
-	"\x13_load_per_processor\"\x91\x02\n" +
+	"\x13_load_per_processor\"\xf6\x04\n" +
 	"\n" +
 	"HostStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
@@ -3757,7 +4003,22 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x05heard\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05heard\x12\x14\n" +
 	"\x05fault\x18\x06 \x01(\tR\x05fault\x12\x16\n" +
 	"\x06kernel\x18\a \x01(\tR\x06kernel\x12-\n" +
-	"\tlost_gpus\x18\b \x03(\v2\x10.gridiron.v1.GpuR\blostGpus\"\xe8\x03\n" +
+	"\tlost_gpus\x18\b \x03(\v2\x10.gridiron.v1.GpuR\blostGpus\x12/\n" +
+	"\aclosure\x18\xa0\x01 \x01(\v2\x14.gridiron.v1.ClosureR\aclosure\x12/\n" +
+	"\awindows\x18\xa1\x01 \x03(\v2\x14.gridiron.v1.ClosureR\awindows\x12)\n" +
+	"\x05power\x18\xa2\x01 \x01(\x0e2\x12.gridiron.v1.PowerR\x05power\x12<\n" +
+	"\vpower_since\x18\xa3\x01 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"powerSince\x12$\n" +
+	"\rpower_problem\x18\xa4\x01 \x01(\tR\fpowerProblem\x126\n" +
+	"\n" +
+	"when_empty\x18\xa5\x01 \x01(\x0e2\x16.gridiron.v1.WhenEmptyR\twhenEmpty\x12\x1d\n" +
+	"\trebooting\x18\xa6\x01 \x01(\bR\trebooting\x12\x1b\n" +
+	"\brebooted\x18\xa7\x01 \x01(\bR\brebooted\"\x91\x01\n" +
+	"\aClosure\x12\x12\n" +
+	"\x04note\x18\x01 \x01(\tR\x04note\x12\x0e\n" +
+	"\x02by\x18\x02 \x01(\tR\x02by\x120\n" +
+	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
+	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\xe8\x03\n" +
 	"\x05Offer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bshortcut\x18\x02 \x01(\tR\bshortcut\x12.\n" +
@@ -3800,7 +4061,16 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\vcpu_seconds\x18\r \x01(\x01R\n" +
 	"cpuSeconds\x126\n" +
 	"\x17memory_gigabyte_seconds\x18\x0e \x01(\x01R\x15memoryGigabyteSeconds\x12!\n" +
-	"\fio_gigabytes\x18\x0f \x01(\x01R\vioGigabytesB\x13Z\x11gridiron/proto/pbb\x06proto3"
+	"\fio_gigabytes\x18\x0f \x01(\x01R\vioGigabytes*S\n" +
+	"\x05Power\x12\x15\n" +
+	"\x11POWER_UNSPECIFIED\x10\x00\x12\r\n" +
+	"\tPOWER_OFF\x10\x01\x12\x12\n" +
+	"\x0ePOWER_STARTING\x10\x02\x12\x10\n" +
+	"\fPOWER_FAILED\x10\x03*U\n" +
+	"\tWhenEmpty\x12\x1a\n" +
+	"\x16WHEN_EMPTY_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11WHEN_EMPTY_REBOOT\x10\x01\x12\x15\n" +
+	"\x11WHEN_EMPTY_REMOVE\x10\x02B\x13Z\x11gridiron/proto/pbb\x06proto3"
 
 var (
 	file_gridiron_v1_status_proto_rawDescOnce sync.Once
@@ -3814,140 +4084,150 @@ func file_gridiron_v1_status_proto_rawDescGZIP() []byte {
 	return file_gridiron_v1_status_proto_rawDescData
 }
 
-var file_gridiron_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
-var file_gridiron_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_gridiron_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 10)
+var file_gridiron_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_gridiron_v1_status_proto_goTypes = []any{
-	(StatusRequest_Detail)(0),     // 0: gridiron.v1.StatusRequest.Detail
-	(StatusRequest_Ended)(0),      // 1: gridiron.v1.StatusRequest.Ended
-	(StartEstimate_Unforeseen)(0), // 2: gridiron.v1.StartEstimate.Unforeseen
-	(FairShare_Kind)(0),           // 3: gridiron.v1.FairShare.Kind
-	(Obstacle_Kind)(0),            // 4: gridiron.v1.Obstacle.Kind
-	(Obstacle_Effect)(0),          // 5: gridiron.v1.Obstacle.Effect
-	(Offer_Level)(0),              // 6: gridiron.v1.Offer.Level
-	(Offer_Source)(0),             // 7: gridiron.v1.Offer.Source
-	(*StatusRequest)(nil),         // 8: gridiron.v1.StatusRequest
-	(*TrialJob)(nil),              // 9: gridiron.v1.TrialJob
-	(*BackfillWindow)(nil),        // 10: gridiron.v1.BackfillWindow
-	(*BackfillReservation)(nil),   // 11: gridiron.v1.BackfillReservation
-	(*Place)(nil),                 // 12: gridiron.v1.Place
-	(*StatusResponse)(nil),        // 13: gridiron.v1.StatusResponse
-	(*JobStatus)(nil),             // 14: gridiron.v1.JobStatus
-	(*StartEstimate)(nil),         // 15: gridiron.v1.StartEstimate
-	(*JobPriority)(nil),           // 16: gridiron.v1.JobPriority
-	(*FairShare)(nil),             // 17: gridiron.v1.FairShare
-	(*QuotaStatus)(nil),           // 18: gridiron.v1.QuotaStatus
-	(*Reservation)(nil),           // 19: gridiron.v1.Reservation
-	(*WholeHosts)(nil),            // 20: gridiron.v1.WholeHosts
-	(*ReservationStatus)(nil),     // 21: gridiron.v1.ReservationStatus
-	(*RunStatus)(nil),             // 22: gridiron.v1.RunStatus
-	(*WaitingTasks)(nil),          // 23: gridiron.v1.WaitingTasks
-	(*TaskError)(nil),             // 24: gridiron.v1.TaskError
-	(*Obstacle)(nil),              // 25: gridiron.v1.Obstacle
-	(*QueueStatus)(nil),           // 26: gridiron.v1.QueueStatus
-	(*HostStatus)(nil),            // 27: gridiron.v1.HostStatus
-	(*Offer)(nil),                 // 28: gridiron.v1.Offer
-	(*ShareNodeStatus)(nil),       // 29: gridiron.v1.ShareNodeStatus
-	(*User)(nil),                  // 30: gridiron.v1.User
-	(*durationpb.Duration)(nil),   // 31: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
-	(*Share)(nil),                 // 33: gridiron.v1.Share
-	(*Resource)(nil),              // 34: gridiron.v1.Resource
-	(*Delivery)(nil),              // 35: gridiron.v1.Delivery
-	(*JobSpec)(nil),               // 36: gridiron.v1.JobSpec
-	(*Environment)(nil),           // 37: gridiron.v1.Environment
-	(*TaskCounts)(nil),            // 38: gridiron.v1.TaskCounts
-	(*AccountingRecord)(nil),      // 39: gridiron.v1.AccountingRecord
-	(*Dependency)(nil),            // 40: gridiron.v1.Dependency
-	(*Range)(nil),                 // 41: gridiron.v1.Range
-	(*Allocation)(nil),            // 42: gridiron.v1.Allocation
-	(Hold)(0),                     // 43: gridiron.v1.Hold
-	(*Usage)(nil),                 // 44: gridiron.v1.Usage
-	(*RunHealth)(nil),             // 45: gridiron.v1.RunHealth
-	(*Limit)(nil),                 // 46: gridiron.v1.Limit
-	(*Suspensions)(nil),           // 47: gridiron.v1.Suspensions
-	(*Verdict)(nil),               // 48: gridiron.v1.Verdict
-	(*Gpu)(nil),                   // 49: gridiron.v1.Gpu
+	(Power)(0),                    // 0: gridiron.v1.Power
+	(WhenEmpty)(0),                // 1: gridiron.v1.WhenEmpty
+	(StatusRequest_Detail)(0),     // 2: gridiron.v1.StatusRequest.Detail
+	(StatusRequest_Ended)(0),      // 3: gridiron.v1.StatusRequest.Ended
+	(StartEstimate_Unforeseen)(0), // 4: gridiron.v1.StartEstimate.Unforeseen
+	(FairShare_Kind)(0),           // 5: gridiron.v1.FairShare.Kind
+	(Obstacle_Kind)(0),            // 6: gridiron.v1.Obstacle.Kind
+	(Obstacle_Effect)(0),          // 7: gridiron.v1.Obstacle.Effect
+	(Offer_Level)(0),              // 8: gridiron.v1.Offer.Level
+	(Offer_Source)(0),             // 9: gridiron.v1.Offer.Source
+	(*StatusRequest)(nil),         // 10: gridiron.v1.StatusRequest
+	(*TrialJob)(nil),              // 11: gridiron.v1.TrialJob
+	(*BackfillWindow)(nil),        // 12: gridiron.v1.BackfillWindow
+	(*BackfillReservation)(nil),   // 13: gridiron.v1.BackfillReservation
+	(*Place)(nil),                 // 14: gridiron.v1.Place
+	(*StatusResponse)(nil),        // 15: gridiron.v1.StatusResponse
+	(*JobStatus)(nil),             // 16: gridiron.v1.JobStatus
+	(*StartEstimate)(nil),         // 17: gridiron.v1.StartEstimate
+	(*JobPriority)(nil),           // 18: gridiron.v1.JobPriority
+	(*FairShare)(nil),             // 19: gridiron.v1.FairShare
+	(*QuotaStatus)(nil),           // 20: gridiron.v1.QuotaStatus
+	(*Reservation)(nil),           // 21: gridiron.v1.Reservation
+	(*WholeHosts)(nil),            // 22: gridiron.v1.WholeHosts
+	(*ReservationStatus)(nil),     // 23: gridiron.v1.ReservationStatus
+	(*RunStatus)(nil),             // 24: gridiron.v1.RunStatus
+	(*WaitingTasks)(nil),          // 25: gridiron.v1.WaitingTasks
+	(*TaskError)(nil),             // 26: gridiron.v1.TaskError
+	(*Obstacle)(nil),              // 27: gridiron.v1.Obstacle
+	(*QueueStatus)(nil),           // 28: gridiron.v1.QueueStatus
+	(*HostStatus)(nil),            // 29: gridiron.v1.HostStatus
+	(*Closure)(nil),               // 30: gridiron.v1.Closure
+	(*Offer)(nil),                 // 31: gridiron.v1.Offer
+	(*ShareNodeStatus)(nil),       // 32: gridiron.v1.ShareNodeStatus
+	(*User)(nil),                  // 33: gridiron.v1.User
+	(*durationpb.Duration)(nil),   // 34: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
+	(*Share)(nil),                 // 36: gridiron.v1.Share
+	(*Resource)(nil),              // 37: gridiron.v1.Resource
+	(*Delivery)(nil),              // 38: gridiron.v1.Delivery
+	(*JobSpec)(nil),               // 39: gridiron.v1.JobSpec
+	(*Environment)(nil),           // 40: gridiron.v1.Environment
+	(*TaskCounts)(nil),            // 41: gridiron.v1.TaskCounts
+	(*AccountingRecord)(nil),      // 42: gridiron.v1.AccountingRecord
+	(*Dependency)(nil),            // 43: gridiron.v1.Dependency
+	(*Range)(nil),                 // 44: gridiron.v1.Range
+	(*Allocation)(nil),            // 45: gridiron.v1.Allocation
+	(Hold)(0),                     // 46: gridiron.v1.Hold
+	(*Usage)(nil),                 // 47: gridiron.v1.Usage
+	(*RunHealth)(nil),             // 48: gridiron.v1.RunHealth
+	(*Limit)(nil),                 // 49: gridiron.v1.Limit
+	(*Suspensions)(nil),           // 50: gridiron.v1.Suspensions
+	(*Verdict)(nil),               // 51: gridiron.v1.Verdict
+	(*Gpu)(nil),                   // 52: gridiron.v1.Gpu
 }
 var file_gridiron_v1_status_proto_depIdxs = []int32{
-	0,  // 0: gridiron.v1.StatusRequest.detail:type_name -> gridiron.v1.StatusRequest.Detail
-	12, // 1: gridiron.v1.StatusRequest.place:type_name -> gridiron.v1.Place
-	1,  // 2: gridiron.v1.StatusRequest.ended:type_name -> gridiron.v1.StatusRequest.Ended
-	9,  // 3: gridiron.v1.StatusRequest.trial:type_name -> gridiron.v1.TrialJob
-	30, // 4: gridiron.v1.TrialJob.user:type_name -> gridiron.v1.User
-	31, // 5: gridiron.v1.TrialJob.duration:type_name -> google.protobuf.Duration
-	32, // 6: gridiron.v1.BackfillWindow.until:type_name -> google.protobuf.Timestamp
-	33, // 7: gridiron.v1.BackfillWindow.shares:type_name -> gridiron.v1.Share
-	32, // 8: gridiron.v1.BackfillReservation.start:type_name -> google.protobuf.Timestamp
-	33, // 9: gridiron.v1.BackfillReservation.shares:type_name -> gridiron.v1.Share
-	34, // 10: gridiron.v1.Place.resources:type_name -> gridiron.v1.Resource
-	14, // 11: gridiron.v1.StatusResponse.jobs:type_name -> gridiron.v1.JobStatus
-	26, // 12: gridiron.v1.StatusResponse.queues:type_name -> gridiron.v1.QueueStatus
-	27, // 13: gridiron.v1.StatusResponse.hosts:type_name -> gridiron.v1.HostStatus
-	18, // 14: gridiron.v1.StatusResponse.quotas:type_name -> gridiron.v1.QuotaStatus
-	21, // 15: gridiron.v1.StatusResponse.reservations:type_name -> gridiron.v1.ReservationStatus
-	17, // 16: gridiron.v1.StatusResponse.fair_shares:type_name -> gridiron.v1.FairShare
-	35, // 17: gridiron.v1.StatusResponse.deliveries:type_name -> gridiron.v1.Delivery
-	32, // 18: gridiron.v1.StatusResponse.now:type_name -> google.protobuf.Timestamp
-	32, // 19: gridiron.v1.StatusResponse.certified_until:type_name -> google.protobuf.Timestamp
-	32, // 20: gridiron.v1.StatusResponse.finished_since:type_name -> google.protobuf.Timestamp
-	11, // 21: gridiron.v1.StatusResponse.backfill:type_name -> gridiron.v1.BackfillReservation
-	10, // 22: gridiron.v1.StatusResponse.windows:type_name -> gridiron.v1.BackfillWindow
-	32, // 23: gridiron.v1.StatusResponse.trial_start:type_name -> google.protobuf.Timestamp
-	29, // 24: gridiron.v1.StatusResponse.share_tree:type_name -> gridiron.v1.ShareNodeStatus
-	32, // 25: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
-	22, // 26: gridiron.v1.JobStatus.runs:type_name -> gridiron.v1.RunStatus
-	23, // 27: gridiron.v1.JobStatus.waiting:type_name -> gridiron.v1.WaitingTasks
-	36, // 28: gridiron.v1.JobStatus.spec:type_name -> gridiron.v1.JobSpec
-	30, // 29: gridiron.v1.JobStatus.user:type_name -> gridiron.v1.User
-	25, // 30: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
-	24, // 31: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
-	37, // 32: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
-	16, // 33: gridiron.v1.JobStatus.priorities:type_name -> gridiron.v1.JobPriority
-	38, // 34: gridiron.v1.JobStatus.counts:type_name -> gridiron.v1.TaskCounts
-	32, // 35: gridiron.v1.JobStatus.left:type_name -> google.protobuf.Timestamp
-	39, // 36: gridiron.v1.JobStatus.last_record:type_name -> gridiron.v1.AccountingRecord
-	40, // 37: gridiron.v1.JobStatus.pending:type_name -> gridiron.v1.Dependency
-	40, // 38: gridiron.v1.JobStatus.dependants:type_name -> gridiron.v1.Dependency
-	15, // 39: gridiron.v1.JobStatus.start_estimate:type_name -> gridiron.v1.StartEstimate
-	41, // 40: gridiron.v1.JobStatus.blocked:type_name -> gridiron.v1.Range
-	32, // 41: gridiron.v1.StartEstimate.start:type_name -> google.protobuf.Timestamp
-	2,  // 42: gridiron.v1.StartEstimate.unforeseen:type_name -> gridiron.v1.StartEstimate.Unforeseen
-	3,  // 43: gridiron.v1.FairShare.kind:type_name -> gridiron.v1.FairShare.Kind
-	30, // 44: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
-	32, // 45: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
-	32, // 46: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
-	32, // 47: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
-	36, // 48: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
-	42, // 49: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
-	20, // 50: gridiron.v1.Reservation.whole_hosts:type_name -> gridiron.v1.WholeHosts
-	19, // 51: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
-	32, // 52: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
-	42, // 53: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
-	43, // 54: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
-	44, // 55: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
-	45, // 56: gridiron.v1.RunStatus.health:type_name -> gridiron.v1.RunHealth
-	32, // 57: gridiron.v1.RunStatus.deadline:type_name -> google.protobuf.Timestamp
-	46, // 58: gridiron.v1.RunStatus.limits:type_name -> gridiron.v1.Limit
-	47, // 59: gridiron.v1.RunStatus.suspensions:type_name -> gridiron.v1.Suspensions
-	41, // 60: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
-	43, // 61: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
-	32, // 62: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
-	48, // 63: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
-	4,  // 64: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
-	28, // 65: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
-	18, // 66: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
-	5,  // 67: gridiron.v1.Obstacle.effect:type_name -> gridiron.v1.Obstacle.Effect
-	28, // 68: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
-	28, // 69: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
-	32, // 70: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
-	49, // 71: gridiron.v1.HostStatus.lost_gpus:type_name -> gridiron.v1.Gpu
-	6,  // 72: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
-	7,  // 73: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
-	74, // [74:74] is the sub-list for method output_type
-	74, // [74:74] is the sub-list for method input_type
-	74, // [74:74] is the sub-list for extension type_name
-	74, // [74:74] is the sub-list for extension extendee
-	0,  // [0:74] is the sub-list for field type_name
+	2,  // 0: gridiron.v1.StatusRequest.detail:type_name -> gridiron.v1.StatusRequest.Detail
+	14, // 1: gridiron.v1.StatusRequest.place:type_name -> gridiron.v1.Place
+	3,  // 2: gridiron.v1.StatusRequest.ended:type_name -> gridiron.v1.StatusRequest.Ended
+	11, // 3: gridiron.v1.StatusRequest.trial:type_name -> gridiron.v1.TrialJob
+	33, // 4: gridiron.v1.TrialJob.user:type_name -> gridiron.v1.User
+	34, // 5: gridiron.v1.TrialJob.duration:type_name -> google.protobuf.Duration
+	35, // 6: gridiron.v1.BackfillWindow.until:type_name -> google.protobuf.Timestamp
+	36, // 7: gridiron.v1.BackfillWindow.shares:type_name -> gridiron.v1.Share
+	35, // 8: gridiron.v1.BackfillReservation.start:type_name -> google.protobuf.Timestamp
+	36, // 9: gridiron.v1.BackfillReservation.shares:type_name -> gridiron.v1.Share
+	37, // 10: gridiron.v1.Place.resources:type_name -> gridiron.v1.Resource
+	16, // 11: gridiron.v1.StatusResponse.jobs:type_name -> gridiron.v1.JobStatus
+	28, // 12: gridiron.v1.StatusResponse.queues:type_name -> gridiron.v1.QueueStatus
+	29, // 13: gridiron.v1.StatusResponse.hosts:type_name -> gridiron.v1.HostStatus
+	20, // 14: gridiron.v1.StatusResponse.quotas:type_name -> gridiron.v1.QuotaStatus
+	23, // 15: gridiron.v1.StatusResponse.reservations:type_name -> gridiron.v1.ReservationStatus
+	19, // 16: gridiron.v1.StatusResponse.fair_shares:type_name -> gridiron.v1.FairShare
+	38, // 17: gridiron.v1.StatusResponse.deliveries:type_name -> gridiron.v1.Delivery
+	35, // 18: gridiron.v1.StatusResponse.now:type_name -> google.protobuf.Timestamp
+	35, // 19: gridiron.v1.StatusResponse.certified_until:type_name -> google.protobuf.Timestamp
+	35, // 20: gridiron.v1.StatusResponse.finished_since:type_name -> google.protobuf.Timestamp
+	13, // 21: gridiron.v1.StatusResponse.backfill:type_name -> gridiron.v1.BackfillReservation
+	12, // 22: gridiron.v1.StatusResponse.windows:type_name -> gridiron.v1.BackfillWindow
+	35, // 23: gridiron.v1.StatusResponse.trial_start:type_name -> google.protobuf.Timestamp
+	32, // 24: gridiron.v1.StatusResponse.share_tree:type_name -> gridiron.v1.ShareNodeStatus
+	35, // 25: gridiron.v1.JobStatus.submitted:type_name -> google.protobuf.Timestamp
+	24, // 26: gridiron.v1.JobStatus.runs:type_name -> gridiron.v1.RunStatus
+	25, // 27: gridiron.v1.JobStatus.waiting:type_name -> gridiron.v1.WaitingTasks
+	39, // 28: gridiron.v1.JobStatus.spec:type_name -> gridiron.v1.JobSpec
+	33, // 29: gridiron.v1.JobStatus.user:type_name -> gridiron.v1.User
+	27, // 30: gridiron.v1.JobStatus.obstacles:type_name -> gridiron.v1.Obstacle
+	26, // 31: gridiron.v1.JobStatus.errors:type_name -> gridiron.v1.TaskError
+	40, // 32: gridiron.v1.JobStatus.environment:type_name -> gridiron.v1.Environment
+	18, // 33: gridiron.v1.JobStatus.priorities:type_name -> gridiron.v1.JobPriority
+	41, // 34: gridiron.v1.JobStatus.counts:type_name -> gridiron.v1.TaskCounts
+	35, // 35: gridiron.v1.JobStatus.left:type_name -> google.protobuf.Timestamp
+	42, // 36: gridiron.v1.JobStatus.last_record:type_name -> gridiron.v1.AccountingRecord
+	43, // 37: gridiron.v1.JobStatus.pending:type_name -> gridiron.v1.Dependency
+	43, // 38: gridiron.v1.JobStatus.dependants:type_name -> gridiron.v1.Dependency
+	17, // 39: gridiron.v1.JobStatus.start_estimate:type_name -> gridiron.v1.StartEstimate
+	44, // 40: gridiron.v1.JobStatus.blocked:type_name -> gridiron.v1.Range
+	35, // 41: gridiron.v1.StartEstimate.start:type_name -> google.protobuf.Timestamp
+	4,  // 42: gridiron.v1.StartEstimate.unforeseen:type_name -> gridiron.v1.StartEstimate.Unforeseen
+	5,  // 43: gridiron.v1.FairShare.kind:type_name -> gridiron.v1.FairShare.Kind
+	33, // 44: gridiron.v1.Reservation.owner:type_name -> gridiron.v1.User
+	35, // 45: gridiron.v1.Reservation.submitted:type_name -> google.protobuf.Timestamp
+	35, // 46: gridiron.v1.Reservation.start:type_name -> google.protobuf.Timestamp
+	35, // 47: gridiron.v1.Reservation.end:type_name -> google.protobuf.Timestamp
+	39, // 48: gridiron.v1.Reservation.spec:type_name -> gridiron.v1.JobSpec
+	45, // 49: gridiron.v1.Reservation.allocation:type_name -> gridiron.v1.Allocation
+	22, // 50: gridiron.v1.Reservation.whole_hosts:type_name -> gridiron.v1.WholeHosts
+	21, // 51: gridiron.v1.ReservationStatus.reservation:type_name -> gridiron.v1.Reservation
+	35, // 52: gridiron.v1.RunStatus.started:type_name -> google.protobuf.Timestamp
+	45, // 53: gridiron.v1.RunStatus.allocation:type_name -> gridiron.v1.Allocation
+	46, // 54: gridiron.v1.RunStatus.holds:type_name -> gridiron.v1.Hold
+	47, // 55: gridiron.v1.RunStatus.usage:type_name -> gridiron.v1.Usage
+	48, // 56: gridiron.v1.RunStatus.health:type_name -> gridiron.v1.RunHealth
+	35, // 57: gridiron.v1.RunStatus.deadline:type_name -> google.protobuf.Timestamp
+	49, // 58: gridiron.v1.RunStatus.limits:type_name -> gridiron.v1.Limit
+	50, // 59: gridiron.v1.RunStatus.suspensions:type_name -> gridiron.v1.Suspensions
+	44, // 60: gridiron.v1.WaitingTasks.tasks:type_name -> gridiron.v1.Range
+	46, // 61: gridiron.v1.WaitingTasks.holds:type_name -> gridiron.v1.Hold
+	35, // 62: gridiron.v1.TaskError.time:type_name -> google.protobuf.Timestamp
+	51, // 63: gridiron.v1.TaskError.verdict:type_name -> gridiron.v1.Verdict
+	6,  // 64: gridiron.v1.Obstacle.kind:type_name -> gridiron.v1.Obstacle.Kind
+	31, // 65: gridiron.v1.Obstacle.offer:type_name -> gridiron.v1.Offer
+	20, // 66: gridiron.v1.Obstacle.quota:type_name -> gridiron.v1.QuotaStatus
+	7,  // 67: gridiron.v1.Obstacle.effect:type_name -> gridiron.v1.Obstacle.Effect
+	31, // 68: gridiron.v1.QueueStatus.offers:type_name -> gridiron.v1.Offer
+	31, // 69: gridiron.v1.HostStatus.offers:type_name -> gridiron.v1.Offer
+	35, // 70: gridiron.v1.HostStatus.heard:type_name -> google.protobuf.Timestamp
+	52, // 71: gridiron.v1.HostStatus.lost_gpus:type_name -> gridiron.v1.Gpu
+	30, // 72: gridiron.v1.HostStatus.closure:type_name -> gridiron.v1.Closure
+	30, // 73: gridiron.v1.HostStatus.windows:type_name -> gridiron.v1.Closure
+	0,  // 74: gridiron.v1.HostStatus.power:type_name -> gridiron.v1.Power
+	35, // 75: gridiron.v1.HostStatus.power_since:type_name -> google.protobuf.Timestamp
+	1,  // 76: gridiron.v1.HostStatus.when_empty:type_name -> gridiron.v1.WhenEmpty
+	35, // 77: gridiron.v1.Closure.since:type_name -> google.protobuf.Timestamp
+	35, // 78: gridiron.v1.Closure.until:type_name -> google.protobuf.Timestamp
+	8,  // 79: gridiron.v1.Offer.level:type_name -> gridiron.v1.Offer.Level
+	9,  // 80: gridiron.v1.Offer.source:type_name -> gridiron.v1.Offer.Source
+	81, // [81:81] is the sub-list for method output_type
+	81, // [81:81] is the sub-list for method input_type
+	81, // [81:81] is the sub-list for extension type_name
+	81, // [81:81] is the sub-list for extension extendee
+	0,  // [0:81] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_status_proto_init() }
@@ -3960,7 +4240,7 @@ func file_gridiron_v1_status_proto_init() {
 	file_gridiron_v1_run_proto_init()
 	file_gridiron_v1_status_proto_msgTypes[0].OneofWrappers = []any{}
 	file_gridiron_v1_status_proto_msgTypes[18].OneofWrappers = []any{}
-	file_gridiron_v1_status_proto_msgTypes[20].OneofWrappers = []any{
+	file_gridiron_v1_status_proto_msgTypes[21].OneofWrappers = []any{
 		(*Offer_Integer)(nil),
 		(*Offer_Number)(nil),
 		(*Offer_Seconds)(nil),
@@ -3973,8 +4253,8 @@ func file_gridiron_v1_status_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridiron_v1_status_proto_rawDesc), len(file_gridiron_v1_status_proto_rawDesc)),
-			NumEnums:      8,
-			NumMessages:   22,
+			NumEnums:      10,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

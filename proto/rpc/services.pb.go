@@ -121,7 +121,7 @@ const file_gridiron_v1_services_proto_rawDesc = "" +
 	"\x0fOccupiesRequest\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\rR\x03uid\".\n" +
 	"\x10OccupiesResponse\x12\x1a\n" +
-	"\boccupies\x18\x01 \x01(\bR\boccupies2\xec\x0f\n" +
+	"\boccupies\x18\x01 \x01(\bR\boccupies2\xac\x10\n" +
 	"\aCluster\x12A\n" +
 	"\x06Submit\x12\x1a.gridiron.v1.SubmitRequest\x1a\x1b.gridiron.v1.SubmitResponse\x12@\n" +
 	"\x05Watch\x12\x19.gridiron.v1.WatchRequest\x1a\x1a.gridiron.v1.WatchResponse0\x01\x12D\n" +
@@ -138,7 +138,8 @@ const file_gridiron_v1_services_proto_rawDesc = "" +
 	"\tBroadcast\x12\x1d.gridiron.v1.BroadcastRequest\x1a\x1e.gridiron.v1.BroadcastResponse(\x01\x12J\n" +
 	"\tGetConfig\x12\x1d.gridiron.v1.GetConfigRequest\x1a\x1e.gridiron.v1.GetConfigResponse\x12J\n" +
 	"\tConfigure\x12\x1d.gridiron.v1.ConfigureRequest\x1a\x1e.gridiron.v1.ConfigureResponse\x12V\n" +
-	"\rControlQueues\x12!.gridiron.v1.ControlQueuesRequest\x1a\".gridiron.v1.ControlQueuesResponse\x12D\n" +
+	"\rControlQueues\x12!.gridiron.v1.ControlQueuesRequest\x1a\".gridiron.v1.ControlQueuesResponse\x12>\n" +
+	"\x05Drain\x12\x19.gridiron.v1.DrainRequest\x1a\x1a.gridiron.v1.DrainResponse\x12D\n" +
 	"\aReserve\x12\x1b.gridiron.v1.ReserveRequest\x1a\x1c.gridiron.v1.ReserveResponse\x12e\n" +
 	"\x12CancelReservations\x12&.gridiron.v1.CancelReservationsRequest\x1a'.gridiron.v1.CancelReservationsResponse\x12C\n" +
 	"\x06Import\x12\x1a.gridiron.v1.ImportRequest\x1a\x1b.gridiron.v1.ImportResponse(\x01\x12M\n" +
@@ -216,84 +217,86 @@ var file_gridiron_v1_services_proto_goTypes = []any{
 	(*pb.GetConfigRequest)(nil),           // 14: gridiron.v1.GetConfigRequest
 	(*pb.ConfigureRequest)(nil),           // 15: gridiron.v1.ConfigureRequest
 	(*pb.ControlQueuesRequest)(nil),       // 16: gridiron.v1.ControlQueuesRequest
-	(*pb.ReserveRequest)(nil),             // 17: gridiron.v1.ReserveRequest
-	(*pb.CancelReservationsRequest)(nil),  // 18: gridiron.v1.CancelReservationsRequest
-	(*pb.ImportRequest)(nil),              // 19: gridiron.v1.ImportRequest
-	(*pb.IssueTokenRequest)(nil),          // 20: gridiron.v1.IssueTokenRequest
-	(*pb.TokensRequest)(nil),              // 21: gridiron.v1.TokensRequest
-	(*pb.RevokeTokenRequest)(nil),         // 22: gridiron.v1.RevokeTokenRequest
-	(*pb.AuthorityRequest)(nil),           // 23: gridiron.v1.AuthorityRequest
-	(*pb.RotateRequest)(nil),              // 24: gridiron.v1.RotateRequest
-	(*pb.RevokeRequest)(nil),              // 25: gridiron.v1.RevokeRequest
-	(*pb.ServersRequest)(nil),             // 26: gridiron.v1.ServersRequest
-	(*pb.DismissRequest)(nil),             // 27: gridiron.v1.DismissRequest
-	(*pb.BackupRequest)(nil),              // 28: gridiron.v1.BackupRequest
-	(*pb.AuditRequest)(nil),               // 29: gridiron.v1.AuditRequest
-	(*pb.JoinRequest)(nil),                // 30: gridiron.v1.JoinRequest
-	(*pb.RenewRequest)(nil),               // 31: gridiron.v1.RenewRequest
-	(*pb.SeekRequest)(nil),                // 32: gridiron.v1.SeekRequest
-	(*pb.Reports)(nil),                    // 33: gridiron.v1.Reports
-	(*pb.FetchRequest)(nil),               // 34: gridiron.v1.FetchRequest
-	(*pb.LocateRequest)(nil),              // 35: gridiron.v1.LocateRequest
-	(*pb.RouteRequest)(nil),               // 36: gridiron.v1.RouteRequest
-	(*pb.PermitRequest)(nil),              // 37: gridiron.v1.PermitRequest
-	(*pb.EnlistRequest)(nil),              // 38: gridiron.v1.EnlistRequest
-	(*pb.CheckInRequest)(nil),             // 39: gridiron.v1.CheckInRequest
-	(*pb.CopyRequest)(nil),                // 40: gridiron.v1.CopyRequest
-	(*pb.PrepareRequest)(nil),             // 41: gridiron.v1.PrepareRequest
-	(*pb.TunnelData)(nil),                 // 42: gridiron.v1.TunnelData
-	(*pb.PageRequest)(nil),                // 43: gridiron.v1.PageRequest
-	(*pb.AttachRequest)(nil),              // 44: gridiron.v1.AttachRequest
-	(*pb.PingRequest)(nil),                // 45: gridiron.v1.PingRequest
-	(*pb.NotifyRequest)(nil),              // 46: gridiron.v1.NotifyRequest
-	(*pb.ExamineRequest)(nil),             // 47: gridiron.v1.ExamineRequest
-	(*pb.PutRequest)(nil),                 // 48: gridiron.v1.PutRequest
-	(*pb.GetRequest)(nil),                 // 49: gridiron.v1.GetRequest
-	(*pb.ReadRequest)(nil),                // 50: gridiron.v1.ReadRequest
-	(*pb.SubmitResponse)(nil),             // 51: gridiron.v1.SubmitResponse
-	(*pb.WatchResponse)(nil),              // 52: gridiron.v1.WatchResponse
-	(*pb.ControlResponse)(nil),            // 53: gridiron.v1.ControlResponse
-	(*pb.AlterResponse)(nil),              // 54: gridiron.v1.AlterResponse
-	(*pb.RetryResponse)(nil),              // 55: gridiron.v1.RetryResponse
-	(*pb.StatusResponse)(nil),             // 56: gridiron.v1.StatusResponse
-	(*pb.AccountingResponse)(nil),         // 57: gridiron.v1.AccountingResponse
-	(*pb.HistoryResponse)(nil),            // 58: gridiron.v1.HistoryResponse
-	(*pb.ReportResponse)(nil),             // 59: gridiron.v1.ReportResponse
-	(*pb.LogsResponse)(nil),               // 60: gridiron.v1.LogsResponse
-	(*pb.Inspection)(nil),                 // 61: gridiron.v1.Inspection
-	(*pb.BroadcastResponse)(nil),          // 62: gridiron.v1.BroadcastResponse
-	(*pb.GetConfigResponse)(nil),          // 63: gridiron.v1.GetConfigResponse
-	(*pb.ConfigureResponse)(nil),          // 64: gridiron.v1.ConfigureResponse
-	(*pb.ControlQueuesResponse)(nil),      // 65: gridiron.v1.ControlQueuesResponse
-	(*pb.ReserveResponse)(nil),            // 66: gridiron.v1.ReserveResponse
-	(*pb.CancelReservationsResponse)(nil), // 67: gridiron.v1.CancelReservationsResponse
-	(*pb.ImportResponse)(nil),             // 68: gridiron.v1.ImportResponse
-	(*pb.IssueTokenResponse)(nil),         // 69: gridiron.v1.IssueTokenResponse
-	(*pb.TokensResponse)(nil),             // 70: gridiron.v1.TokensResponse
-	(*pb.RevokeTokenResponse)(nil),        // 71: gridiron.v1.RevokeTokenResponse
-	(*pb.AuthorityResponse)(nil),          // 72: gridiron.v1.AuthorityResponse
-	(*pb.RotateResponse)(nil),             // 73: gridiron.v1.RotateResponse
-	(*pb.RevokeResponse)(nil),             // 74: gridiron.v1.RevokeResponse
-	(*pb.ServersResponse)(nil),            // 75: gridiron.v1.ServersResponse
-	(*pb.DismissResponse)(nil),            // 76: gridiron.v1.DismissResponse
-	(*pb.CopyPart)(nil),                   // 77: gridiron.v1.CopyPart
-	(*pb.AuditResponse)(nil),              // 78: gridiron.v1.AuditResponse
-	(*pb.JoinResponse)(nil),               // 79: gridiron.v1.JoinResponse
-	(*pb.SeekResponse)(nil),               // 80: gridiron.v1.SeekResponse
-	(*pb.Orders)(nil),                     // 81: gridiron.v1.Orders
-	(*pb.FetchResponse)(nil),              // 82: gridiron.v1.FetchResponse
-	(*pb.Contact)(nil),                    // 83: gridiron.v1.Contact
-	(*pb.RouteResponse)(nil),              // 84: gridiron.v1.RouteResponse
-	(*pb.User)(nil),                       // 85: gridiron.v1.User
-	(*pb.EnlistResponse)(nil),             // 86: gridiron.v1.EnlistResponse
-	(*pb.CheckInResponse)(nil),            // 87: gridiron.v1.CheckInResponse
-	(*pb.PrepareResponse)(nil),            // 88: gridiron.v1.PrepareResponse
-	(*pb.PageResponse)(nil),               // 89: gridiron.v1.PageResponse
-	(*pb.AttachResponse)(nil),             // 90: gridiron.v1.AttachResponse
-	(*pb.PingResponse)(nil),               // 91: gridiron.v1.PingResponse
-	(*pb.NotifyResponse)(nil),             // 92: gridiron.v1.NotifyResponse
-	(*pb.PutResponse)(nil),                // 93: gridiron.v1.PutResponse
-	(*pb.Piece)(nil),                      // 94: gridiron.v1.Piece
+	(*pb.DrainRequest)(nil),               // 17: gridiron.v1.DrainRequest
+	(*pb.ReserveRequest)(nil),             // 18: gridiron.v1.ReserveRequest
+	(*pb.CancelReservationsRequest)(nil),  // 19: gridiron.v1.CancelReservationsRequest
+	(*pb.ImportRequest)(nil),              // 20: gridiron.v1.ImportRequest
+	(*pb.IssueTokenRequest)(nil),          // 21: gridiron.v1.IssueTokenRequest
+	(*pb.TokensRequest)(nil),              // 22: gridiron.v1.TokensRequest
+	(*pb.RevokeTokenRequest)(nil),         // 23: gridiron.v1.RevokeTokenRequest
+	(*pb.AuthorityRequest)(nil),           // 24: gridiron.v1.AuthorityRequest
+	(*pb.RotateRequest)(nil),              // 25: gridiron.v1.RotateRequest
+	(*pb.RevokeRequest)(nil),              // 26: gridiron.v1.RevokeRequest
+	(*pb.ServersRequest)(nil),             // 27: gridiron.v1.ServersRequest
+	(*pb.DismissRequest)(nil),             // 28: gridiron.v1.DismissRequest
+	(*pb.BackupRequest)(nil),              // 29: gridiron.v1.BackupRequest
+	(*pb.AuditRequest)(nil),               // 30: gridiron.v1.AuditRequest
+	(*pb.JoinRequest)(nil),                // 31: gridiron.v1.JoinRequest
+	(*pb.RenewRequest)(nil),               // 32: gridiron.v1.RenewRequest
+	(*pb.SeekRequest)(nil),                // 33: gridiron.v1.SeekRequest
+	(*pb.Reports)(nil),                    // 34: gridiron.v1.Reports
+	(*pb.FetchRequest)(nil),               // 35: gridiron.v1.FetchRequest
+	(*pb.LocateRequest)(nil),              // 36: gridiron.v1.LocateRequest
+	(*pb.RouteRequest)(nil),               // 37: gridiron.v1.RouteRequest
+	(*pb.PermitRequest)(nil),              // 38: gridiron.v1.PermitRequest
+	(*pb.EnlistRequest)(nil),              // 39: gridiron.v1.EnlistRequest
+	(*pb.CheckInRequest)(nil),             // 40: gridiron.v1.CheckInRequest
+	(*pb.CopyRequest)(nil),                // 41: gridiron.v1.CopyRequest
+	(*pb.PrepareRequest)(nil),             // 42: gridiron.v1.PrepareRequest
+	(*pb.TunnelData)(nil),                 // 43: gridiron.v1.TunnelData
+	(*pb.PageRequest)(nil),                // 44: gridiron.v1.PageRequest
+	(*pb.AttachRequest)(nil),              // 45: gridiron.v1.AttachRequest
+	(*pb.PingRequest)(nil),                // 46: gridiron.v1.PingRequest
+	(*pb.NotifyRequest)(nil),              // 47: gridiron.v1.NotifyRequest
+	(*pb.ExamineRequest)(nil),             // 48: gridiron.v1.ExamineRequest
+	(*pb.PutRequest)(nil),                 // 49: gridiron.v1.PutRequest
+	(*pb.GetRequest)(nil),                 // 50: gridiron.v1.GetRequest
+	(*pb.ReadRequest)(nil),                // 51: gridiron.v1.ReadRequest
+	(*pb.SubmitResponse)(nil),             // 52: gridiron.v1.SubmitResponse
+	(*pb.WatchResponse)(nil),              // 53: gridiron.v1.WatchResponse
+	(*pb.ControlResponse)(nil),            // 54: gridiron.v1.ControlResponse
+	(*pb.AlterResponse)(nil),              // 55: gridiron.v1.AlterResponse
+	(*pb.RetryResponse)(nil),              // 56: gridiron.v1.RetryResponse
+	(*pb.StatusResponse)(nil),             // 57: gridiron.v1.StatusResponse
+	(*pb.AccountingResponse)(nil),         // 58: gridiron.v1.AccountingResponse
+	(*pb.HistoryResponse)(nil),            // 59: gridiron.v1.HistoryResponse
+	(*pb.ReportResponse)(nil),             // 60: gridiron.v1.ReportResponse
+	(*pb.LogsResponse)(nil),               // 61: gridiron.v1.LogsResponse
+	(*pb.Inspection)(nil),                 // 62: gridiron.v1.Inspection
+	(*pb.BroadcastResponse)(nil),          // 63: gridiron.v1.BroadcastResponse
+	(*pb.GetConfigResponse)(nil),          // 64: gridiron.v1.GetConfigResponse
+	(*pb.ConfigureResponse)(nil),          // 65: gridiron.v1.ConfigureResponse
+	(*pb.ControlQueuesResponse)(nil),      // 66: gridiron.v1.ControlQueuesResponse
+	(*pb.DrainResponse)(nil),              // 67: gridiron.v1.DrainResponse
+	(*pb.ReserveResponse)(nil),            // 68: gridiron.v1.ReserveResponse
+	(*pb.CancelReservationsResponse)(nil), // 69: gridiron.v1.CancelReservationsResponse
+	(*pb.ImportResponse)(nil),             // 70: gridiron.v1.ImportResponse
+	(*pb.IssueTokenResponse)(nil),         // 71: gridiron.v1.IssueTokenResponse
+	(*pb.TokensResponse)(nil),             // 72: gridiron.v1.TokensResponse
+	(*pb.RevokeTokenResponse)(nil),        // 73: gridiron.v1.RevokeTokenResponse
+	(*pb.AuthorityResponse)(nil),          // 74: gridiron.v1.AuthorityResponse
+	(*pb.RotateResponse)(nil),             // 75: gridiron.v1.RotateResponse
+	(*pb.RevokeResponse)(nil),             // 76: gridiron.v1.RevokeResponse
+	(*pb.ServersResponse)(nil),            // 77: gridiron.v1.ServersResponse
+	(*pb.DismissResponse)(nil),            // 78: gridiron.v1.DismissResponse
+	(*pb.CopyPart)(nil),                   // 79: gridiron.v1.CopyPart
+	(*pb.AuditResponse)(nil),              // 80: gridiron.v1.AuditResponse
+	(*pb.JoinResponse)(nil),               // 81: gridiron.v1.JoinResponse
+	(*pb.SeekResponse)(nil),               // 82: gridiron.v1.SeekResponse
+	(*pb.Orders)(nil),                     // 83: gridiron.v1.Orders
+	(*pb.FetchResponse)(nil),              // 84: gridiron.v1.FetchResponse
+	(*pb.Contact)(nil),                    // 85: gridiron.v1.Contact
+	(*pb.RouteResponse)(nil),              // 86: gridiron.v1.RouteResponse
+	(*pb.User)(nil),                       // 87: gridiron.v1.User
+	(*pb.EnlistResponse)(nil),             // 88: gridiron.v1.EnlistResponse
+	(*pb.CheckInResponse)(nil),            // 89: gridiron.v1.CheckInResponse
+	(*pb.PrepareResponse)(nil),            // 90: gridiron.v1.PrepareResponse
+	(*pb.PageResponse)(nil),               // 91: gridiron.v1.PageResponse
+	(*pb.AttachResponse)(nil),             // 92: gridiron.v1.AttachResponse
+	(*pb.PingResponse)(nil),               // 93: gridiron.v1.PingResponse
+	(*pb.NotifyResponse)(nil),             // 94: gridiron.v1.NotifyResponse
+	(*pb.PutResponse)(nil),                // 95: gridiron.v1.PutResponse
+	(*pb.Piece)(nil),                      // 96: gridiron.v1.Piece
 }
 var file_gridiron_v1_services_proto_depIdxs = []int32{
 	2,  // 0: gridiron.v1.Cluster.Submit:input_type -> gridiron.v1.SubmitRequest
@@ -311,95 +314,97 @@ var file_gridiron_v1_services_proto_depIdxs = []int32{
 	14, // 12: gridiron.v1.Cluster.GetConfig:input_type -> gridiron.v1.GetConfigRequest
 	15, // 13: gridiron.v1.Cluster.Configure:input_type -> gridiron.v1.ConfigureRequest
 	16, // 14: gridiron.v1.Cluster.ControlQueues:input_type -> gridiron.v1.ControlQueuesRequest
-	17, // 15: gridiron.v1.Cluster.Reserve:input_type -> gridiron.v1.ReserveRequest
-	18, // 16: gridiron.v1.Cluster.CancelReservations:input_type -> gridiron.v1.CancelReservationsRequest
-	19, // 17: gridiron.v1.Cluster.Import:input_type -> gridiron.v1.ImportRequest
-	20, // 18: gridiron.v1.Cluster.IssueToken:input_type -> gridiron.v1.IssueTokenRequest
-	21, // 19: gridiron.v1.Cluster.Tokens:input_type -> gridiron.v1.TokensRequest
-	22, // 20: gridiron.v1.Cluster.RevokeToken:input_type -> gridiron.v1.RevokeTokenRequest
-	23, // 21: gridiron.v1.Cluster.Authority:input_type -> gridiron.v1.AuthorityRequest
-	24, // 22: gridiron.v1.Cluster.Rotate:input_type -> gridiron.v1.RotateRequest
-	25, // 23: gridiron.v1.Cluster.Revoke:input_type -> gridiron.v1.RevokeRequest
-	26, // 24: gridiron.v1.Cluster.Servers:input_type -> gridiron.v1.ServersRequest
-	27, // 25: gridiron.v1.Cluster.Dismiss:input_type -> gridiron.v1.DismissRequest
-	28, // 26: gridiron.v1.Cluster.Backup:input_type -> gridiron.v1.BackupRequest
-	29, // 27: gridiron.v1.Cluster.Audit:input_type -> gridiron.v1.AuditRequest
-	30, // 28: gridiron.v1.Nodes.Join:input_type -> gridiron.v1.JoinRequest
-	31, // 29: gridiron.v1.Nodes.Renew:input_type -> gridiron.v1.RenewRequest
-	32, // 30: gridiron.v1.Nodes.Seek:input_type -> gridiron.v1.SeekRequest
-	33, // 31: gridiron.v1.Nodes.Link:input_type -> gridiron.v1.Reports
-	34, // 32: gridiron.v1.Nodes.Fetch:input_type -> gridiron.v1.FetchRequest
-	35, // 33: gridiron.v1.Nodes.Locate:input_type -> gridiron.v1.LocateRequest
-	36, // 34: gridiron.v1.Nodes.Route:input_type -> gridiron.v1.RouteRequest
-	37, // 35: gridiron.v1.Nodes.Permit:input_type -> gridiron.v1.PermitRequest
-	38, // 36: gridiron.v1.Peers.Enlist:input_type -> gridiron.v1.EnlistRequest
-	39, // 37: gridiron.v1.Peers.CheckIn:input_type -> gridiron.v1.CheckInRequest
-	40, // 38: gridiron.v1.Peers.Copy:input_type -> gridiron.v1.CopyRequest
-	41, // 39: gridiron.v1.Peers.Prepare:input_type -> gridiron.v1.PrepareRequest
-	42, // 40: gridiron.v1.Peers.Tunnel:input_type -> gridiron.v1.TunnelData
-	43, // 41: gridiron.v1.Peers.Page:input_type -> gridiron.v1.PageRequest
-	44, // 42: gridiron.v1.Remote.Attach:input_type -> gridiron.v1.AttachRequest
-	45, // 43: gridiron.v1.Pings.Ping:input_type -> gridiron.v1.PingRequest
-	46, // 44: gridiron.v1.Notifications.Notify:input_type -> gridiron.v1.NotifyRequest
-	47, // 45: gridiron.v1.Inspector.Examine:input_type -> gridiron.v1.ExamineRequest
-	13, // 46: gridiron.v1.Inspector.Receive:input_type -> gridiron.v1.BroadcastRequest
-	48, // 47: gridiron.v1.FileTransfer.Put:input_type -> gridiron.v1.PutRequest
-	49, // 48: gridiron.v1.FileTransfer.Get:input_type -> gridiron.v1.GetRequest
-	50, // 49: gridiron.v1.FileTransfer.Read:input_type -> gridiron.v1.ReadRequest
-	0,  // 50: gridiron.v1.Logins.Occupies:input_type -> gridiron.v1.OccupiesRequest
-	51, // 51: gridiron.v1.Cluster.Submit:output_type -> gridiron.v1.SubmitResponse
-	52, // 52: gridiron.v1.Cluster.Watch:output_type -> gridiron.v1.WatchResponse
-	53, // 53: gridiron.v1.Cluster.Control:output_type -> gridiron.v1.ControlResponse
-	54, // 54: gridiron.v1.Cluster.Alter:output_type -> gridiron.v1.AlterResponse
-	55, // 55: gridiron.v1.Cluster.Retry:output_type -> gridiron.v1.RetryResponse
-	56, // 56: gridiron.v1.Cluster.Status:output_type -> gridiron.v1.StatusResponse
-	57, // 57: gridiron.v1.Cluster.Accounting:output_type -> gridiron.v1.AccountingResponse
-	58, // 58: gridiron.v1.Cluster.History:output_type -> gridiron.v1.HistoryResponse
-	59, // 59: gridiron.v1.Cluster.Report:output_type -> gridiron.v1.ReportResponse
-	60, // 60: gridiron.v1.Cluster.Logs:output_type -> gridiron.v1.LogsResponse
-	61, // 61: gridiron.v1.Cluster.Inspect:output_type -> gridiron.v1.Inspection
-	62, // 62: gridiron.v1.Cluster.Broadcast:output_type -> gridiron.v1.BroadcastResponse
-	63, // 63: gridiron.v1.Cluster.GetConfig:output_type -> gridiron.v1.GetConfigResponse
-	64, // 64: gridiron.v1.Cluster.Configure:output_type -> gridiron.v1.ConfigureResponse
-	65, // 65: gridiron.v1.Cluster.ControlQueues:output_type -> gridiron.v1.ControlQueuesResponse
-	66, // 66: gridiron.v1.Cluster.Reserve:output_type -> gridiron.v1.ReserveResponse
-	67, // 67: gridiron.v1.Cluster.CancelReservations:output_type -> gridiron.v1.CancelReservationsResponse
-	68, // 68: gridiron.v1.Cluster.Import:output_type -> gridiron.v1.ImportResponse
-	69, // 69: gridiron.v1.Cluster.IssueToken:output_type -> gridiron.v1.IssueTokenResponse
-	70, // 70: gridiron.v1.Cluster.Tokens:output_type -> gridiron.v1.TokensResponse
-	71, // 71: gridiron.v1.Cluster.RevokeToken:output_type -> gridiron.v1.RevokeTokenResponse
-	72, // 72: gridiron.v1.Cluster.Authority:output_type -> gridiron.v1.AuthorityResponse
-	73, // 73: gridiron.v1.Cluster.Rotate:output_type -> gridiron.v1.RotateResponse
-	74, // 74: gridiron.v1.Cluster.Revoke:output_type -> gridiron.v1.RevokeResponse
-	75, // 75: gridiron.v1.Cluster.Servers:output_type -> gridiron.v1.ServersResponse
-	76, // 76: gridiron.v1.Cluster.Dismiss:output_type -> gridiron.v1.DismissResponse
-	77, // 77: gridiron.v1.Cluster.Backup:output_type -> gridiron.v1.CopyPart
-	78, // 78: gridiron.v1.Cluster.Audit:output_type -> gridiron.v1.AuditResponse
-	79, // 79: gridiron.v1.Nodes.Join:output_type -> gridiron.v1.JoinResponse
-	79, // 80: gridiron.v1.Nodes.Renew:output_type -> gridiron.v1.JoinResponse
-	80, // 81: gridiron.v1.Nodes.Seek:output_type -> gridiron.v1.SeekResponse
-	81, // 82: gridiron.v1.Nodes.Link:output_type -> gridiron.v1.Orders
-	82, // 83: gridiron.v1.Nodes.Fetch:output_type -> gridiron.v1.FetchResponse
-	83, // 84: gridiron.v1.Nodes.Locate:output_type -> gridiron.v1.Contact
-	84, // 85: gridiron.v1.Nodes.Route:output_type -> gridiron.v1.RouteResponse
-	85, // 86: gridiron.v1.Nodes.Permit:output_type -> gridiron.v1.User
-	86, // 87: gridiron.v1.Peers.Enlist:output_type -> gridiron.v1.EnlistResponse
-	87, // 88: gridiron.v1.Peers.CheckIn:output_type -> gridiron.v1.CheckInResponse
-	77, // 89: gridiron.v1.Peers.Copy:output_type -> gridiron.v1.CopyPart
-	88, // 90: gridiron.v1.Peers.Prepare:output_type -> gridiron.v1.PrepareResponse
-	42, // 91: gridiron.v1.Peers.Tunnel:output_type -> gridiron.v1.TunnelData
-	89, // 92: gridiron.v1.Peers.Page:output_type -> gridiron.v1.PageResponse
-	90, // 93: gridiron.v1.Remote.Attach:output_type -> gridiron.v1.AttachResponse
-	91, // 94: gridiron.v1.Pings.Ping:output_type -> gridiron.v1.PingResponse
-	92, // 95: gridiron.v1.Notifications.Notify:output_type -> gridiron.v1.NotifyResponse
-	61, // 96: gridiron.v1.Inspector.Examine:output_type -> gridiron.v1.Inspection
-	62, // 97: gridiron.v1.Inspector.Receive:output_type -> gridiron.v1.BroadcastResponse
-	93, // 98: gridiron.v1.FileTransfer.Put:output_type -> gridiron.v1.PutResponse
-	94, // 99: gridiron.v1.FileTransfer.Get:output_type -> gridiron.v1.Piece
-	94, // 100: gridiron.v1.FileTransfer.Read:output_type -> gridiron.v1.Piece
-	1,  // 101: gridiron.v1.Logins.Occupies:output_type -> gridiron.v1.OccupiesResponse
-	51, // [51:102] is the sub-list for method output_type
-	0,  // [0:51] is the sub-list for method input_type
+	17, // 15: gridiron.v1.Cluster.Drain:input_type -> gridiron.v1.DrainRequest
+	18, // 16: gridiron.v1.Cluster.Reserve:input_type -> gridiron.v1.ReserveRequest
+	19, // 17: gridiron.v1.Cluster.CancelReservations:input_type -> gridiron.v1.CancelReservationsRequest
+	20, // 18: gridiron.v1.Cluster.Import:input_type -> gridiron.v1.ImportRequest
+	21, // 19: gridiron.v1.Cluster.IssueToken:input_type -> gridiron.v1.IssueTokenRequest
+	22, // 20: gridiron.v1.Cluster.Tokens:input_type -> gridiron.v1.TokensRequest
+	23, // 21: gridiron.v1.Cluster.RevokeToken:input_type -> gridiron.v1.RevokeTokenRequest
+	24, // 22: gridiron.v1.Cluster.Authority:input_type -> gridiron.v1.AuthorityRequest
+	25, // 23: gridiron.v1.Cluster.Rotate:input_type -> gridiron.v1.RotateRequest
+	26, // 24: gridiron.v1.Cluster.Revoke:input_type -> gridiron.v1.RevokeRequest
+	27, // 25: gridiron.v1.Cluster.Servers:input_type -> gridiron.v1.ServersRequest
+	28, // 26: gridiron.v1.Cluster.Dismiss:input_type -> gridiron.v1.DismissRequest
+	29, // 27: gridiron.v1.Cluster.Backup:input_type -> gridiron.v1.BackupRequest
+	30, // 28: gridiron.v1.Cluster.Audit:input_type -> gridiron.v1.AuditRequest
+	31, // 29: gridiron.v1.Nodes.Join:input_type -> gridiron.v1.JoinRequest
+	32, // 30: gridiron.v1.Nodes.Renew:input_type -> gridiron.v1.RenewRequest
+	33, // 31: gridiron.v1.Nodes.Seek:input_type -> gridiron.v1.SeekRequest
+	34, // 32: gridiron.v1.Nodes.Link:input_type -> gridiron.v1.Reports
+	35, // 33: gridiron.v1.Nodes.Fetch:input_type -> gridiron.v1.FetchRequest
+	36, // 34: gridiron.v1.Nodes.Locate:input_type -> gridiron.v1.LocateRequest
+	37, // 35: gridiron.v1.Nodes.Route:input_type -> gridiron.v1.RouteRequest
+	38, // 36: gridiron.v1.Nodes.Permit:input_type -> gridiron.v1.PermitRequest
+	39, // 37: gridiron.v1.Peers.Enlist:input_type -> gridiron.v1.EnlistRequest
+	40, // 38: gridiron.v1.Peers.CheckIn:input_type -> gridiron.v1.CheckInRequest
+	41, // 39: gridiron.v1.Peers.Copy:input_type -> gridiron.v1.CopyRequest
+	42, // 40: gridiron.v1.Peers.Prepare:input_type -> gridiron.v1.PrepareRequest
+	43, // 41: gridiron.v1.Peers.Tunnel:input_type -> gridiron.v1.TunnelData
+	44, // 42: gridiron.v1.Peers.Page:input_type -> gridiron.v1.PageRequest
+	45, // 43: gridiron.v1.Remote.Attach:input_type -> gridiron.v1.AttachRequest
+	46, // 44: gridiron.v1.Pings.Ping:input_type -> gridiron.v1.PingRequest
+	47, // 45: gridiron.v1.Notifications.Notify:input_type -> gridiron.v1.NotifyRequest
+	48, // 46: gridiron.v1.Inspector.Examine:input_type -> gridiron.v1.ExamineRequest
+	13, // 47: gridiron.v1.Inspector.Receive:input_type -> gridiron.v1.BroadcastRequest
+	49, // 48: gridiron.v1.FileTransfer.Put:input_type -> gridiron.v1.PutRequest
+	50, // 49: gridiron.v1.FileTransfer.Get:input_type -> gridiron.v1.GetRequest
+	51, // 50: gridiron.v1.FileTransfer.Read:input_type -> gridiron.v1.ReadRequest
+	0,  // 51: gridiron.v1.Logins.Occupies:input_type -> gridiron.v1.OccupiesRequest
+	52, // 52: gridiron.v1.Cluster.Submit:output_type -> gridiron.v1.SubmitResponse
+	53, // 53: gridiron.v1.Cluster.Watch:output_type -> gridiron.v1.WatchResponse
+	54, // 54: gridiron.v1.Cluster.Control:output_type -> gridiron.v1.ControlResponse
+	55, // 55: gridiron.v1.Cluster.Alter:output_type -> gridiron.v1.AlterResponse
+	56, // 56: gridiron.v1.Cluster.Retry:output_type -> gridiron.v1.RetryResponse
+	57, // 57: gridiron.v1.Cluster.Status:output_type -> gridiron.v1.StatusResponse
+	58, // 58: gridiron.v1.Cluster.Accounting:output_type -> gridiron.v1.AccountingResponse
+	59, // 59: gridiron.v1.Cluster.History:output_type -> gridiron.v1.HistoryResponse
+	60, // 60: gridiron.v1.Cluster.Report:output_type -> gridiron.v1.ReportResponse
+	61, // 61: gridiron.v1.Cluster.Logs:output_type -> gridiron.v1.LogsResponse
+	62, // 62: gridiron.v1.Cluster.Inspect:output_type -> gridiron.v1.Inspection
+	63, // 63: gridiron.v1.Cluster.Broadcast:output_type -> gridiron.v1.BroadcastResponse
+	64, // 64: gridiron.v1.Cluster.GetConfig:output_type -> gridiron.v1.GetConfigResponse
+	65, // 65: gridiron.v1.Cluster.Configure:output_type -> gridiron.v1.ConfigureResponse
+	66, // 66: gridiron.v1.Cluster.ControlQueues:output_type -> gridiron.v1.ControlQueuesResponse
+	67, // 67: gridiron.v1.Cluster.Drain:output_type -> gridiron.v1.DrainResponse
+	68, // 68: gridiron.v1.Cluster.Reserve:output_type -> gridiron.v1.ReserveResponse
+	69, // 69: gridiron.v1.Cluster.CancelReservations:output_type -> gridiron.v1.CancelReservationsResponse
+	70, // 70: gridiron.v1.Cluster.Import:output_type -> gridiron.v1.ImportResponse
+	71, // 71: gridiron.v1.Cluster.IssueToken:output_type -> gridiron.v1.IssueTokenResponse
+	72, // 72: gridiron.v1.Cluster.Tokens:output_type -> gridiron.v1.TokensResponse
+	73, // 73: gridiron.v1.Cluster.RevokeToken:output_type -> gridiron.v1.RevokeTokenResponse
+	74, // 74: gridiron.v1.Cluster.Authority:output_type -> gridiron.v1.AuthorityResponse
+	75, // 75: gridiron.v1.Cluster.Rotate:output_type -> gridiron.v1.RotateResponse
+	76, // 76: gridiron.v1.Cluster.Revoke:output_type -> gridiron.v1.RevokeResponse
+	77, // 77: gridiron.v1.Cluster.Servers:output_type -> gridiron.v1.ServersResponse
+	78, // 78: gridiron.v1.Cluster.Dismiss:output_type -> gridiron.v1.DismissResponse
+	79, // 79: gridiron.v1.Cluster.Backup:output_type -> gridiron.v1.CopyPart
+	80, // 80: gridiron.v1.Cluster.Audit:output_type -> gridiron.v1.AuditResponse
+	81, // 81: gridiron.v1.Nodes.Join:output_type -> gridiron.v1.JoinResponse
+	81, // 82: gridiron.v1.Nodes.Renew:output_type -> gridiron.v1.JoinResponse
+	82, // 83: gridiron.v1.Nodes.Seek:output_type -> gridiron.v1.SeekResponse
+	83, // 84: gridiron.v1.Nodes.Link:output_type -> gridiron.v1.Orders
+	84, // 85: gridiron.v1.Nodes.Fetch:output_type -> gridiron.v1.FetchResponse
+	85, // 86: gridiron.v1.Nodes.Locate:output_type -> gridiron.v1.Contact
+	86, // 87: gridiron.v1.Nodes.Route:output_type -> gridiron.v1.RouteResponse
+	87, // 88: gridiron.v1.Nodes.Permit:output_type -> gridiron.v1.User
+	88, // 89: gridiron.v1.Peers.Enlist:output_type -> gridiron.v1.EnlistResponse
+	89, // 90: gridiron.v1.Peers.CheckIn:output_type -> gridiron.v1.CheckInResponse
+	79, // 91: gridiron.v1.Peers.Copy:output_type -> gridiron.v1.CopyPart
+	90, // 92: gridiron.v1.Peers.Prepare:output_type -> gridiron.v1.PrepareResponse
+	43, // 93: gridiron.v1.Peers.Tunnel:output_type -> gridiron.v1.TunnelData
+	91, // 94: gridiron.v1.Peers.Page:output_type -> gridiron.v1.PageResponse
+	92, // 95: gridiron.v1.Remote.Attach:output_type -> gridiron.v1.AttachResponse
+	93, // 96: gridiron.v1.Pings.Ping:output_type -> gridiron.v1.PingResponse
+	94, // 97: gridiron.v1.Notifications.Notify:output_type -> gridiron.v1.NotifyResponse
+	62, // 98: gridiron.v1.Inspector.Examine:output_type -> gridiron.v1.Inspection
+	63, // 99: gridiron.v1.Inspector.Receive:output_type -> gridiron.v1.BroadcastResponse
+	95, // 100: gridiron.v1.FileTransfer.Put:output_type -> gridiron.v1.PutResponse
+	96, // 101: gridiron.v1.FileTransfer.Get:output_type -> gridiron.v1.Piece
+	96, // 102: gridiron.v1.FileTransfer.Read:output_type -> gridiron.v1.Piece
+	1,  // 103: gridiron.v1.Logins.Occupies:output_type -> gridiron.v1.OccupiesResponse
+	52, // [52:104] is the sub-list for method output_type
+	0,  // [0:52] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name

@@ -38,6 +38,7 @@ const (
 	Cluster_GetConfig_FullMethodName          = "/gridiron.v1.Cluster/GetConfig"
 	Cluster_Configure_FullMethodName          = "/gridiron.v1.Cluster/Configure"
 	Cluster_ControlQueues_FullMethodName      = "/gridiron.v1.Cluster/ControlQueues"
+	Cluster_Drain_FullMethodName              = "/gridiron.v1.Cluster/Drain"
 	Cluster_Reserve_FullMethodName            = "/gridiron.v1.Cluster/Reserve"
 	Cluster_CancelReservations_FullMethodName = "/gridiron.v1.Cluster/CancelReservations"
 	Cluster_Import_FullMethodName             = "/gridiron.v1.Cluster/Import"
@@ -77,6 +78,7 @@ type ClusterClient interface {
 	// Makes all of the changes, or none.
 	Configure(ctx context.Context, in *pb.ConfigureRequest, opts ...grpc.CallOption) (*pb.ConfigureResponse, error)
 	ControlQueues(ctx context.Context, in *pb.ControlQueuesRequest, opts ...grpc.CallOption) (*pb.ControlQueuesResponse, error)
+	Drain(ctx context.Context, in *pb.DrainRequest, opts ...grpc.CallOption) (*pb.DrainResponse, error)
 	Reserve(ctx context.Context, in *pb.ReserveRequest, opts ...grpc.CallOption) (*pb.ReserveResponse, error)
 	CancelReservations(ctx context.Context, in *pb.CancelReservationsRequest, opts ...grpc.CallOption) (*pb.CancelReservationsResponse, error)
 	// The messages add up to one request.
@@ -318,6 +320,16 @@ func (c *clusterClient) ControlQueues(ctx context.Context, in *pb.ControlQueuesR
 	return out, nil
 }
 
+func (c *clusterClient) Drain(ctx context.Context, in *pb.DrainRequest, opts ...grpc.CallOption) (*pb.DrainResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(pb.DrainResponse)
+	err := c.cc.Invoke(ctx, Cluster_Drain_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *clusterClient) Reserve(ctx context.Context, in *pb.ReserveRequest, opts ...grpc.CallOption) (*pb.ReserveResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(pb.ReserveResponse)
@@ -493,6 +505,7 @@ type ClusterServer interface {
 	// Makes all of the changes, or none.
 	Configure(context.Context, *pb.ConfigureRequest) (*pb.ConfigureResponse, error)
 	ControlQueues(context.Context, *pb.ControlQueuesRequest) (*pb.ControlQueuesResponse, error)
+	Drain(context.Context, *pb.DrainRequest) (*pb.DrainResponse, error)
 	Reserve(context.Context, *pb.ReserveRequest) (*pb.ReserveResponse, error)
 	CancelReservations(context.Context, *pb.CancelReservationsRequest) (*pb.CancelReservationsResponse, error)
 	// The messages add up to one request.
@@ -562,6 +575,9 @@ func (UnimplementedClusterServer) Configure(context.Context, *pb.ConfigureReques
 }
 func (UnimplementedClusterServer) ControlQueues(context.Context, *pb.ControlQueuesRequest) (*pb.ControlQueuesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ControlQueues not implemented")
+}
+func (UnimplementedClusterServer) Drain(context.Context, *pb.DrainRequest) (*pb.DrainResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Drain not implemented")
 }
 func (UnimplementedClusterServer) Reserve(context.Context, *pb.ReserveRequest) (*pb.ReserveResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Reserve not implemented")
@@ -833,6 +849,24 @@ func _Cluster_ControlQueues_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Cluster_Drain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(pb.DrainRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServer).Drain(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Cluster_Drain_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServer).Drain(ctx, req.(*pb.DrainRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Cluster_Reserve_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(pb.ReserveRequest)
 	if err := dec(in); err != nil {
@@ -1076,6 +1110,10 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ControlQueues",
 			Handler:    _Cluster_ControlQueues_Handler,
+		},
+		{
+			MethodName: "Drain",
+			Handler:    _Cluster_Drain_Handler,
 		},
 		{
 			MethodName: "Reserve",

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -125,6 +126,14 @@ func describeControl(r *pb.ControlRequest) string {
 	return enumWords(r.Action) + " jobs " + quoted(jobs...) + ofUsers(r.Users) + with(terms...) + when(r.Force, " by force")
 }
 
+func describeDrain(r *pb.DrainRequest) string {
+	if r.Resume {
+		return "resume hosts " + quoted(r.Hosts...)
+	}
+	return "drain hosts " + quoted(r.Hosts...) + when(r.Start != nil, " from "+r.Start.AsTime().Format(time.RFC3339)) + when(r.End != nil, " until "+r.End.AsTime().Format(time.RFC3339)) +
+		when(r.WhenEmpty != pb.WhenEmpty_WHEN_EMPTY_UNSPECIFIED, " to "+strings.TrimPrefix(enumWords(r.WhenEmpty), "empty ")+" them") + when(r.Reason != "", ": "+quoted(r.Reason))
+}
+
 // describeSubmission tells only of what a user could not have asked for. The job itself goes into the accounting.
 func describeSubmission(r *pb.SubmitRequest) string {
 	priority, tickets := r.Spec.GetPriority(), r.Spec.GetOverrideTickets()
@@ -148,6 +157,8 @@ func describeRequest(request proto.Message) string {
 		return when(r.ClearUsage, "clear the usage")
 	case *pb.ControlQueuesRequest:
 		return enumWords(r.Action) + " queues " + quoted(r.Patterns...) + when(r.Force, " by force")
+	case *pb.DrainRequest:
+		return describeDrain(r)
 	case *pb.ReserveRequest:
 		return when(!r.CheckOnly, "reserve slots")
 	case *pb.CancelReservationsRequest:
@@ -155,7 +166,7 @@ func describeRequest(request proto.Message) string {
 	case *pb.ImportRequest:
 		return when(!r.DryRun, fmt.Sprintf("import a site with %d accounting records", len(r.Records))+when(len(r.Work.GetJobs()) > 0, fmt.Sprintf(" and %d jobs", len(r.Work.GetJobs()))))
 	case *pb.IssueTokenRequest:
-		return "issue a " + when(r.Reusable, "reusable ") + when(r.Server, "server ") + "token" + when(r.Host != "", " to "+quoted(r.Host)) + " for " + r.Lifetime.AsDuration().String()
+		return "issue a " + when(r.Reusable, "reusable ") + when(r.Ephemeral, "ephemeral ") + when(r.Server, "server ") + "token" + when(r.Host != "", " to "+quoted(r.Host)) + " for " + r.Lifetime.AsDuration().String()
 	case *pb.RevokeTokenRequest:
 		return "revoke token " + quoted(r.Id)
 	case *pb.RotateRequest:

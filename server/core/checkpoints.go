@@ -50,7 +50,7 @@ func checkpointFate(cluster *config.Cluster, run *state.Run) pb.Order_Checkpoint
 	switch {
 	case run.Verdict.Migrates:
 		return pb.Order_CHECKPOINT_MIGRATE
-	case run.Verdict.Cause == pb.Cause_CAUSE_HOST_LOST && rerunnable(cluster, run):
+	case run.Verdict.Preempted, run.Verdict.Cause == pb.Cause_CAUSE_HOST_LOST && rerunnable(cluster, run):
 		return pb.Order_CHECKPOINT_KEEP
 	}
 	return pb.Order_CHECKPOINT_UNSPECIFIED

@@ -27,7 +27,8 @@ type Configuration struct {
 
 // Change makes all of the changes or none.
 func (c *Configuration) Change(caller auth.Caller, request *pb.ConfigureRequest) (*pb.ConfigureResponse, error) {
-	changes, warnings, err := c.revise(caller, request.Changes)
+	asked, opened := c.asStored(request.Changes)
+	changes, warnings, err := c.revise(caller, asked)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +40,9 @@ func (c *Configuration) Change(caller auth.Caller, request *pb.ConfigureRequest)
 	}
 	// Anybody may ask for no change, and that must cost nothing.
 	if len(changes) > 0 {
+		defer c.watchClosures(slices.Sorted(maps.Keys(c.config().Hosts)))()
 		c.reconfigure(changes)
+		c.openHosts(slices.DeleteFunc(opened, func(host string) bool { return c.config().Hosts[host] == nil }), keepNote)
 	}
 	return &pb.ConfigureResponse{Warnings: warnings}, nil
 }
@@ -49,7 +52,8 @@ func (c *Configuration) Import(caller auth.Caller, request *pb.ImportRequest) (*
 	if err := caller.Manages(); err != nil {
 		return nil, err
 	}
-	changes, warnings, err := c.revise(caller, request.Changes)
+	asked, _ := c.asStored(request.Changes)
+	changes, warnings, err := c.revise(caller, asked)
 	if err != nil {
 		return nil, err
 	}
@@ -99,6 +103,10 @@ func (c *Configuration) revise(caller auth.Caller, asked []*pb.Change) (changes 
 			return nil, nil, err
 		}
 	}
+	return c.validate(asked)
+}
+
+func (c *Configuration) validate(asked []*pb.Change) (changes []*pb.Change, warnings []string, err error) {
 	changes, revised, warnings, err := config.Validate(c.State.Objects, asked)
 	switch {
 	case err != nil:

@@ -26,8 +26,11 @@ type Core struct {
 	Deliveries    *Deliveries
 	Configuration *Configuration
 	Reservations  *Reservations
+	Maintenance   *Maintenance
+	Power         *Power
 
 	dependencies *dependencies
+	departures   *departures
 	router       *router
 	retention    *retention
 	thresholds   *thresholds
@@ -44,17 +47,21 @@ func New(s *state.State, head state.Head, now time.Time) *Core {
 	c.Runs = newRuns(j, c.Deliveries)
 	c.thresholds = newThresholds(j, c.Runs)
 	c.Dispatcher = newDispatcher(j, c.Runs, c.dependencies)
-	c.Hosts = newHosts(j, c.Runs, c.Dispatcher, c.Servers, c.Deliveries)
+	c.Configuration = &Configuration{Journal: j, runs: c.Runs, servers: c.Servers, router: c.router}
+	c.Power = &Power{Journal: j, dispatcher: c.Dispatcher, servers: c.Servers, deliveries: c.Deliveries, calls: map[string]time.Time{}}
+	c.Maintenance = &Maintenance{j, c.Servers, c.Deliveries}
+	c.Hosts = newHosts(j, c.Runs, c.Dispatcher, c.Servers, c.Deliveries, c.Power, c.Maintenance)
+	c.departures = &departures{Journal: j, hosts: c.Hosts, configuration: c.Configuration}
 	c.Enrolment = &Enrolment{j, c.Hosts, c.Servers}
 	c.Control = &Control{j, c.Runs, c.Hosts, c.Dispatcher}
 	c.Jobs = &Jobs{j, c.Control, c.Dispatcher, c.Runs, c.Deliveries, c.dependencies, c.retention}
-	c.Configuration = &Configuration{Journal: j, runs: c.Runs, servers: c.Servers, router: c.router}
 	c.Reservations = &Reservations{Journal: j, control: c.Control, dispatcher: c.Dispatcher}
 
 	if len(s.Objects) == 0 {
 		j.configure(config.Initial(head.Name, head.User))
 	}
 	j.reviewAll()
+	c.Hosts.recallLoad()
 	return c
 }
 
@@ -65,6 +72,7 @@ func (c *Core) SetTime(now time.Time) {
 	if setBack {
 		// Short pauses must not last until the clock has caught up.
 		c.Configuration.usersChecked, c.Hosts.autoConfig.notBefore = time.Time{}, time.Time{}
+		c.Power.nextPlan, c.departures.notBefore = time.Time{}, time.Time{}
 		c.Dispatcher.endPauses()
 	}
 }
@@ -82,7 +90,12 @@ func (c *Core) Tick() {
 		c.Dispatcher.wake()
 	}
 	c.thresholds.followLoad()
+	if c.Reservations.hostsChangedHands() {
+		c.Dispatcher.wake()
+	}
 	c.Reservations.expire()
+	c.departures.remove(c.Maintenance.tick())
+	c.Power.tick()
 	c.Configuration.expireUsers()
 	c.Dispatcher.sweep()
 }

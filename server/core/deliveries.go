@@ -121,6 +121,15 @@ func (d *Deliveries) compare(host string, hello *pb.Hello) {
 	}
 }
 
+// sources has the connected hosts that still have files to deliver.
+func (d *Deliveries) sources() map[string]bool {
+	hosts := map[string]bool{}
+	for _, delivery := range d.State.Deliveries {
+		hosts[delivery.Source] = hosts[delivery.Source] || !arrived(delivery) && d.State.Connected(delivery.Source)
+	}
+	return hosts
+}
+
 // Outstanding lists the deliveries with files that are still to arrive, or that their source has lost.
 func (d *Deliveries) Outstanding() (deliveries []*pb.Delivery) {
 	for _, run := range slices.Sorted(maps.Keys(d.State.Deliveries)) {

@@ -52,6 +52,7 @@ func newDispatcher(j *Journal, runs *Runs, dependencies *dependencies) *Dispatch
 		Journal: j, runs: runs, dependencies: dependencies,
 		Scheduler: sched.New(j.State.Cluster, sched.FairShare), timers: newTimers(), requeued: map[id.Job]requeued{},
 	}
+	d.Scheduler.Ready = d.readyTasks
 	j.onRecord, j.onJob = append(j.onRecord, d.recorded), append(j.onJob, d.reviewJob)
 	return d
 }
@@ -73,7 +74,7 @@ func (d *Dispatcher) recorded(record *pb.Record, effects state.Effects) {
 			d.pause(effects.Job.ID, effects.Tasks)
 		}
 	case *pb.Record_QueueChanged, *pb.Record_Configured, *pb.Record_UsageCleared, *pb.Record_Reserved, *pb.Record_ReservationEnded,
-		*pb.Record_RunTimeChanged, *pb.Record_ClockChanged:
+		*pb.Record_RunTimeChanged, *pb.Record_ClockChanged, *pb.Record_HostChanged:
 	default:
 		return
 	}
@@ -194,6 +195,9 @@ func (d *Dispatcher) pass(starts iter.Seq[sched.Holding], budget int) (whole boo
 		if !whole {
 			break
 		}
+	}
+	for _, victim := range d.Scheduler.TakeVictims() {
+		d.runs.preempt(victim)
 	}
 	d.due = !whole
 	d.runs.reviewSuspensions(hosts...)

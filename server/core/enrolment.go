@@ -55,8 +55,16 @@ func (e *Enrolment) Join(a Applicant) error {
 	if !token.Reusable {
 		e.dropToken(token)
 	}
-	if earlier == nil && !e.config().SubmitHosts[a.Host] {
+	listed := e.config().SubmitHosts[a.Host]
+	if earlier == nil && !listed {
 		e.configure([]*pb.Change{{New: &pb.Object{Kind: pb.Kind_KIND_SUBMIT_HOST, Name: a.Host}}})
+	}
+	// A host that the administrator has described, or that has joined for good before, is not the token's to remove.
+	if earlier == nil && token.Ephemeral && e.config().Hosts[a.Host] == nil && !listed || earlier.GetEphemeral() {
+		enrolment := &pb.Enrolment{Host: a.Host}
+		proto.Merge(enrolment, earlier)
+		enrolment.Ephemeral, e.hosts.silence.heard[a.Host] = token.Ephemeral, e.now()
+		e.setEnrolment(enrolment)
 	}
 	e.setKey(a.Host, a.Fingerprint, token.Digest)
 	e.audit("enrol host %s", quoted(a.Host))
@@ -134,13 +142,13 @@ func (e *Enrolment) IssueToken(caller auth.Caller, request *pb.IssueTokenRequest
 	if life <= 0 {
 		return wire.Invalid("a token's lifetime must be positive")
 	}
-	if request.Server && request.Reusable {
-		return wire.Invalid("a server's token cannot be reusable")
+	if request.Server && (request.Reusable || request.Ephemeral) {
+		return wire.Invalid("a server's token cannot be reusable or ephemeral")
 	}
 	digest := sha256.Sum256(secret)
 	e.record(&pb.Record{Decision: &pb.Record_TokenIssued{TokenIssued: &pb.Token{
 		Digest: digest[:], Expires: timestamppb.New(e.now().Add(life)), Reusable: request.Reusable, Host: strings.ToLower(request.Host), Server: request.Server,
-		Issuer: caller.Address(),
+		Issuer: caller.Address(), Ephemeral: request.Ephemeral,
 	}}})
 	return nil
 }
@@ -189,7 +197,7 @@ func (e *Enrolment) ListTokens(caller auth.Caller) (*pb.TokensResponse, error) {
 	for _, token := range e.State.Tokens {
 		if id := trust.IDOfDigest(token.Digest); !e.expired(token) && token.RequestId == nil {
 			response.Tokens = append(response.Tokens, &pb.TokenStatus{
-				Id: string(id), Expires: token.Expires, Reusable: token.Reusable, Server: token.Server, Host: token.Host, Issuer: token.Issuer, Joined: joined[id],
+				Id: string(id), Expires: token.Expires, Reusable: token.Reusable, Server: token.Server, Host: token.Host, Issuer: token.Issuer, Joined: joined[id], Ephemeral: token.Ephemeral,
 			})
 		}
 	}

@@ -46,6 +46,13 @@ func (d *Dispatcher) Waiting(number id.Job) sched.WaitingJob {
 	return waiting
 }
 
+// readyTasks is how many more tasks a job of the backlog could start now.
+func (d *Dispatcher) readyTasks(number id.Job) int {
+	job, waiting := d.State.Job(number), d.Waiting(number)
+	waiting.Tasks = d.Startable(job).Len()
+	return waiting.Ready(len(job.Runs))
+}
+
 // Deferred is for sched.WaitingJobs.
 func (d *Dispatcher) Deferred() iter.Seq[id.Job] {
 	return func(yield func(id.Job) bool) {

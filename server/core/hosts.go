@@ -20,21 +20,23 @@ import (
 // Hosts follows the links to the exec daemons, and takes their reports.
 type Hosts struct {
 	*Journal
-	runs       *Runs
-	dispatcher *Dispatcher
-	servers    *Servers
-	deliveries *Deliveries
-	silence    *silence
-	autoConfig *autoConfig
+	runs        *Runs
+	dispatcher  *Dispatcher
+	servers     *Servers
+	deliveries  *Deliveries
+	power       *Power
+	maintenance *Maintenance
+	silence     *silence
+	autoConfig  *autoConfig
 	// ahead has the hosts whose runs are later than the State.
 	ahead map[string]bool
 	// Load counts from the next tick, so that a thousand hosts' reports make one pass and not a thousand.
 	loadChanged bool
 }
 
-func newHosts(j *Journal, runs *Runs, dispatcher *Dispatcher, servers *Servers, deliveries *Deliveries) *Hosts {
+func newHosts(j *Journal, runs *Runs, dispatcher *Dispatcher, servers *Servers, deliveries *Deliveries, power *Power, maintenance *Maintenance) *Hosts {
 	return &Hosts{
-		Journal: j, runs: runs, dispatcher: dispatcher, servers: servers, deliveries: deliveries,
+		Journal: j, runs: runs, dispatcher: dispatcher, servers: servers, deliveries: deliveries, power: power, maintenance: maintenance,
 		silence: newSilence(j, runs), autoConfig: &autoConfig{Journal: j, waiting: map[string]int{}}, ahead: map[string]bool{},
 	}
 }
@@ -68,17 +70,40 @@ func (h *Hosts) Connected(host string, hello *pb.Hello) error {
 		return err
 	}
 	delete(h.out.Orders, host) // they were meant for its last link, and perhaps for its last boot
+	h.power.connected(host, h.State.Hosts[host].Boot != hello.Boot)
 	h.autoConfig.take(host, hello)
-	h.State.Cluster.Hosts[host] = &sched.Condition{
-		Connected: true, Kernel: hello.Kernel, Metrics: hello.Metrics,
-		Load: map[string]resource.Value{}, GlobalLoad: map[string]resource.Value{}, Excluded: map[string]sched.Exclusion{},
-	}
+	condition := newCondition()
+	condition.Connected, condition.Kernel, condition.Metrics = true, hello.Kernel, hello.Metrics
+	h.State.Cluster.Hosts[host] = condition
 	h.silence.heard[host] = h.now()
 	h.dispatcher.wake()
 	h.takeHealth(host, hello.Health)
 	h.send(host, &pb.Order{Settings: h.servers.settingsFor(host)})
 	h.compareRuns(host, hello)
 	h.deliveries.compare(host, hello)
+	h.maintenance.orderReboot(host)
+	return nil
+}
+
+func newCondition() *sched.Condition {
+	return &sched.Condition{Load: map[string]resource.Value{}, GlobalLoad: map[string]resource.Value{}, Excluded: map[string]sched.Exclusion{}}
+}
+
+// recallLoad gives a new server what the hosts that are powered off last reported.
+func (h *Hosts) recallLoad() {
+	for host, stored := range h.State.Cluster.HostStates {
+		if len(stored.Load) > 0 {
+			h.State.Cluster.Hosts[host] = newCondition()
+			readLoad(h.config(), h.State.Cluster.Hosts[host].Load, stored.Load)
+			h.State.Cluster.SetCapacities(host, memoryOf(h.State.Cluster.Hosts[host]), nil)
+		}
+	}
+}
+
+func memoryOf(condition *sched.Condition) *uint64 {
+	if total, reported := condition.Load["mem_total"]; reported && total.Number < math.MaxInt64 {
+		return new(uint64(total.Number))
+	}
 	return nil
 }
 
@@ -150,6 +175,8 @@ func (h *Hosts) Reported(host string, reports []*pb.Report) {
 			h.takeResult(host, r.Result)
 		case *pb.Report_Delivery:
 			h.deliveries.take(host, r.Delivery)
+		case *pb.Report_RebootFailed:
+			h.maintenance.rebootFailed(host, r.RebootFailed)
 		}
 	}
 }
@@ -190,11 +217,7 @@ func (h *Hosts) takeHealth(host string, health *pb.Health) {
 func (h *Hosts) takeCapacities(host string, health *pb.Health) {
 	cluster := h.State.Cluster
 	condition := cluster.Hosts[host]
-	var memory *uint64
-	if total, reported := condition.Load["mem_total"]; reported && total.Number < math.MaxInt64 {
-		memory = new(uint64(total.Number))
-	}
-	cluster.SetCapacities(host, memory, health.ScratchBytes)
+	cluster.SetCapacities(host, memoryOf(condition), health.ScratchBytes)
 	before := cluster.LostGPUs(h.config().Hosts[host])
 	condition.GPUs = health.Gpus
 	h.autoConfig.takeGPUs(host)

@@ -88,13 +88,13 @@ func withClass(s *state.State, caller auth.Caller, request *pb.SubmitRequest, in
 	return filled, inputs, err
 }
 
-// startAtOnce deletes a job unless all of it can start now, and reports whether it has started.
+// startAtOnce deletes a job unless all of it can start now, or as soon as the jobs that it has preempted have ended. It reports whether the job stays.
 func (j *Jobs) startAtOnce(job *state.Job) bool {
 	j.dispatcher.Schedule()
 	for j.dispatcher.due && !job.Waiting.Empty() {
 		j.dispatcher.Schedule()
 	}
-	if job.Waiting.Empty() {
+	if job.Waiting.Empty() || !job.Array() && j.dispatcher.Scheduler.Awaited(job.ID) != nil {
 		return true
 	}
 	j.control.delete(job, job.Unfinished(), &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, Dropped: true, Detail: "it could not start at once"}, unforced)

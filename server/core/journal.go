@@ -27,6 +27,7 @@ type Output struct {
 	// The rest must wait until the above is durable.
 	Orders  map[string][]*pb.Order
 	Mail    []mail.Notice
+	Power   []PowerCall
 	Touched []id.Job
 	Starts  []summary.Start
 

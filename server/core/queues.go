@@ -1,6 +1,7 @@
 package core
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -26,10 +27,11 @@ func (c *Control) Queues(caller auth.Caller, request *pb.ControlQueuesRequest) (
 		if len(instances) == 0 {
 			response.Outcomes = append(response.Outcomes, &pb.QueueOutcome{Result: pb.QueueOutcome_RESULT_NO_SUCH_QUEUE, Instance: text})
 		}
+		noteClosures := c.watchClosures(hostsOf(instances))
 		enables := request.Action == pb.ControlQueuesRequest_ACTION_ENABLE
 		var opened map[string]bool
 		if enables && caller.Operator {
-			opened = c.openHosts(instances)
+			opened = c.openWholeHosts(instances)
 		}
 		for _, instance := range instances {
 			outcome := &pb.QueueOutcome{Result: pb.QueueOutcome_RESULT_DONE, Instance: instance.String()}
@@ -48,6 +50,7 @@ func (c *Control) Queues(caller auth.Caller, request *pb.ControlQueuesRequest) (
 			}
 			response.Outcomes = append(response.Outcomes, outcome)
 		}
+		noteClosures()
 	}
 	return response, nil
 }
@@ -75,26 +78,31 @@ func (c *Control) changeQueue(name config.InstanceName, action pb.ControlQueuesR
 	return pb.QueueOutcome_RESULT_DONE
 }
 
-// openHosts brings each offline host back of which all queues are among the instances, and gives those hosts.
-func (c *Control) openHosts(instances []*config.Instance) (opened map[string]bool) {
-	var changes []*pb.Change
+func hostsOf(instances []*config.Instance) (hosts []string) {
+	for _, instance := range instances {
+		hosts = append(hosts, instance.Host)
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
+// openWholeHosts opens each closed host of which all queues are among the instances, and gives those hosts.
+func (c *Control) openWholeHosts(instances []*config.Instance) (opened map[string]bool) {
 	named, opened := map[string]int{}, map[string]bool{}
 	for _, instance := range instances {
 		named[instance.Host]++
-		if host := c.config().Hosts[instance.Host]; host.Offline && named[host.Name] == len(host.Instances) {
-			changes, opened[host.Name] = append(changes, config.BringOnline(c.State.Objects, host.Name)), true
+		if host := c.config().Hosts[instance.Host]; named[host.Name] == len(host.Instances) && c.State.Cluster.Closure(host) != nil {
+			opened[host.Name] = true
 		}
 	}
-	if changes != nil {
-		c.configure(changes)
-	}
+	c.openHosts(slices.Sorted(maps.Keys(opened)), keepNote)
 	return opened
 }
 
 // confirmOpen corrects the outcome of enabling an instance, since its host or its queue may keep it closed all the same.
 func (c *Control) confirmOpen(outcome *pb.QueueOutcome, instance config.InstanceName, hostOpened bool) {
 	if closures := c.State.Cluster.State(c.config().Instance(instance)).Closures(); closures != nil {
-		outcome.Result, outcome.Reason = pb.QueueOutcome_RESULT_STAYS_CLOSED, strings.Join(closures, "; ")+" (see `pbsnodes -c` and `qstart`)"
+		outcome.Result, outcome.Reason = pb.QueueOutcome_RESULT_STAYS_CLOSED, strings.Join(closures, "; ")+" (see `gridiron resume` and `qstart`)"
 	} else if hostOpened {
 		outcome.Result = pb.QueueOutcome_RESULT_DONE
 	}

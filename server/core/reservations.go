@@ -27,7 +27,7 @@ type Reservations struct {
 	*Journal
 	control    *Control
 	dispatcher *Dispatcher
-	// lastTick is when expire was last called.
+	// lastTick is when hostsChangedHands was last called.
 	lastTick time.Time
 }
 
@@ -188,12 +188,14 @@ func (m *Reservations) Cancel(caller auth.Caller, request *pb.CancelReservations
 	return response, nil
 }
 
-// expire also has a pass run when hosts have been set aside or given back.
-func (m *Reservations) expire() {
-	if !m.State.Cluster.NextHostReservationChange(m.lastTick.In(m.now().Location())).After(m.now()) {
-		m.dispatcher.wake()
-	}
+// hostsChangedHands reports whether whole hosts have been set aside or given back since it was last called.
+func (m *Reservations) hostsChangedHands() bool {
+	next := m.State.Cluster.NextHostReservationChange(m.lastTick.In(m.now().Location()))
 	m.lastTick = m.now()
+	return !next.After(m.now())
+}
+
+func (m *Reservations) expire() {
 	for _, r := range m.State.SortedReservations() {
 		if !r.End.AsTime().After(m.now()) {
 			m.end(r, &pb.Verdict{Cause: pb.Cause_CAUSE_DELETED, Detail: "its advance reservation has ended"})

@@ -92,6 +92,7 @@ func (r *Runs) start(job *state.Job, task id.Task, start sched.Holding) {
 		Id: uint64(r.State.LastRun + 1), Job: uint64(job.ID), Task: uint32(task),
 		Allocation: start.Allocation, Dispatched: r.stamp(), Environment: job.Environment, Parts: map[string]string{},
 		Project: start.Project, Reservation: uint64(start.Reservation), Group: start.Group, Account: start.Account, Qos: start.QOS,
+		Priority: start.Priority, Rerunnable: start.Rerunnable, Preemptable: start.Preemptable && !r.config().Preemption.Spares(int(job.Preemptions[uint32(task)])),
 	}
 	own := reslist.Of(job.SchedSpec)
 	if start.RunTime > 0 {
@@ -190,6 +191,15 @@ func (r *Runs) setVerdict(run *state.Run, verdict *pb.Verdict) {
 func (r *Runs) stop(run *state.Run, verdict *pb.Verdict) {
 	r.setVerdict(run, verdict)
 	r.instruct(run)
+}
+
+// preempt has a run end within its grace time, and its task wait again. A checkpoint environment that moves jobs saves it first.
+func (r *Runs) preempt(victim sched.Victim) {
+	run := r.State.Runs[victim.Run]
+	r.stop(run, &pb.Verdict{
+		Cause: pb.Cause_CAUSE_RESCHEDULED, Preempted: true, KillDelay: durationpb.New(victim.Grace), Migrates: checkpointsOn(r.config(), run.Job, "x"),
+		Detail: "it was preempted" + when(!r.config().Server.PrivateJobs, fmt.Sprint(" by job ", victim.For)),
+	})
 }
 
 // lose gives up a run's part on a host that has not reported its end.

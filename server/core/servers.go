@@ -82,6 +82,11 @@ func (s *Servers) sendSettings() {
 	}
 }
 
+// runsOn reports whether a host is this server's, or another's.
+func (s *Servers) runsOn(host string) bool {
+	return pattern.HostMatches(host, s.State.Head.Name) || slices.ContainsFunc(s.list, func(server *pb.Contact) bool { return pattern.HostMatches(host, server.Host) })
+}
+
 // ContactOf finds a host's daemon. It gives nil for the server's own host.
 func (s *Servers) ContactOf(host string) (*pb.Contact, error) {
 	if pattern.HostMatches(host, s.State.Head.Name) {

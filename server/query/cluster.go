@@ -27,7 +27,7 @@ func (l *listing) queues() (list []*pb.QueueStatus) {
 			Queue: instance.Queue, Host: instance.Host,
 			Batch: instance.Batch, Interactive: instance.Interactive, Parallel: len(instance.Environments) > 0,
 			Slots: uint32(instance.Slots), Used: uint32(l.State.Cluster.Runs.SlotsIn(instance.InstanceName)),
-			Disabled:    queue.GetDisabled() || l.State.Config().Hosts[instance.Host].Offline || !instance.ClusterQueue.Started,
+			Disabled:    queue.GetDisabled() || l.State.Cluster.Closure(l.State.Config().Hosts[instance.Host]) != nil || !instance.ClusterQueue.Started,
 			Suspended:   queue.GetSuspended(),
 			Unreachable: !l.State.Connected(instance.Host), Alarms: now.LoadAlarms(),
 			SuspendAlarms: now.SuspendAlarms(), Subordinated: now.Subordinated(),
@@ -77,8 +77,16 @@ func (l *listing) host(host *config.Host) *pb.HostStatus {
 	status := &pb.HostStatus{
 		Name: host.Name, Unreachable: !l.State.Connected(host.Name), Offers: offers(l.State.Cluster.Offers(host, nil)), Used: uint32(l.State.Cluster.Runs.SlotsOn(host.Name)),
 	}
+	stored := l.State.Cluster.HostStates[host.Name]
+	status.Closure, status.WhenEmpty, status.Rebooting = l.State.Cluster.Closure(host), stored.GetWhenEmpty(), stored.GetRebootFrom() != ""
+	status.Windows = slices.DeleteFunc(slices.Clone(stored.GetWindows()), func(window *pb.Closure) bool { return !window.Since.AsTime().After(l.State.Now()) })
+	status.Rebooted = stored.GetRebooted()
+	status.Power, status.PowerSince, status.PowerProblem = stored.GetPower(), stored.GetPowerSince(), stored.GetPowerProblem()
+	if heard := l.Hosts.Heard(host.Name); !heard.IsZero() {
+		status.Heard = timestamppb.New(heard)
+	}
 	if condition := l.State.Cluster.Hosts[host.Name]; condition != nil {
-		status.Heard, status.Kernel = timestamppb.New(l.Hosts.Heard(host.Name)), condition.Kernel
+		status.Kernel = condition.Kernel
 		status.LostGpus = l.State.Cluster.LostGPUs(host)
 		status.Fault = strings.Join(append(slices.Sorted(maps.Values(condition.Faults)), exclusions(l.viewer, host.Name, condition)...), "; ")
 	}

@@ -164,6 +164,9 @@ func obstacles(c *core.Core, job *state.Job, withEffects bool) (list []*pb.Obsta
 	if limit, reached := c.State.Concurrency(job); reached {
 		return only(pb.Obstacle_KIND_CONCURRENCY, fmt.Sprintf("at most %d of its tasks may run at once", limit)), false
 	}
+	if victims := c.Dispatcher.Scheduler.Awaited(job.ID); victims != nil {
+		return only(pb.Obstacle_KIND_SLOTS, "its room is kept for it, and it starts once "+describeVictims(c.State, victims)+" made way"), false
+	}
 	ask := query.NotNow
 	if withEffects {
 		ask = query.Why
@@ -177,6 +180,17 @@ func obstacles(c *core.Core, job *state.Job, withEffects bool) (list []*pb.Obsta
 // only is the one obstacle of a job that has no other.
 func only(kind pb.Obstacle_Kind, reason string) []*pb.Obstacle {
 	return []*pb.Obstacle{{Kind: kind, Reason: reason, Effect: pb.Obstacle_EFFECT_BINDS}}
+}
+
+// describeVictims names no job of a private cluster.
+func describeVictims(s *state.State, victims []id.Job) string {
+	switch {
+	case len(victims) > 1:
+		return fmt.Sprint(len(victims), " preempted jobs have")
+	case s.Config().Server.PrivateJobs:
+		return "a preempted job has"
+	}
+	return fmt.Sprintf("job %d, which is preempted, has", victims[0])
 }
 
 // News tells how a job stands, for those who wait for it. It is nil once the job has left.

@@ -217,7 +217,7 @@ func Config(s *state.State, caller auth.Caller, request *pb.GetConfigRequest) *p
 	for key, object := range s.Objects {
 		visible := key.Kind != pb.Kind_KIND_USER || viewer.Sees(key.Name) || !config.Expires(object)
 		if visible && (len(request.Kinds) == 0 || slices.Contains(request.Kinds, key.Kind)) {
-			response.Objects = append(response.Objects, object)
+			response.Objects = append(response.Objects, s.Shown(key))
 		}
 	}
 	slices.SortFunc(response.Objects, func(a, b *pb.Object) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })

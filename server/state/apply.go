@@ -75,6 +75,10 @@ func (s *State) apply(record *pb.Record) error {
 		return s.configured(d.Configured.Changes)
 	case *pb.Record_QueueChanged:
 		s.setQueue(d.QueueChanged)
+	case *pb.Record_HostChanged:
+		s.setHost(d.HostChanged)
+	case *pb.Record_HostForgotten:
+		s.hostForgotten(d.HostForgotten)
 	case *pb.Record_EnrolmentChanged:
 		s.put(&pb.Row{Row: &pb.Row_Enrolment{Enrolment: d.EnrolmentChanged}})
 	case *pb.Record_TokenIssued:
@@ -240,6 +244,7 @@ func (s *State) started(job *Job, run *pb.StoredRun) {
 
 func (s *State) stopping(run *Run, verdict *pb.Verdict) {
 	run.Verdict = withStatus(verdict, run.Verdict)
+	s.Cluster.Stop(run.ID)
 	s.Receipts.amend(run.Job.ID, verdict, s.changedRows)
 }
 
@@ -255,6 +260,9 @@ func (s *State) partEnded(run *Run, host string, result *pb.Result) {
 		}
 	}
 	run.Verdict = cmp.Or(run.Verdict, result.Verdict)
+	if len(run.Parts) > 0 {
+		s.Cluster.Stop(run.ID)
+	}
 	if host == run.First().Host {
 		run.Started, run.Ended, run.Outputs, run.Pid = result.Started, result.Ended, result.Outputs, result.Pid
 		if result.Ended != nil && (run.Suspensions != nil || result.Suspended != nil) {
@@ -293,7 +301,9 @@ func (s *State) runEnded(run *Run, disposition pb.Disposition, at *timestamppb.T
 	}
 	s.account(record)
 	s.removeRun(run)
-	s.put(&pb.Row{Row: &pb.Row_Consumption{Consumption: s.Cluster.Consume(holdingOf(run), charged, at.AsTime())}})
+	if !run.Verdict.Preempted { // its work is lost, through no fault of its owner
+		s.put(&pb.Row{Row: &pb.Row_Consumption{Consumption: s.Cluster.Consume(holdingOf(run), charged, at.AsTime())}})
+	}
 
 	job := run.Job
 	task := job.All.Only(run.Task)
@@ -304,6 +314,7 @@ func (s *State) runEnded(run *Run, disposition pb.Disposition, at *timestamppb.T
 		job.Checkpointed = job.Checkpointed.Minus(task) // a run that was lost, or never began, leaves an earlier checkpoint as it is
 	}
 	s.countRerun(run, disposition)
+	job.countPreemption(run, disposition)
 	if disposition == pb.Disposition_DISPOSITION_DONE {
 		s.finish(job, task, record)
 		return
@@ -333,6 +344,17 @@ func (s *State) countRerun(run *Run, disposition pb.Disposition) {
 	}
 }
 
+func (j *Job) countPreemption(run *Run, disposition pb.Disposition) {
+	if disposition == pb.Disposition_DISPOSITION_DONE {
+		delete(j.Preemptions, uint32(run.Task))
+	} else if run.Verdict.Preempted {
+		if j.Preemptions == nil {
+			j.Preemptions = map[uint32]uint32{}
+		}
+		j.Preemptions[uint32(run.Task)]++
+	}
+}
+
 func (s *State) configured(changes []*pb.Change) error {
 	for _, change := range changes {
 		if change.Old != nil {
@@ -354,6 +376,11 @@ func (s *State) configured(changes []*pb.Change) error {
 	for name := range s.Cluster.Queues {
 		if compiled.Instance(name) == nil {
 			s.setQueue(&pb.QueueState{Queue: name.Queue, Host: name.Host})
+		}
+	}
+	for host := range s.Cluster.HostStates {
+		if compiled.Hosts[host] == nil {
+			s.setHost(&pb.HostState{Host: host})
 		}
 	}
 	return nil

@@ -87,6 +87,8 @@ func keyOf(row *pb.Row) string {
 		return "queue/" + r.Queue.Queue + "@" + r.Queue.Host
 	case *pb.Row_Enrolment:
 		return "host/" + r.Enrolment.Host
+	case *pb.Row_Host:
+		return "hoststate/" + r.Host.Host
 	case *pb.Row_Token:
 		return fmt.Sprintf("token/%x", r.Token.Digest)
 	case *pb.Row_Job:
@@ -135,6 +137,8 @@ func (s *State) take(row *pb.Row) {
 		s.Cluster.Queues[config.InstanceName{Queue: r.Queue.Queue, Host: r.Queue.Host}] = r.Queue
 	case *pb.Row_Enrolment:
 		s.Hosts[r.Enrolment.Host] = r.Enrolment
+	case *pb.Row_Host:
+		s.Cluster.SetHostState(r.Host)
 	case *pb.Row_Token:
 		s.Tokens[string(r.Token.Digest)] = r.Token
 	case *pb.Row_Receipt:
@@ -174,7 +178,7 @@ func (j *Job) stored() *pb.StoredJob {
 	stored := &pb.StoredJob{
 		Id: uint64(j.ID), Owner: j.Owner, Host: j.Host, Submitted: timestamppb.New(j.Submitted),
 		Revision: j.Revision, Script: j.Script, Definition: j.Definition(), Errors: j.Errors, Counts: j.Counts, LastRecord: j.LastRecord,
-		Reruns: maps.Clone(j.Reruns), Logged: j.Logged,
+		Reruns: maps.Clone(j.Reruns), Preemptions: maps.Clone(j.Preemptions), Logged: j.Logged,
 	}
 	left := j.Unfinished()
 	for _, set := range storedSets(j, stored) {
@@ -190,7 +194,7 @@ func (s *State) restoreJob(stored *pb.StoredJob) error {
 	job := &Job{
 		ID: id.Job(stored.Id), Owner: stored.Owner, Host: stored.Host, Submitted: stored.Submitted.AsTime(),
 		Revision: stored.Revision, Script: stored.Script, Errors: stored.Errors,
-		Counts: stored.Counts, LastRecord: stored.LastRecord, Reruns: maps.Clone(stored.Reruns), Logged: stored.Logged,
+		Counts: stored.Counts, LastRecord: stored.LastRecord, Reruns: maps.Clone(stored.Reruns), Preemptions: maps.Clone(stored.Preemptions), Logged: stored.Logged,
 	}
 	var err error
 	if job.All, err = TasksOf(stored.Definition.GetSpec()); err != nil {

@@ -31,7 +31,7 @@ func (r *Run) stoppedFor(now time.Time) time.Duration {
 func (s *State) runTimeChanged(run *Run, runTime *durationpb.Duration) {
 	s.Cluster.Refund(run.ID)
 	run.RunTime, run.Deadline = runTime, timestamppb.New(run.Dispatched.AsTime().Add(runTime.AsDuration()+run.Suspensions.GetPast().AsDuration()))
-	s.Cluster.Charge(run.ID, holdingOf(run))
+	s.charge(run)
 	others := slices.DeleteFunc(slices.Clone(run.InForce), func(limit *pb.Limit) bool { return limit.Kind == pb.Limit_KIND_RUN_TIME && limit.Hard })
 	run.InForce = append(others, &pb.Limit{Kind: pb.Limit_KIND_RUN_TIME, Name: reslist.Walltime, Hard: true, Value: uint64(runTime.Seconds)})
 }
@@ -44,5 +44,5 @@ func (s *State) clockChanged(run *Run, stopped bool, at *timestamppb.Timestamp) 
 		run.Deadline = run.DeadlineAt(at.AsTime())
 		run.Suspensions = &pb.Suspensions{Past: durationpb.New(past.AsDuration() + run.stoppedFor(at.AsTime()))}
 	}
-	s.Cluster.Charge(run.ID, holdingOf(run))
+	s.charge(run)
 }

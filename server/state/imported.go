@@ -57,6 +57,9 @@ func (s *State) Fork() (*State, error) {
 	for _, queue := range s.Cluster.Queues {
 		rows = append(rows, &pb.Row{Row: &pb.Row_Queue{Queue: queue}})
 	}
+	for _, host := range s.Cluster.HostStates {
+		rows = append(rows, &pb.Row{Row: &pb.Row_Host{Host: host}})
+	}
 	for _, reservation := range s.Reservations {
 		rows = append(rows, &pb.Row{Row: &pb.Row_Reservation{Reservation: reservation}})
 	}
@@ -73,6 +76,7 @@ func (s *State) Fork() (*State, error) {
 		}
 	}
 	fork := empty()
+	fork.Cluster.Now = s.Now()
 	fork.Imports = Imports{slices.Clone(s.Imports.skipped), maps.Clone(s.Imports.jobs)}
 	maps.Copy(fork.Blobs.sizes, s.Blobs.sizes)
 	return fork.restore(slices.Values(rows), jobs, slices.Values([]*pb.Record(nil)))

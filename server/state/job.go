@@ -56,7 +56,9 @@ type Job struct {
 	Restarted, Checkpointed taskset.Set
 	// Reruns counts, by task, the requeuings that a rerun_limit bounds.
 	Reruns map[uint32]uint32
-	Counts *pb.TaskCounts
+	// Preemptions counts, by task, how often it has been preempted.
+	Preemptions map[uint32]uint32
+	Counts      *pb.TaskCounts
 	// LastRecord is set once the job has left.
 	LastRecord *pb.AccountingRecord
 	// charged is the size of its description as its owner's storage has it.
@@ -180,13 +182,20 @@ func (s *State) addRun(job *Job, stored *pb.StoredRun) {
 	}
 	s.Blobs.use(+1, run.Environment)
 	s.Storage.chargeRun(run, +1)
+	s.charge(run)
+}
+
+func (s *State) charge(run *Run) {
 	s.Cluster.Charge(run.ID, holdingOf(run))
+	if run.Verdict != nil {
+		s.Cluster.Stop(run.ID)
+	}
 }
 
 func holdingOf(run *Run) sched.Holding {
 	holding := sched.Holding{
 		Job: run.Job.ID, User: run.Job.Owner, Project: run.Project, Reservation: id.Reservation(run.Reservation), Allocation: run.Allocation, Since: run.Dispatched.AsTime(),
-		Group: run.Group, Account: run.Account, QOS: run.Qos,
+		Group: run.Group, Account: run.Account, QOS: run.Qos, Priority: run.Priority, Preemptable: run.Preemptable, Rerunnable: run.Rerunnable,
 	}
 	if run.Deadline != nil && !run.ClockStopped() { // nobody knows when a suspension will end
 		holding.Until = run.Deadline.AsTime()

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"gridiron/execd/host/passwd"
+	"gridiron/execd/host/program"
 	"gridiron/policy/config"
 	"gridiron/policy/jsv"
 	"gridiron/proto/pb"
@@ -107,21 +108,16 @@ type child struct {
 	output  io.ReadCloser
 }
 
-func (v *Verifier) start(ctx context.Context, program config.Hook, file os.FileInfo) (*child, error) {
+func (v *Verifier) start(ctx context.Context, hook config.Hook, file os.FileInfo) (*child, error) {
 	ctx, cancel := context.WithTimeout(ctx, v.Timeout)
 	defer cancel()
-	account, err := passwd.ForProgram(ctx, program.User)
+	command := exec.Command(hook.Words[0], hook.Words[1:]...)
+	err := program.Prepare(ctx, command, hook.User)
 	if err != nil {
 		return nil, err
 	}
-	user, command := account.User, exec.Command(program.Words[0], program.Words[1:]...)
-	command.Env = append([]string{"USER=" + user.Name, "LOGNAME=" + user.Name, "HOME=" + string(account.Home)}, v.Environment...)
-	command.Dir, command.Stderr, command.WaitDelay = "/", stderrLog{v.Log}, exitTimeout
-	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if int(user.Uid) != os.Getuid() {
-		command.SysProcAttr.Credential = &syscall.Credential{Uid: user.Uid, Gid: user.Gid, Groups: account.Gids}
-	}
-	c := &child{program: program, file: file, command: command}
+	command.Env, command.Stderr, command.WaitDelay = append(command.Env, v.Environment...), stderrLog{v.Log}, exitTimeout
+	c := &child{program: hook, file: file, command: command}
 	if c.input, err = command.StdinPipe(); err != nil {
 		return nil, err
 	}

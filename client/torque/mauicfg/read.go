@@ -82,7 +82,7 @@ var (
 		"SYSTEMCFG": "SYSCFG", "SERVICEWEIGHT": "SERVWEIGHT", "RESOURCEWEIGHT": "RESWEIGHT", "XFWEIGHT": "XFACTORWEIGHT", "FAIRSHAREWEIGHT": "FSWEIGHT",
 		"MAXJOBS": "MAXJOB", "MAXPROCS": "MAXPROC", "MAXNODES": "MAXNODE",
 		"MAXJOBPERUSER": "MAXJOB[USER]", "MAXPROCPERUSER": "MAXPROC[USER]", "MAXNODEPERUSER": "MAXNODE[USER]",
-		"WSTARTTIME": "STARTTIME", "WENDTIME": "ENDTIME", "MAXTIME": "TIMELIMIT",
+		"WSTARTTIME": "STARTTIME", "WENDTIME": "ENDTIME", "MAXTIME": "TIMELIMIT", "PREEMPTIONPOLICY": "PREEMPTPOLICY",
 	}
 	// advice says what to do in place of a parameter.
 	advice = map[string]string{
@@ -155,12 +155,25 @@ func (f *File) readAttributes(key config.Key, subject, text string) {
 		if name == "RESOURCES" {
 			value = f.processorsOf(subject, value)
 		}
+		if assigns && key.Kind == pb.Kind_KIND_CREDENTIAL && slices.Contains([]string{"FLAGS", "QFLAGS", "JOBFLAGS"}, name) {
+			f.readFlags(key, subject+" "+name, value)
+			continue
+		}
 		if assigns {
 			err = f.set(key, name, value)
 		}
 		if err != nil {
 			f.omit(subject+" "+word, err.Error())
 			f.unsafe[key] = f.unsafe[key] || !slices.Contains(harmless, name) || strings.Contains(strings.ToUpper(value), "BYNAME")
+		}
+	}
+}
+
+// readFlags takes each flag by itself, so that one which means nothing here does not cost the others.
+func (f *File) readFlags(key config.Key, subject, list string) {
+	for flag := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ':' || r == ',' }) {
+		if f.set(key, "FLAGS", flag) != nil {
+			f.omit(subject+"="+flag, noSuchSetting)
 		}
 	}
 }

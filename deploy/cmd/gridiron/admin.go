@@ -53,11 +53,12 @@ func tokenCommand() *cobra.Command {
 	}
 	command.Flags().DurationVar(&lifetime, "lifetime", time.Hour, "how long it can be used")
 	command.Flags().BoolVar(&request.Reusable, "reusable", false, "let any number of hosts use it, as nodes booted from one image must")
+	command.Flags().BoolVar(&request.Ephemeral, "ephemeral", false, "have a new host leave the cluster again once it is unreachable and has no jobs")
 	command.Flags().BoolVar(&request.Server, "server", false, "make its bearer a further server, and not a node")
 	command.Flags().StringVar(&request.Host, "host", "", "let only this host use it, even if it is an admin host or is connected")
 	command.Flags().BoolVar(&list, "list", false, "list the tokens that can still be used")
 	command.Flags().StringVar(&revoke, "revoke", "", "withdraw the token with this `ID`; with -, the token on standard input")
-	for _, issuing := range []string{"lifetime", "reusable", "server", "host"} {
+	for _, issuing := range []string{"lifetime", "reusable", "ephemeral", "server", "host"} {
 		command.MarkFlagsMutuallyExclusive("list", "revoke", issuing)
 	}
 	return command

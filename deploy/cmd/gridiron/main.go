@@ -32,7 +32,7 @@ func rootCommand() *cobra.Command {
 		importCommand(), exportCommand(), simulateCommand(), whyCommand(), retryCommand(), logsCommand(), psCommand(), stacksCommand(), bcastCommand())
 	root.AddCommand(attachCommand())
 	root.AddCommand(historyCommand(), reportCommand())
-	root.AddCommand(serversCommand(), authorityCommand(), backupCommand(), restoreCommand(), repairCommand(), auditCommand())
+	root.AddCommand(drainCommand(), resumeCommand(), serversCommand(), authorityCommand(), backupCommand(), restoreCommand(), repairCommand(), auditCommand())
 	root.AddCommand(append(buildCommands, pamCheckCommand())...)
 	return root
 }

@@ -99,6 +99,8 @@ func simulateCommand() *cobra.Command {
 	flags.StringVar(&s.Dump, "config", "", "with --site, take the configuration from the dump in `DIR`")
 	flags.StringVar(&s.Policy, "policy", "default", "default, which the server runs, or easy, for textbook EASY backfill")
 	flags.StringArrayVar(&s.Settings, "set", nil, "try a `NAME=VALUE` of the scheduler configuration; may be repeated")
+	flags.StringArrayVar(&s.Downtimes, "downtime", nil, "close all hosts, or some, for maintenance: `FROM,UNTIL[,HOSTS]`; may be repeated")
+	flags.DurationVar(&s.BootTime, "boot-time", 2*time.Minute, "how long a host that the site has powered off takes to come up")
 	flags.BoolVar(&s.JSON, "json", false, "print JSON")
 	for _, choice := range [][]string{{"swf", "accounting", "history"}, {"slots", "site"}} {
 		command.MarkFlagsOneRequired(choice...)
