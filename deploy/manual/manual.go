@@ -102,7 +102,7 @@ type topic struct {
 var topics = map[string]topic{
 	"msub":     {"submit a job, as Moab does", "reference/torque-submitting.md"},
 	"pbsdsh":   {"start a program on the hosts of the current job", "users/mpi.md"},
-	"pbsnodes": {"list nodes, and take them offline or bring them back", "reference/torque-administering.md"},
+	"pbsnodes": {"list nodes, and take them offline or bring them back", "reference/torque-administering.md, admin/maintenance.md"},
 	"qacct":    {"report on jobs that have ended", "reference/accounting.md"},
 	"qalter":   {"change jobs", "reference/submitting.md, reference/torque-submitting.md"},
 	"qconf":    {"show and change the cluster's configuration", "reference/configuration.md, admin/administering.md"},
@@ -114,7 +114,7 @@ var topics = map[string]topic{
 	"qlogin":   {"get a shell on a node", "reference/submitting.md"},
 	"qmake":    {"run GNU make, with its recipes spread over the cluster", "users/qmake.md"},
 	"qmgr":     {"show and change queues, nodes and the server", "reference/torque-administering.md"},
-	"qmod":     {"suspend, resume, reschedule or clear jobs and queues", "reference/controlling.md"},
+	"qmod":     {"suspend, resume, reschedule or clear jobs and queues", "reference/controlling.md, admin/maintenance.md"},
 	"qmove":    {"put waiting jobs into another queue", "reference/torque-submitting.md"},
 	"qping":    {"ask a server or an exec daemon whether it is up", "admin/monitoring.md"},
 	"qquota":   {"show how much of each quota is in use", "reference/watching.md"},
