@@ -122,7 +122,7 @@ func TestQueueAttributesAreCompiled(t *testing.T) {
 		Classes: []string{"NO_JC", "ANY_JC"}, Owners: []string{"bob"}, Values: got.Values, Capacities: got.Capacities, Limits: got.Limits, LoadThresholds: got.LoadThresholds, StartsDisabled: true, Rerun: true,
 		SuspendThresholds: got.SuspendThresholds, SuspendCount: 1, SuspendInterval: 5 * time.Minute, CheckpointInterval: 5 * time.Minute,
 		StartMode: PosixCompliant, Processors: "UNDEFINED",
-		ScratchParent: "/scratch", Shell: "/bin/bash", Nice: -5, Notice: 2 * time.Minute, Prolog: Hook{User: "root", Words: []string{"/opt/a@/b", "$job_id"}},
+		ScratchParent: "/scratch", Shell: "/bin/bash", Nice: -5, Notice: 2 * time.Minute, PreemptGrace: 30 * time.Second, Prolog: Hook{User: "root", Words: []string{"/opt/a@/b", "$job_id"}},
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)

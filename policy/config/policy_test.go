@@ -53,6 +53,7 @@ func TestPolicySettingsAreCompiled(t *testing.T) {
 			DefaultDuration: time.Hour, Halftime: 2 * time.Hour, PriorityWeight: 1, UrgencyWeight: 0.1, TicketWeight: 0.01, DeadlineWeight: 3600000,
 			UserWeight: 0.25, ProjectWeight: 0.25, DepartmentWeight: 0.25, JobWeight: 0.25, DivideFunctional: true, DivideOverride: true,
 			ShareTreeTickets: 7, Compensation: 5, Usage: UsageWeights{Memory: 0.5}, Hierarchy: "OFS", AdjustmentDecay: 450 * time.Second, ChargeMemory: true, GPUResource: GPU,
+			queueSeqNoWeight: 1, queueHostWeight: 10,
 		}},
 	} {
 		if !reflect.DeepEqual(pair[0], pair[1]) {

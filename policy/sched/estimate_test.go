@@ -42,7 +42,8 @@ func TestAJobStartsWhenEstimatedIfEveryRunTakesAllOfItsTime(t *testing.T) {
 			limit := fmt.Sprint("h_rt=", 60*rapid.IntRange(1, 9).Draw(t, "minutes"))
 			b.add(rapid.SampledFrom([]string{"alice", "bob"}).Draw(t, "user"), job("mpi", rapid.Uint32Range(1, 8).Draw(t, "slots"), limit))
 		}
-		b.settle()
+		inOrder := b.settle()
+		slices.Sort(inOrder)
 		expected := map[id.Job]time.Time{}
 		for number := id.Job(1); number <= b.last; number++ {
 			if b.scheduler.Backlog.Has(number) {
@@ -52,8 +53,8 @@ func TestAJobStartsWhenEstimatedIfEveryRunTakesAllOfItsTime(t *testing.T) {
 		for len(b.running) > 0 {
 			b.Now = b.Now.Add(time.Minute)
 			ended := false
-			for number, h := range b.running {
-				if !h.Until.After(b.Now) {
+			for _, number := range inOrder { // a user's predicted run time depends on which run ended last
+				if h, runs := b.running[number]; runs && !h.Until.After(b.Now) {
 					b.end(number)
 					ended = true
 				}
@@ -62,6 +63,7 @@ func TestAJobStartsWhenEstimatedIfEveryRunTakesAllOfItsTime(t *testing.T) {
 				continue
 			}
 			for _, number := range b.settle() {
+				inOrder = append(inOrder, number)
 				if !expected[number].Equal(b.Now) {
 					t.Fatalf("job %d starts at %v, and was expected at %v", number, b.Now, expected[number])
 				}

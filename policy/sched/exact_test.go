@@ -18,7 +18,7 @@ import (
 // These tests hold the scheduler to its twin. It starts the same jobs, in the same order, on the same slots, but for these bounds:
 //
 //   - Where a host's score depends on the job, the hosts may differ, though not the job or its number of slots. That is so
-//     with soft requests, and with queues whose sequence numbers differ.
+//     with soft requests, with queues whose sequence numbers differ, and beside reservations at a site of more than HostSample hosts.
 //     With sequence numbers alone, a serial job gets the best of the first HostSample+1 hosts that it could use.
 //   - For five seconds after a pass whose reservations were costly, those stand and no others are made.
 //   - A job that was hopeless may not be reserved for during the next minute.
@@ -65,7 +65,7 @@ func (w *world) differ(start sched.Holding, want *twinStart) string {
 	case want == nil || want.job != j:
 		return fmt.Sprintf("%+v starts, and for the twin %+v", j, want)
 	case slices.Equal(shares, want.shares):
-	case !w.mixed,
+	case !w.mixed && (len(want.loads) == 1 || len(w.twin.hosts) <= sched.HostSample),
 		sched.Slots(start.Allocation) != (twinRun{shares: want.shares}).slots(), !w.twin.fits(j.kind, shares, want.loads, want.forQuota):
 		return fmt.Sprintf("%+v gets %v, and for the twin %v", j, shares, want.shares)
 	}

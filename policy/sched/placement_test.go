@@ -100,7 +100,7 @@ func TestTheLoadFormulaOrdersTheHosts(t *testing.T) {
 			b.Hosts[fmt.Sprint("n", i+1)].Load = map[string]resource.Value{"load_avg": {Number: load}, "mem_total": {Number: float64(i)}}
 		}
 		b.set(pb.Kind_KIND_QUEUE, "all.q", "load_thresholds NONE")
-		b.set(pb.Kind_KIND_SCHEDULER, config.Global, "load_formula "+formula)
+		b.set(pb.Kind_KIND_SCHEDULER, config.Global, "load_formula "+formula, "params PACK_HOSTS=false")
 		for range 4 {
 			b.add("ann", job("", 1))
 		}

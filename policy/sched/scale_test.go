@@ -30,10 +30,12 @@ func newIdleBench(t failer, hosts int) *bench {
 // newFullBench has a run in each slot of so many hosts. The runs end a second apart, going round the hosts, so the first host is the first to be empty.
 func newFullBench(t failer, hosts int) *bench {
 	b := newIdleBench(t, hosts)
+	b.set(pb.Kind_KIND_SCHEDULER, config.Global, "params PACK_HOSTS=false")
 	for i := range 4 * hosts {
 		b.add("filler", job("", 0, fmt.Sprint("h_rt=", 1000+i)))
 	}
 	b.schedule()
+	b.set(pb.Kind_KIND_SCHEDULER, config.Global, "params none")
 	return b
 }
 

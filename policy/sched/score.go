@@ -105,7 +105,7 @@ type candidateQueue struct {
 // bestHosts lists the hosts that pass the filters, the best first: all of them, or at least the best so many.
 //
 // The index scores a host by its first queue. That is never worse than the host's score for this job, and is often the same.
-// Where it is not, and only sequence numbers are at stake, the search settles for the best of hostSample more hosts than it wants.
+// Where it is not, and only sequence numbers or reserved slots are at stake, the search settles for the best of hostSample more hosts than it wants.
 func (s *search) bestHosts(wanted int) (found []candidateHost, all bool) {
 	hosts, ordered := s.hosts()
 	exact, maySettle := 0, len(s.request.soft.resources)+len(s.request.soft.queues) == 0 && !s.cluster.Config.Scheduler.BySeqNo
