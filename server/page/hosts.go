@@ -82,6 +82,19 @@ type hostPage struct {
 	Queues []*pb.QueueStatus
 }
 
+// Next says what has been ordered for the host, if anything.
+func (p hostPage) Next() string {
+	switch {
+	case p.Status.Rebooting:
+		return "it has been told to reboot"
+	case p.Status.WhenEmpty == pb.WhenEmpty_WHEN_EMPTY_REBOOT:
+		return "it reboots once it has no jobs"
+	case p.Status.WhenEmpty == pb.WhenEmpty_WHEN_EMPTY_REMOVE:
+		return "it leaves the cluster once it has no jobs"
+	}
+	return ""
+}
+
 // Load is empty if the host has not reported one.
 func (p hostPage) Load() string {
 	if len(p.Queues) == 0 || p.Queues[0].Load == nil {

@@ -140,7 +140,7 @@ func (v visit) liveJobs(f filter) (*listing[summary.Job], error) {
 
 // addStartEstimate adds when a job's next task will start, if the scheduler can tell.
 func (p *Pages) addStartEstimate(job *summary.Job) {
-	if job.Waiting == 0 || job.Reason == explain.StartTime {
+	if job.Waiting == 0 {
 		return
 	}
 	if starts, err := p.starts(); err == nil {
@@ -150,7 +150,7 @@ func (p *Pages) addStartEstimate(job *summary.Job) {
 
 // addUnforeseen says why a job has no start estimate, unless its reason to wait does.
 func (p *Pages) addUnforeseen(job *summary.Job) {
-	if job.Waiting == 0 || !job.Start.IsZero() || wordings[job.Reason].Start != "" {
+	if job.Waiting == 0 || !job.Start.IsZero() || job.TaskLimit > 0 || wordings[job.Reason].Start != "" {
 		return
 	}
 	if starts, err := p.starts(); err == nil {

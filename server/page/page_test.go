@@ -67,12 +67,13 @@ func get(t *testing.T, from Sources, path string, status int, texts ...string) *
 func TestTheOverviewDividesHostsIntoPagesInTheirNaturalOrder(t *testing.T) {
 	snapshot := &summary.Snapshot{Taken: time.Now()}
 	for i := range 60 {
-		snapshot.Hosts = append(snapshot.Hosts, summary.Host{Name: fmt.Sprint("node", 60-i), Health: summary.Up, Slots: summary.Slots{Free: 2}})
+		snapshot.Hosts = append(snapshot.Hosts, summary.Host{Name: fmt.Sprint("node", 60-i), Condition: summary.Condition{Health: summary.Up}, Slots: summary.Slots{Free: 2}})
 	}
 	snapshot.Hosts[0].Health, snapshot.Hosts[1].Health, snapshot.Hosts[1].Why = summary.Down, summary.Closed, "new disk"
+	snapshot.Hosts[2].Health = summary.Off
 	from := sourcesOf(t, snapshot)
 	first := get(t, from, "/?hosts=junk", http.StatusOK, "node1 to node48: 0 of 96 slots", "node49 to node60", `href="/hosts/node60"`, "new disk",
-		"<b>58</b> <span>of 60</span>", ">1 closed<", ">1 down<")
+		"<b>57</b> <span>of 60</span>", ">1 closed<", ">1 powered off<", ">1 down<")
 	if strings.Contains(first.Body.String(), `title="node49"`) {
 		t.Error("the first page shows a host of the second")
 	}
@@ -174,7 +175,7 @@ func TestEveryReasonHasItsWords(t *testing.T) {
 }
 
 func TestATileOfAHugeHostHasFewSquaresAndAddsUp(t *testing.T) {
-	tile := tileOf(summary.Host{Health: summary.Up, Slots: summary.Slots{Used: 100, Free: 9900}}, []summary.JobSlots{{Slots: 5000}})
+	tile := tileOf(summary.Host{Condition: summary.Condition{Health: summary.Up}, Slots: summary.Slots{Used: 100, Free: 9900}}, []summary.JobSlots{{Slots: 5000}})
 	if tile.Used != 5000 || tile.Free != 5000 || tile.Jobs[0].Cells != tile.FreeCells || 2*tile.FreeCells > mostCells {
 		t.Errorf("got %+v", tile)
 	}

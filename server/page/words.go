@@ -60,6 +60,8 @@ var (
 var healthWordings = map[summary.Health]wording{
 	summary.Up:     {Short: "up", Tone: toneGood, Long: "It takes jobs."},
 	summary.Closed: {Short: "closed", Tone: toneWait, Long: "None of its queues takes jobs."},
+	summary.Off: {Short: "powered off", Tone: toneIdle, Long: "It is off until a job needs it."},
+	summary.Starting: {Short: "starting", Tone: toneBusy, Long: "It is being powered on."},
 	summary.Sick:   {Short: "sick", Tone: toneBad, Long: "It has a fault, or a queue in the error state."},
 	summary.Down:   {Short: "down", Tone: toneBad, Long: "The server cannot reach it."},
 }

@@ -33,7 +33,8 @@ var shownTexts = map[protoreflect.Name]fieldNames{
 	"HostUse":          {"host"},
 	"Crash":            {"host"},
 	"QueueStatus":      {"queue", "host", "errors", "closures", "alarms", "suspend_alarms", "arch"},
-	"HostStatus":       {"name", "fault", "kernel"},
+	"HostStatus":       {"name", "kernel"},
+	"Closure": {"note", "by"},
 }
 
 // hiddenMessages would say nothing without their text.
@@ -97,8 +98,6 @@ func (r redactor) narrow(message proto.Message) {
 		for i, text := range m.Errors {
 			m.Errors[i] = withoutHostsWords(text)
 		}
-	case *pb.HostStatus:
-		m.Fault = withoutHostsWords(m.Fault)
 	}
 }
 

@@ -125,26 +125,15 @@ func countHost(c *core.Core, count *summary.Snapshot, host *config.Host) {
 		}
 	}
 	free := max(0, min(all-used, sched.HostSlots(host, open)-used+usedWhereClosed))
-	seen := summary.Host{Name: host.Name, Health: summary.Up, Slots: summary.Slots{Used: used, Free: free, Unavailable: max(0, all-used-free)}}
+	seen := summary.Host{Name: host.Name, Condition: conditionOf(c, host, len(open) > 0), Slots: summary.Slots{Used: used, Free: free, Unavailable: max(0, all-used-free)}}
 	condition := c.State.Cluster.Hosts[host.Name]
-	inError := func(instance *config.Instance) bool {
-		return c.State.Cluster.Queues[instance.InstanceName].GetError() != ""
-	}
-	switch {
-	case !c.State.Connected(host.Name):
-		seen.Health = summary.Down
-	case len(condition.Faults) > 0 || slices.ContainsFunc(host.Instances, inError):
-		seen.Health = summary.Sick
-	case len(open) == 0 && len(host.Instances) > 0:
-		seen.Health = summary.Closed
-	}
 	if c.Hosts.Unreachable(host.Name) {
 		seen.UnreachableRuns = len(c.State.OnHost[host.Name])
 	}
 	if condition != nil {
 		seen.Metrics = condition.Metrics
 	}
-	if seen.Health != summary.Down {
+	if c.State.Connected(host.Name) {
 		seen.LostGPUs = len(c.State.Cluster.LostGPUs(host))
 		if condition.GPUs.GetProblem() != "" {
 			seen.LostGPUs = max(seen.LostGPUs, 1)

@@ -71,11 +71,22 @@ type Starts struct {
 	Times     map[id.Job]time.Time
 	survey    Survey
 	estimator *sched.StartEstimator
+	// reasons spares the searches for a job whose like has been asked about.
+	reasons map[sched.Class]pb.StartEstimate_Unforeseen
 }
 
 // Unforeseen says why a job that waits for room or for its start time is not among the Times.
 func (s *Starts) Unforeseen(job id.Job) (reason pb.StartEstimate_Unforeseen, err error) {
-	err = s.survey(func(*core.Core) { reason = s.estimator.Unforeseen(job) })
+	err = s.survey(func(c *core.Core) {
+		class := c.Dispatcher.Scheduler.Backlog.ClassOf(job)
+		reason = s.reasons[class]
+		if reason == pb.StartEstimate_UNFORESEEN_UNSPECIFIED {
+			reason = s.estimator.Unforeseen(job)
+		}
+		if class != (sched.Class{}) && reason != pb.StartEstimate_UNFORESEEN_TOO_FAR {
+			s.reasons[class] = reason
+		}
+	})
 	return reason, err
 }
 
@@ -90,7 +101,7 @@ func (s Survey) Starts() (*Starts, error) {
 			return nil, err
 		}
 	}
-	return &Starts{estimator.Starts, s, estimator}, nil
+	return &Starts{estimator.Starts, s, estimator, map[sched.Class]pb.StartEstimate_Unforeseen{}}, nil
 }
 
 // Host is one host of a Snapshot, as it is now.

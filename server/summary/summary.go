@@ -35,16 +35,25 @@ const AnyQueue = "*"
 // Health is the state of a host.
 type Health string
 
-// A host that is Closed has queues, and none of them takes jobs.
+// A host that is Closed would work, but none of its queues takes jobs. Off and Starting are what the site's power programs have done.
 const (
-	Up     Health = "up"
-	Closed Health = "closed"
-	Sick   Health = "sick"
-	Down   Health = "down"
+	Up       Health = "up"
+	Closed   Health = "closed"
+	Off      Health = "off"
+	Starting Health = "starting"
+	Sick     Health = "sick"
+	Down     Health = "down"
 )
 
 // Healths lists every Health.
-var Healths = []Health{Up, Closed, Sick, Down}
+var Healths = []Health{Up, Closed, Off, Starting, Sick, Down}
+
+// Condition is a host's Health. For one that is not Up it has the cause, and the times that are known.
+type Condition struct {
+	Health Health
+	Why string
+	Since, Until time.Time
+}
 
 // Snapshot is counted in many turns of the core, so a job that moves meanwhile may be seen before or after.
 type Snapshot struct {
@@ -95,10 +104,7 @@ func (s *Slots) Add(more Slots) {
 
 type Host struct {
 	Name   string
-	Health Health
-	// Why says what keeps a host that is not Up from taking jobs. Since is zero if that time is not known.
-	Why   string
-	Since time.Time
+	Condition
 	Slots
 	// UnreachableRuns counts the host's runs, once the host has been silent for max_unheard.
 	UnreachableRuns int
