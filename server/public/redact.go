@@ -31,7 +31,7 @@ var shownTexts = map[protoreflect.Name]fieldNames{
 	"Verdict":          {"detail", "host", "requester"},
 	"Limit":            {"name", "queue"},
 	"HostUse":          {"host"},
-	"Crash":            {"host"},
+	"Crash":            {"host", "problem"},
 	"QueueStatus":      {"queue", "host", "errors", "closures", "alarms", "suspend_alarms", "arch"},
 	"HostStatus":       {"name", "kernel"},
 	"Closure": {"note", "by"},
@@ -89,6 +89,8 @@ func (r redactor) narrow(message proto.Message) {
 		m.Asked = r.amounts(m.Asked)
 	case *pb.Verdict:
 		m.Detail = r.withoutTextRequests(detailOf(m))
+	case *pb.Crash:
+		m.Problem = strings.TrimPrefix(systemError(": "+m.Problem), ": ")
 	case *pb.Obstacle:
 		if m.Kind == pb.Obstacle_KIND_UNAVAILABLE {
 			m.Reason = withoutHostsWords(m.Reason)

@@ -94,6 +94,14 @@ func TestRequestsThatAreTextAreNeitherShownNorQuoted(t *testing.T) {
 	}
 }
 
+func TestALaunchersComplaintIsShownOnlyIfItIsTheKernels(t *testing.T) {
+	for problem, want := range map[string]string{"Permission denied": "Permission denied", "/SECRET: no such file or directory": "no such file or directory", "SECRET": ""} {
+		if got := redact(site, &pb.Crash{Problem: problem}).Problem; got != want {
+			t.Errorf("%q becomes %q", problem, got)
+		}
+	}
+}
+
 func TestAVerdictKeepsItsCauseAndLosesItsPaths(t *testing.T) {
 	failed := func(step pb.Step, detail string) *pb.Verdict {
 		return &pb.Verdict{Cause: pb.Cause_CAUSE_STEP_FAILED, Step: step, Detail: detail}
