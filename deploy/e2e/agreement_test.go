@@ -58,9 +58,9 @@ func firstMatch(pattern, text string) string {
 	return html.UnescapeString(append(regexp.MustCompile(pattern).FindStringSubmatch(text), "", "")[1])
 }
 
-// outcomeOnPage reads the first pill after a mark, and turns "Time limit" into time_limit.
+// outcomeOnPage reads the first pill after a mark, and turns "Time limit" into time_limit. The page calls exit_status "Failed".
 func outcomeOnPage(mark, page string) string {
-	return strings.ReplaceAll(strings.ToLower(firstMatch(`(?s)`+mark+`.*?<span class="pill[^>]*>([^<]*)`, page)), " ", "_")
+	return strings.ToLower(strings.NewReplacer("Failed", "exit_status", " ", "_").Replace(firstMatch(`(?s)`+mark+`.*?<span class="pill[^>]*>([^<]*)`, page)))
 }
 
 // workloadJob is a job, and what is true of it. Its number is its place in mixedWorkload, from 1.

@@ -54,13 +54,15 @@ func TestBrowserTellsHowJobsEndedAsWhyDoes(t *testing.T) {
 	b.search("5[]")
 	b.says("main", "Deleted 151", "Time limit 1", "152 of 152 done")
 	b.search("4")
-	b.says("main", "Exit status 6 5 11 17 23 29 35 Completed 34")
+	b.says("main", "Failed 6 5 11 17 23 29 35 Completed 34")
 	b.photograph("array")
 	b.click(`a[href="/jobs/4.17"]`)
 	b.says("main", "Task 17 of job 4", "Run time")
 
+	w.submit("daemon", `-N later -a "$(date -d '90 minutes' +%Y%m%d%H%M)" -b y true`)
 	b.click(".brand")
-	b.says("#failed", "align_fail", "sweep", "Deleted 151, Time limit 1")
+	b.says("#job-7", "Start time", " in 1 h ")
+	b.says("#failed", "align_fail", "sweep", "Deleted 151 Time limit 1")
 	b.search("align_fail")
 	b.says("#ended-1", "daemon", "failed with exit status 3")
 	b.lacks("main", "sweep", "unwritable")
@@ -83,7 +85,6 @@ func TestBrowserTellsWhyJobsWaitAndHostsAreClosed(t *testing.T) {
 	w.submit("daemon", `-N throttled -t 1-9 -tc 1 -b y '[ $SGE_TASK_ID -lt 3 ] || sleep 600'`)
 	w.submit("nobody", `-N wide -pe mpi 2 -b y true`)
 	w.submit("nobody", `-N "$1" -h -b y true`, strings.Repeat("a_long_name_", 12))
-	w.submit("daemon", `-N later -a "$(date -d tomorrow +%Y%m%d%H%M)" -b y true`)
 	b := w.browseAs("root")
 
 	b.open(w.server())
@@ -91,9 +92,8 @@ func TestBrowserTellsWhyJobsWaitAndHostsAreClosed(t *testing.T) {
 	b.lacks("#queue", "Quota")
 	b.says("#job-2", "Resources", "no time limit")
 	b.says("#job-3", "Held", "once it is released")
-	b.says("#job-4", "Start time", " in 2")
 	b.says(".figures", "Hosts up 1 of 3 2 closed")
-	b.says(".troubles", "node2 closed its queues were disabled by root@", "node3 closed taken offline by root@", ": new disk since ")
+	b.says(".troubles", "node2 closed its queues were disabled by root@", "node3 closed taken offline by root@", ": new disk · since ")
 	b.photograph("overview")
 	b.click(`#host-node1 h3 a`)
 	b.says("#job-1", "throttled", "daemon")
@@ -169,6 +169,7 @@ func TestBrowserOutlastsAFailoverAndAnOutageAtAnyServersAddress(t *testing.T) {
 		b.search("daemon")
 		b.lacks("body", "theirs")
 	}
+	b.click(".brand")
 
 	// The server that the browser is at goes away, and another leads.
 	w.crash("server")

@@ -44,7 +44,7 @@ func giving(snapshot *summary.Snapshot, err error) func() (*summary.Snapshot, er
 
 func TestGaugesShowTheSnapshotAndZeroForWhatItLacks(t *testing.T) {
 	wantLines(t, scrape(metrics.Gauges(giving(&summary.Snapshot{
-		Hosts:  []summary.Host{{Name: "node1", Health: summary.Up, LostGPUs: 3}, {Name: "node2", Health: summary.Down, UnreachableRuns: 2}},
+		Hosts:  []summary.Host{{Name: "node1", Condition: summary.Condition{Health: summary.Up}, LostGPUs: 3}, {Name: "node2", Condition: summary.Condition{Health: summary.Down}, UnreachableRuns: 2}},
 		Slots:  summary.Slots{Used: 3, Free: 1},
 		Queues: map[string]*summary.Slots{"all.q": {Unavailable: 4}},
 		States: map[summary.QueueState]summary.Count{{State: summary.Running, Queue: "all.q"}: {Jobs: 1, Tasks: 3}},
@@ -59,7 +59,7 @@ func TestGaugesShowTheSnapshotAndZeroForWhatItLacks(t *testing.T) {
 func TestAPrivateClusterNamesNoUserAndALargeOneFewHosts(t *testing.T) {
 	snapshot := &summary.Snapshot{Private: true, Users: []summary.User{{Name: "alice"}}}
 	for i := range 150 {
-		snapshot.Hosts = append(snapshot.Hosts, summary.Host{Name: fmt.Sprint("node", i), Health: summary.Sick})
+		snapshot.Hosts = append(snapshot.Hosts, summary.Host{Name: fmt.Sprint("node", i), Condition: summary.Condition{Health: summary.Sick}})
 	}
 	text := scrape(metrics.Gauges(giving(snapshot, nil))).Body.String()
 	if named := strings.Count(text, "gridiron_host_trouble{"); named != 100 || strings.Contains(text, "alice") {

@@ -60,8 +60,7 @@ type jobPage struct {
 
 // part is a group, with its place in the bar of progress in per cent.
 type part struct {
-	wording
-	Count       int
+	reasonCount
 	From, Width float64
 	Linked      []uint32
 	More        int
@@ -98,19 +97,19 @@ func (p *jobPage) divide() {
 		next, first := partOf(group), 0
 		switch {
 		case group.HasEnded:
-			first, ended = ended, ended+next.Count
+			first, ended = ended, ended+next.Tasks
 		case group.Waits:
-			first, waiting = waiting-next.Count, waiting-next.Count
+			first, waiting = waiting-next.Tasks, waiting-next.Tasks
 		default:
-			first, running = running, running+next.Count
+			first, running = running, running+next.Tasks
 		}
-		next.From, next.Width = 100*ratio(first, p.Total), 100*ratio(next.Count, p.Total)
+		next.From, next.Width = 100*ratio(first, p.Total), 100*ratio(next.Tasks, p.Total)
 		p.Parts = append(p.Parts, next)
 	}
 }
 
 func partOf(group Group) part {
-	p := part{wording: wordings[group.Reason], Count: taskset.Count(group.Tasks...)}
+	p := part{reasonCount: reasonCount{wordings[group.Reason], taskset.Count(group.Tasks...)}}
 	if group.Waits && p.Tone == toneWait {
 		p.wording = waitingWording // most of an array waits for its own tasks, and the answer says if it is more than that
 	}
@@ -123,7 +122,7 @@ func partOf(group Group) part {
 			p.Linked = append(p.Linked, uint32(task))
 		}
 	}
-	p.More = p.Count - len(p.Linked)
+	p.More = p.Tasks - len(p.Linked)
 	return p
 }
 

@@ -53,7 +53,11 @@ type choice struct {
 func (filter) Choices() []choice {
 	choices := []choice{{anyState, "Any state"}, {waitingState, "Waiting"}, {runningState, "Running"}, {endedState, "Ended"}, {failedState, "Failed in any way"}}
 	for _, reason := range explain.EndReasons {
-		choices = append(choices, choice{jobState(reason), wordings[reason].Short})
+		label := wordings[reason].Short
+		if reason == explain.ExitStatus {
+			label = "Failed with a status"
+		}
+		choices = append(choices, choice{jobState(reason), label})
 	}
 	return choices
 }

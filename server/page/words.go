@@ -39,7 +39,7 @@ var wordings = map[explain.Reason]wording{
 	explain.Running:          {"Running", toneBusy, "It has its slots.", ""},
 	explain.Suspended:        {"Suspended", toneWait, "It has its slots, and stands still.", ""},
 	explain.Completed:        {"Completed", toneGood, "It ended with status 0.", ""},
-	explain.ExitStatus:       {"Exit status", toneBad, "It ended with a status other than 0.", ""},
+	explain.ExitStatus:       {"Failed", toneBad, "It ended with a status other than 0.", ""},
 	explain.Signal:           {"Signal", toneBad, "It died by a signal.", ""},
 	explain.TimeLimit:        {"Time limit", toneBad, "It ran past its time limit.", ""},
 	explain.MemoryLimit:      {"Memory limit", toneBad, "It went past its memory limit.", ""},
@@ -58,10 +58,10 @@ var (
 )
 
 var healthWordings = map[summary.Health]wording{
-	summary.Up:     {Short: "up", Tone: toneGood, Long: "It takes jobs."},
-	summary.Closed: {Short: "closed", Tone: toneWait, Long: "None of its queues takes jobs."},
-	summary.Off: {Short: "powered off", Tone: toneIdle, Long: "It is off until a job needs it."},
+	summary.Up:       {Short: "up", Tone: toneGood, Long: "It takes jobs."},
+	summary.Closed:   {Short: "closed", Tone: toneWait, Long: "None of its queues takes jobs."},
+	summary.Off:      {Short: "powered off", Tone: toneIdle, Long: "It is off until a job needs it."},
 	summary.Starting: {Short: "starting", Tone: toneBusy, Long: "It is being powered on."},
-	summary.Sick:   {Short: "sick", Tone: toneBad, Long: "It has a fault, or a queue in the error state."},
-	summary.Down:   {Short: "down", Tone: toneBad, Long: "The server cannot reach it."},
+	summary.Sick:     {Short: "sick", Tone: toneBad, Long: "It has a fault, or a queue in the error state."},
+	summary.Down:     {Short: "down", Tone: toneBad, Long: "The server cannot reach it."},
 }

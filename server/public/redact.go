@@ -32,9 +32,9 @@ var shownTexts = map[protoreflect.Name]fieldNames{
 	"Limit":            {"name", "queue"},
 	"HostUse":          {"host"},
 	"Crash":            {"host", "problem"},
-	"QueueStatus":      {"queue", "host", "errors", "closures", "alarms", "suspend_alarms", "arch"},
-	"HostStatus":       {"name", "kernel"},
-	"Closure": {"note", "by"},
+	"QueueStatus":      {"queue", "host", "errors", "closures", "alarms", "suspend_alarms"},
+	"HostStatus":       {"name"},
+	"Closure":          {"note", "by"},
 }
 
 // hiddenMessages would say nothing without their text.

@@ -50,8 +50,8 @@ var Healths = []Health{Up, Closed, Off, Starting, Sick, Down}
 
 // Condition is a host's Health. For one that is not Up it has the cause, and the times that are known.
 type Condition struct {
-	Health Health
-	Why string
+	Health       Health
+	Why          string
 	Since, Until time.Time
 }
 
@@ -103,7 +103,7 @@ func (s *Slots) Add(more Slots) {
 }
 
 type Host struct {
-	Name   string
+	Name string
 	Condition
 	Slots
 	// UnreachableRuns counts the host's runs, once the host has been silent for max_unheard.
