@@ -32,6 +32,8 @@ func (s InstanceState) closed(at time.Time, supposedUp bool) string {
 	switch power := c.Power(instance.Host); {
 	case power != pb.Power_POWER_UNSPECIFIED && !supposedUp:
 		return powerReasons[power]
+	case c.HostStates[instance.Host].GetRebootFrom() != "":
+		return "its host is rebooting"
 	case !condition.Connected && !supposedUp:
 		return "its host is out of reach"
 	case condition.Fault(instance) != "" || state.GetError() != "" && !state.Suspect.GetOwnerOnly():

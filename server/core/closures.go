@@ -95,7 +95,9 @@ func (j *Journal) openHosts(hosts []string, note func(*config.Host) string) {
 		}
 		j.changeHost(name, func(state *pb.HostState) {
 			state.Closed, state.Windows = nil, slices.DeleteFunc(state.Windows, j.hasBegun)
-			if len(state.Windows) == 0 {
+			if state.RebootFrom != "" {
+				state.Reopens = false // the order cannot be taken back, so the host gets no job until it has booted
+			} else if len(state.Windows) == 0 {
 				forgetWhenEmpty(state)
 			}
 		})

@@ -159,7 +159,7 @@ func (m *Maintenance) orderReboot(host string) {
 func (m *Maintenance) awaitReboot(host *config.Host, state *pb.HostState) {
 	if m.State.Connected(host.Name) && m.State.Hosts[host.Name].Boot != state.RebootFrom {
 		m.rebooted(host.Name)
-	} else if timeout := host.Settings.BootTimeout; m.now().Sub(state.RebootSince.AsTime()) > timeout {
+	} else if timeout := host.Settings.BootTimeout; m.now().Sub(state.RebootSince.AsTime()).Abs() > timeout {
 		m.rebootFailed(host.Name, fmt.Sprintf("it had not come back after %s (boot_timeout)", timeout))
 	}
 }
