@@ -2,7 +2,7 @@ package server
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 
 	"gridiron/execd/host/program"
@@ -16,7 +16,7 @@ const powerCallsAtOnce = 64
 
 // callPowerProgram runs in a goroutine of its own, and tells the core how the program has ended.
 func (l *loop) callPowerProgram(call core.PowerCall) {
-	ctx, cancel := context.WithTimeoutCause(l.hosts.daemon, call.Timeout, fmt.Errorf("it had not ended after %s (boot_timeout)", call.Timeout))
+	ctx, cancel := context.WithDeadlineCause(l.hosts.daemon, call.Deadline, errors.New("it had not ended within boot_timeout"))
 	defer cancel()
 	err := l.powerCalls.Acquire(ctx, 1)
 	if err == nil {

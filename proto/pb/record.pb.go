@@ -1930,6 +1930,8 @@ type HostState struct {
 	Power        Power                  `protobuf:"varint,8,opt,name=power,proto3,enum=gridiron.v1.Power" json:"power,omitempty"`
 	PowerSince   *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=power_since,json=powerSince,proto3" json:"power_since,omitempty"`
 	PowerProblem string                 `protobuf:"bytes,10,opt,name=power_problem,json=powerProblem,proto3" json:"power_problem,omitempty"`
+	// Set while a power program may be at work for the host: when it is killed.
+	ProgramDeadline *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=program_deadline,json=programDeadline,proto3" json:"program_deadline,omitempty"`
 	// What the host reported before it was powered off, so that a new server knows which jobs it suits.
 	Load          map[string]string `protobuf:"bytes,11,rep,name=load,proto3" json:"load,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
@@ -2041,6 +2043,13 @@ func (x *HostState) GetPowerProblem() string {
 		return x.PowerProblem
 	}
 	return ""
+}
+
+func (x *HostState) GetProgramDeadline() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ProgramDeadline
+	}
+	return nil
 }
 
 func (x *HostState) GetLoad() map[string]string {
@@ -3597,7 +3606,7 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\bdisabled\x18\x03 \x01(\bR\bdisabled\x12\x1c\n" +
 	"\tsuspended\x18\x04 \x01(\bR\tsuspended\x12\x14\n" +
 	"\x05error\x18\x05 \x01(\tR\x05error\x12.\n" +
-	"\asuspect\x18\x06 \x01(\v2\x14.gridiron.v1.SuspectR\asuspect\"\xc5\x04\n" +
+	"\asuspect\x18\x06 \x01(\v2\x14.gridiron.v1.SuspectR\asuspect\"\x8c\x05\n" +
 	"\tHostState\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12,\n" +
 	"\x06closed\x18\x02 \x01(\v2\x14.gridiron.v1.ClosureR\x06closed\x12.\n" +
@@ -3613,7 +3622,8 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\vpower_since\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"powerSince\x12#\n" +
 	"\rpower_problem\x18\n" +
-	" \x01(\tR\fpowerProblem\x124\n" +
+	" \x01(\tR\fpowerProblem\x12E\n" +
+	"\x10program_deadline\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\x0fprogramDeadline\x124\n" +
 	"\x04load\x18\v \x03(\v2 .gridiron.v1.HostState.LoadEntryR\x04load\x1a7\n" +
 	"\tLoadEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -3915,63 +3925,64 @@ var file_gridiron_v1_record_proto_depIdxs = []int32{
 	39,  // 59: gridiron.v1.HostState.reboot_since:type_name -> google.protobuf.Timestamp
 	54,  // 60: gridiron.v1.HostState.power:type_name -> gridiron.v1.Power
 	39,  // 61: gridiron.v1.HostState.power_since:type_name -> google.protobuf.Timestamp
-	33,  // 62: gridiron.v1.HostState.load:type_name -> gridiron.v1.HostState.LoadEntry
-	39,  // 63: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	27,  // 64: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
-	55,  // 65: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
-	21,  // 66: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
-	24,  // 67: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
-	25,  // 68: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
-	31,  // 69: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
-	30,  // 70: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
-	28,  // 71: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
-	29,  // 72: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
-	40,  // 73: gridiron.v1.Row.delivery:type_name -> gridiron.v1.Delivery
-	5,   // 74: gridiron.v1.Row.adoption:type_name -> gridiron.v1.Adoption
-	6,   // 75: gridiron.v1.Row.skipped_numbers:type_name -> gridiron.v1.SkippedNumbers
-	22,  // 76: gridiron.v1.Row.host:type_name -> gridiron.v1.HostState
-	56,  // 77: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
-	39,  // 78: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
-	34,  // 79: gridiron.v1.Consumption.by_credential:type_name -> gridiron.v1.Consumption.ByCredentialEntry
-	39,  // 80: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
-	41,  // 81: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
-	39,  // 82: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
-	7,   // 83: gridiron.v1.StoredJob.definition:type_name -> gridiron.v1.JobDefinition
-	43,  // 84: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
-	43,  // 85: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
-	43,  // 86: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
-	43,  // 87: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
-	43,  // 88: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
-	43,  // 89: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
-	44,  // 90: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
-	32,  // 91: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
-	57,  // 92: gridiron.v1.StoredJob.counts:type_name -> gridiron.v1.TaskCounts
-	38,  // 93: gridiron.v1.StoredJob.last_record:type_name -> gridiron.v1.AccountingRecord
-	35,  // 94: gridiron.v1.StoredJob.reruns:type_name -> gridiron.v1.StoredJob.RerunsEntry
-	43,  // 95: gridiron.v1.StoredJob.checkpointed:type_name -> gridiron.v1.Range
-	36,  // 96: gridiron.v1.StoredJob.preemptions:type_name -> gridiron.v1.StoredJob.PreemptionsEntry
-	58,  // 97: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
-	39,  // 98: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
-	39,  // 99: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
-	37,  // 100: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
-	48,  // 101: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
-	39,  // 102: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
-	39,  // 103: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
-	59,  // 104: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
-	47,  // 105: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
-	60,  // 106: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
-	61,  // 107: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
-	62,  // 108: gridiron.v1.StoredRun.limits:type_name -> gridiron.v1.ResourceRequest
-	63,  // 109: gridiron.v1.StoredRun.suspensions:type_name -> gridiron.v1.Suspensions
-	64,  // 110: gridiron.v1.StoredRun.in_force:type_name -> gridiron.v1.Limit
-	59,  // 111: gridiron.v1.StoredRun.launched:type_name -> gridiron.v1.Usage
-	65,  // 112: gridiron.v1.StoredRun.fullest:type_name -> gridiron.v1.HostUse
-	62,  // 113: gridiron.v1.StoredRun.asked:type_name -> gridiron.v1.ResourceRequest
-	114, // [114:114] is the sub-list for method output_type
-	114, // [114:114] is the sub-list for method input_type
-	114, // [114:114] is the sub-list for extension type_name
-	114, // [114:114] is the sub-list for extension extendee
-	0,   // [0:114] is the sub-list for field type_name
+	39,  // 62: gridiron.v1.HostState.program_deadline:type_name -> google.protobuf.Timestamp
+	33,  // 63: gridiron.v1.HostState.load:type_name -> gridiron.v1.HostState.LoadEntry
+	39,  // 64: gridiron.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	27,  // 65: gridiron.v1.Row.counters:type_name -> gridiron.v1.Counters
+	55,  // 66: gridiron.v1.Row.object:type_name -> gridiron.v1.Object
+	21,  // 67: gridiron.v1.Row.queue:type_name -> gridiron.v1.QueueState
+	24,  // 68: gridiron.v1.Row.enrolment:type_name -> gridiron.v1.Enrolment
+	25,  // 69: gridiron.v1.Row.token:type_name -> gridiron.v1.Token
+	31,  // 70: gridiron.v1.Row.job:type_name -> gridiron.v1.StoredJob
+	30,  // 71: gridiron.v1.Row.receipt:type_name -> gridiron.v1.Receipt
+	28,  // 72: gridiron.v1.Row.reservation:type_name -> gridiron.v1.StoredReservation
+	29,  // 73: gridiron.v1.Row.consumption:type_name -> gridiron.v1.Consumption
+	40,  // 74: gridiron.v1.Row.delivery:type_name -> gridiron.v1.Delivery
+	5,   // 75: gridiron.v1.Row.adoption:type_name -> gridiron.v1.Adoption
+	6,   // 76: gridiron.v1.Row.skipped_numbers:type_name -> gridiron.v1.SkippedNumbers
+	22,  // 77: gridiron.v1.Row.host:type_name -> gridiron.v1.HostState
+	56,  // 78: gridiron.v1.StoredReservation.reservation:type_name -> gridiron.v1.Reservation
+	39,  // 79: gridiron.v1.Consumption.time:type_name -> google.protobuf.Timestamp
+	34,  // 80: gridiron.v1.Consumption.by_credential:type_name -> gridiron.v1.Consumption.ByCredentialEntry
+	39,  // 81: gridiron.v1.Receipt.time:type_name -> google.protobuf.Timestamp
+	41,  // 82: gridiron.v1.StoredJob.owner:type_name -> gridiron.v1.User
+	39,  // 83: gridiron.v1.StoredJob.submitted:type_name -> google.protobuf.Timestamp
+	7,   // 84: gridiron.v1.StoredJob.definition:type_name -> gridiron.v1.JobDefinition
+	43,  // 85: gridiron.v1.StoredJob.waiting:type_name -> gridiron.v1.Range
+	43,  // 86: gridiron.v1.StoredJob.user_hold:type_name -> gridiron.v1.Range
+	43,  // 87: gridiron.v1.StoredJob.operator_hold:type_name -> gridiron.v1.Range
+	43,  // 88: gridiron.v1.StoredJob.system_hold:type_name -> gridiron.v1.Range
+	43,  // 89: gridiron.v1.StoredJob.failed:type_name -> gridiron.v1.Range
+	43,  // 90: gridiron.v1.StoredJob.restarted:type_name -> gridiron.v1.Range
+	44,  // 91: gridiron.v1.StoredJob.errors:type_name -> gridiron.v1.TaskError
+	32,  // 92: gridiron.v1.StoredJob.runs:type_name -> gridiron.v1.StoredRun
+	57,  // 93: gridiron.v1.StoredJob.counts:type_name -> gridiron.v1.TaskCounts
+	38,  // 94: gridiron.v1.StoredJob.last_record:type_name -> gridiron.v1.AccountingRecord
+	35,  // 95: gridiron.v1.StoredJob.reruns:type_name -> gridiron.v1.StoredJob.RerunsEntry
+	43,  // 96: gridiron.v1.StoredJob.checkpointed:type_name -> gridiron.v1.Range
+	36,  // 97: gridiron.v1.StoredJob.preemptions:type_name -> gridiron.v1.StoredJob.PreemptionsEntry
+	58,  // 98: gridiron.v1.StoredRun.allocation:type_name -> gridiron.v1.Allocation
+	39,  // 99: gridiron.v1.StoredRun.dispatched:type_name -> google.protobuf.Timestamp
+	39,  // 100: gridiron.v1.StoredRun.deadline:type_name -> google.protobuf.Timestamp
+	37,  // 101: gridiron.v1.StoredRun.parts:type_name -> gridiron.v1.StoredRun.PartsEntry
+	48,  // 102: gridiron.v1.StoredRun.verdict:type_name -> gridiron.v1.Verdict
+	39,  // 103: gridiron.v1.StoredRun.started:type_name -> google.protobuf.Timestamp
+	39,  // 104: gridiron.v1.StoredRun.ended:type_name -> google.protobuf.Timestamp
+	59,  // 105: gridiron.v1.StoredRun.usage:type_name -> gridiron.v1.Usage
+	47,  // 106: gridiron.v1.StoredRun.run_time:type_name -> google.protobuf.Duration
+	60,  // 107: gridiron.v1.StoredRun.outputs:type_name -> gridiron.v1.Output
+	61,  // 108: gridiron.v1.StoredRun.crashes:type_name -> gridiron.v1.Crash
+	62,  // 109: gridiron.v1.StoredRun.limits:type_name -> gridiron.v1.ResourceRequest
+	63,  // 110: gridiron.v1.StoredRun.suspensions:type_name -> gridiron.v1.Suspensions
+	64,  // 111: gridiron.v1.StoredRun.in_force:type_name -> gridiron.v1.Limit
+	59,  // 112: gridiron.v1.StoredRun.launched:type_name -> gridiron.v1.Usage
+	65,  // 113: gridiron.v1.StoredRun.fullest:type_name -> gridiron.v1.HostUse
+	62,  // 114: gridiron.v1.StoredRun.asked:type_name -> gridiron.v1.ResourceRequest
+	115, // [115:115] is the sub-list for method output_type
+	115, // [115:115] is the sub-list for method input_type
+	115, // [115:115] is the sub-list for extension type_name
+	115, // [115:115] is the sub-list for extension extendee
+	0,   // [0:115] is the sub-list for field type_name
 }
 
 func init() { file_gridiron_v1_record_proto_init() }

@@ -862,6 +862,7 @@ func (m *HostState) CloneVT() *HostState {
 	r.Power = m.Power
 	r.PowerSince = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.PowerSince).CloneVT())
 	r.PowerProblem = m.PowerProblem
+	r.ProgramDeadline = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.ProgramDeadline).CloneVT())
 	if rhs := m.Windows; rhs != nil {
 		tmpContainer := make([]*Closure, len(rhs))
 		for k, v := range rhs {
@@ -3400,6 +3401,16 @@ func (m *HostState) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.ProgramDeadline != nil {
+		size, err := (*timestamppb1.Timestamp)(m.ProgramDeadline).MarshalToSizedBufferVT(dAtA[:i])
+		if err != nil {
+			return 0, err
+		}
+		i -= size
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		i--
+		dAtA[i] = 0x6a
+	}
 	if m.Rebooted {
 		i--
 		if m.Rebooted {
@@ -5929,6 +5940,10 @@ func (m *HostState) SizeVT() (n int) {
 	}
 	if m.Rebooted {
 		n += 2
+	}
+	if m.ProgramDeadline != nil {
+		l = (*timestamppb1.Timestamp)(m.ProgramDeadline).SizeVT()
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -11470,6 +11485,42 @@ func (m *HostState) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Rebooted = bool(v != 0)
+		case 13:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ProgramDeadline", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if m.ProgramDeadline == nil {
+				m.ProgramDeadline = &timestamppb.Timestamp{}
+			}
+			if err := (*timestamppb1.Timestamp)(m.ProgramDeadline).UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -48,7 +48,7 @@ func New(s *state.State, head state.Head, now time.Time) *Core {
 	c.thresholds = newThresholds(j, c.Runs)
 	c.Dispatcher = newDispatcher(j, c.Runs, c.dependencies)
 	c.Configuration = &Configuration{Journal: j, runs: c.Runs, servers: c.Servers, router: c.router}
-	c.Power = &Power{Journal: j, dispatcher: c.Dispatcher, servers: c.Servers, deliveries: c.Deliveries, calls: map[string]time.Time{}}
+	c.Power = &Power{Journal: j, dispatcher: c.Dispatcher, servers: c.Servers, deliveries: c.Deliveries}
 	c.Maintenance = &Maintenance{j, c.Servers, c.Deliveries}
 	c.Hosts = newHosts(j, c.Runs, c.Dispatcher, c.Servers, c.Deliveries, c.Power, c.Maintenance)
 	c.departures = &departures{Journal: j, hosts: c.Hosts, configuration: c.Configuration}

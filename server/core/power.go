@@ -6,6 +6,8 @@ import (
 
 	"gridiron/policy/config"
 	"gridiron/proto/pb"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 )
 
 // Power stops the hosts that the scheduler finds idle, and starts those that it needs.
@@ -16,14 +18,13 @@ import (
 //
 // Each change is stored before its program runs, and a job goes only to a host that is on. So no
 // failure of a host, a program or a server costs a job: at worst a state lasts until its timeout.
+// A program's deadline is stored too, since the program may outlive the server that called it.
 type Power struct {
 	*Journal
 	dispatcher *Dispatcher
 	servers    *Servers
 	deliveries *Deliveries
-	// calls has the hosts for which a program runs, each with the time at which that is killed.
-	calls    map[string]time.Time
-	nextPlan time.Time
+	nextPlan   time.Time
 }
 
 // PowerCall is a program to run for a host.
@@ -31,7 +32,8 @@ type PowerCall struct {
 	Host    string
 	Up      bool
 	Program config.Hook
-	Timeout time.Duration
+	// Deadline counts from the decision. A program that a slow commit has kept until then must not run.
+	Deadline time.Time
 }
 
 // failedRest is for how many times its boot_timeout a host that has failed is left alone.
@@ -67,7 +69,11 @@ func (p *Power) tick() {
 	}
 }
 
-func (p *Power) calling(host string) bool { return p.calls[host].After(p.now()) }
+// calling reports whether a program may be at work for a host. A clock that is set far back does not prolong that.
+func (p *Power) calling(host string) bool {
+	left := p.State.Cluster.HostStates[host].GetProgramDeadline().AsTime().Sub(p.now())
+	return left > 0 && left < 2*p.config().Hosts[host].Settings.BootTimeout
+}
 
 // review applies the timeouts to a host that is not on.
 func (p *Power) review(host *config.Host) {
@@ -95,16 +101,19 @@ func (p *Power) connected(host string, booted bool) {
 
 // Called takes the end of a program, with why it has failed, if it has.
 func (p *Power) Called(call PowerCall, problem string) {
-	delete(p.calls, call.Host)
+	if !call.Up && problem != "" {
+		p.audit("fail to stop host %s: %s", quoted(call.Host), quoted(problem))
+	}
+	if p.config().Hosts[call.Host] == nil || !p.State.Cluster.HostStates[call.Host].GetProgramDeadline().AsTime().Equal(call.Deadline) {
+		return // the host has gone, or a later program has been called
+	}
+	p.changeHost(call.Host, func(state *pb.HostState) { state.ProgramDeadline = nil })
 	switch power := p.State.Cluster.Power(call.Host); {
-	case problem == "" || p.config().Hosts[call.Host] == nil:
+	case problem == "":
 	case call.Up && power == pb.Power_POWER_STARTING:
 		p.fail(call.Host, problem)
-	case !call.Up:
-		p.audit("fail to stop host %s: %s", quoted(call.Host), quoted(problem))
-		if power == pb.Power_POWER_OFF && p.State.Connected(call.Host) {
-			p.set(call.Host, pb.Power_POWER_UNSPECIFIED, "")
-		}
+	case !call.Up && power == pb.Power_POWER_OFF && p.State.Connected(call.Host):
+		p.set(call.Host, pb.Power_POWER_UNSPECIFIED, "")
 	}
 }
 
@@ -117,12 +126,13 @@ func (p *Power) fail(host, problem string) {
 func (p *Power) call(host string, next pb.Power, problem string) {
 	p.set(host, next, problem)
 	settings := p.config().Hosts[host].Settings
-	call := PowerCall{Host: host, Up: next == pb.Power_POWER_STARTING, Program: settings.PowerDown, Timeout: settings.BootTimeout}
+	call := PowerCall{Host: host, Up: next == pb.Power_POWER_STARTING, Program: settings.PowerDown, Deadline: p.now().Add(settings.BootTimeout)}
 	if call.Up {
 		call.Program = settings.PowerUp
 	}
 	if call.Program.Words != nil { // the site may have just removed it
-		p.calls[host], p.out.Power = p.now().Add(call.Timeout), append(p.out.Power, call)
+		p.changeHost(host, func(state *pb.HostState) { state.ProgramDeadline = timestamppb.New(call.Deadline) })
+		p.out.Power = append(p.out.Power, call)
 	}
 }
 
