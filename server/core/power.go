@@ -54,6 +54,9 @@ func (p *Power) tick() {
 	before := p.State.Cluster.Work
 	plan := p.dispatcher.Scheduler.PlanPower()
 	p.nextPlan = p.now().Add(time.Duration(p.State.Cluster.Work-before) * sweepRest)
+	if p.dispatcher.Scheduler.Backlog.Len() > 0 {
+		p.dispatcher.wake() // the plan counts on what a pass would start now, and the order may have changed since the last
+	}
 	sending := p.deliveries.sources()
 	for _, host := range plan.Stop {
 		if !p.servers.runsOn(host) && !sending[host] && !p.calling(host) {
