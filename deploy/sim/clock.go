@@ -10,6 +10,7 @@ import (
 // tick lets a short time pass, in which every working link carries a heartbeat and every server is awake.
 func (w *world) tick(d time.Duration) {
 	w.now = w.now.Add(d)
+	w.power.passTime()
 	var unheard []*host
 	for _, h := range w.hosts.all {
 		if !w.network.heartbeat(h) {
@@ -67,6 +68,7 @@ func (w *world) pauseServers() bool {
 	w.say("the servers stand still for %s", d)
 	w.users.submits = nil // a command gives up after five minutes at most
 	w.now = w.now.Add(d)
+	w.power.passTime()
 	for _, l := range w.network.links {
 		if !l.cut && !w.chance(3) {
 			l.sever()
@@ -86,7 +88,7 @@ func (w *world) jumpClock() bool {
 		jump = -jump
 	}
 	w.say("the clock of %s jumps by %s", s.name, jump)
-	s.skew, s.hungFor = s.skew+jump, 0
+	s.skew, s.hungFor, w.checker.clockJumped = s.skew+jump, 0, true
 	w.tick(0)
 	return true
 }

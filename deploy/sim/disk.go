@@ -120,19 +120,35 @@ func headOn(name string) state.Head {
 	return state.Head{Name: name, User: root.Name, FirstUserUID: 1000}
 }
 
-// A silence that a real cluster would need minutes for takes a few steps here.
+// What a real cluster would need minutes for takes a few steps here.
 const (
 	maxUnheard        = 6 * time.Second
 	rescheduleUnknown = 12 * time.Second
+	bootTimeout       = 6 * time.Second
 )
 
-// These are the first disks of a simulation, on which the hosts have joined already.
-var (
-	defaultCluster      = sync.OnceValue(func() *disk { return newCluster(0) })
-	reschedulingCluster = sync.OnceValue(func() *disk { return newCluster(rescheduleUnknown) })
+const (
+	guestQueue, ownerQueue = "all.q", "owner.q"
+	preemptLimit           = 1
 )
 
-func newCluster(rescheduleAfter time.Duration) *disk {
+// site is how a seed's cluster is configured.
+type site struct {
+	// reschedules is set in some harsh worlds, where the site has set reschedule_unknown.
+	reschedules bool
+	// hasOwners adds a queue that preempts all.q. savesPower has idle hosts powered off.
+	hasOwners, savesPower bool
+}
+
+// firstDisks has each site's first disk, on which the hosts have joined already.
+var firstDisks sync.Map
+
+func (s site) firstDisk() *disk {
+	made, _ := firstDisks.LoadOrStore(s, sync.OnceValue(s.newCluster))
+	return made.(func() *disk)().clone()
+}
+
+func (s site) newCluster() *disk {
 	d, e := &disk{rows: map[string][]byte{}, blobs: map[state.Digest]int{}}, engine.Engine{Head: headOn("head1")}
 	e.Load(d.load(), 0, epoch)
 	c := e.Core()
@@ -145,7 +161,30 @@ func newCluster(rescheduleAfter time.Duration) *disk {
 	}
 	settings := config.Key{Kind: pb.Kind_KIND_SETTINGS, Name: config.Global}
 	must(0, set(c, manager, settings, "max_unheard", fmt.Sprint(maxUnheard.Seconds())))
-	must(0, set(c, manager, settings, "reschedule_unknown", fmt.Sprint(rescheduleAfter.Seconds())))
+	if s.reschedules {
+		must(0, set(c, manager, settings, "reschedule_unknown", fmt.Sprint(rescheduleUnknown.Seconds())))
+	}
+	must(0, set(c, manager, settings, "boot_timeout", fmt.Sprint(bootTimeout.Seconds())))
+	if s.savesPower {
+		for _, setting := range [][2]string{{"power_hosts", "node2,node3"}, {"power_down_program", "/down"}, {"power_up_program", "/up"}, {"power_idle_time", "1"}} {
+			must(0, set(c, manager, settings, setting[0], setting[1]))
+		}
+	}
+	if s.hasOwners {
+		addOwners(c, manager)
+	}
 	d.store(e.Next().Commit)
 	return d
+}
+
+// addOwners has the owners' queue share each host's slots with the guests'.
+func addOwners(c *core.Core, manager auth.Caller) {
+	owners := proto.CloneOf(c.State.Objects[config.Key{Kind: pb.Kind_KIND_QUEUE, Name: guestQueue}])
+	owners.Name = ownerQueue
+	config.Set(owners, "preempt_list", guestQueue)
+	must(c.Configuration.Change(manager, &pb.ConfigureRequest{Changes: []*pb.Change{{New: owners}}}))
+	must(0, set(c, manager, config.Key{Kind: pb.Kind_KIND_SCHEDULER, Name: config.Global}, "params", fmt.Sprint(config.PreemptLimit, "=", preemptLimit)))
+	for _, name := range hostNames {
+		must(0, set(c, manager, config.Key{Kind: pb.Kind_KIND_EXEC_HOST, Name: name}, "complex_values", fmt.Sprint("slots=", slotsPerHost)))
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"gridiron/execd/runtable"
@@ -29,6 +30,7 @@ type host struct {
 	spool   map[uint64]*spooled
 	// isolated holds back all of its messages.
 	isolated bool
+	machine
 
 	// These are lost when the daemon dies. table is nil while it is down.
 	table    *runtable.Table[*daemonRun]
@@ -70,7 +72,7 @@ func (h *host) isFirst(grant *pb.Grant) bool { return grant.Allocation.Shares[0]
 func (h *host) folders() []uint64 { return slices.Sorted(maps.Keys(h.spool)) }
 
 func (hs *hostSet) startDaemon() bool {
-	return withOne(hs.env, hs.all, func(h *host) bool { return h.table == nil }, func(h *host) {
+	return withOne(hs.env, hs.all, func(h *host) bool { return h.table == nil && !h.off }, func(h *host) {
 		hs.say("%s: the daemon starts, and finds runs %v", h.name, h.folders())
 		h.table = runtable.New(func(run runtable.Run) *daemonRun { return &daemonRun{Run: run, host: h} }, func() time.Time { return hs.now })
 		for run, s := range h.spool {
@@ -91,13 +93,18 @@ func (hs *hostSet) crashDaemon() bool {
 	return withOne(hs.env, hs.all, func(h *host) bool { return h.table != nil }, hs.stopDaemon)
 }
 
-// reboot loses any part of the spool, since nothing there is synced.
 func (hs *hostSet) reboot() bool {
-	h := pick(hs.env, hs.all)
+	return withOne(hs.env, hs.all, func(h *host) bool { return !h.off }, func(h *host) {
+		hs.say("%s reboots", h.name)
+		hs.checker.damaged[h.name], h.machine = true, machine{}
+		hs.endBoot(h)
+	})
+}
+
+// endBoot loses any part of the spool, since nothing there is synced.
+func (hs *hostSet) endBoot(h *host) {
 	hs.stopDaemon(h)
-	hs.say("%s reboots", h.name)
 	h.boot++
-	hs.checker.damaged[h.name] = true
 	for _, run := range h.folders() {
 		h.spool[run].grant = nil
 		if hs.chance(3) {
@@ -106,7 +113,6 @@ func (hs *hostSet) reboot() bool {
 			h.spool[run].result = nil
 		}
 	}
-	return true
 }
 
 // withShepherd calls do for a random living shepherd that fits.
@@ -156,6 +162,9 @@ func (hs *hostSet) advanceShepherd() bool {
 		hs.checker.sawKill(run, h.isFirst(s.grant))
 		s.grant, s.result = nil, runtable.Stopped(id.Run(run), hs.now)
 		s.result.Started = s.started
+		if s.started != nil {
+			s.result.Usage = &pb.Usage{UserTime: durationpb.New(time.Minute)} // no other run uses any, so a wrong charge stands out
+		}
 	})
 }
 

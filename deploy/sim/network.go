@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -32,6 +33,8 @@ type link struct {
 	greeted, accepted, adopted bool
 	// cut is set if the network broke the link, dropped if the server did, and disconnected once the engine has been told.
 	cut, dropped, disconnected bool
+	// rebootBy is when the server gives up the reboot that it has last ordered.
+	rebootBy time.Time
 }
 
 func (l *link) String() string { return l.host.name + "-" + l.server.name }
@@ -42,6 +45,9 @@ func (l *link) caller() trust.Caller {
 
 func (l *link) Post(orders ...*pb.Order) {
 	for _, order := range orders {
+		if order.Reboot != nil {
+			l.rebootBy = l.server.engine.Core().State.Cluster.HostStates[l.host.name].GetRebootSince().AsTime().Add(bootTimeout - l.server.skew)
+		}
 		if order.Settings == nil && !l.cut && !l.dropped {
 			l.host.checker.sawOrder(l, order)
 			l.down = append(l.down, proto.CloneOf(order))
@@ -68,7 +74,7 @@ func (l *link) report(reports ...*pb.Report) {
 func (n *network) dial() bool {
 	n.links = slices.DeleteFunc(n.links, func(l *link) bool { return l.disconnected && l.host.link != l })
 	dialled := false
-	withOne(n.env, n.hosts.all, func(h *host) bool { return h.table != nil && h.link == nil && !h.isolated }, func(h *host) {
+	withOne(n.env, n.hosts.all, func(h *host) bool { return h.table != nil && h.link == nil && !h.isolated && h.offBy.IsZero() }, func(h *host) {
 		dialled = withOne(n.env, n.servers.all, leads, func(s *server) {
 			h.link = &link{host: h, server: s, hello: &pb.Hello{Protocol: wire.Protocol, Boot: fmt.Sprint(h.boot), Slots: slotsPerHost}}
 			h.table.List(h.link.hello)
@@ -107,7 +113,11 @@ func (n *network) deliverOrders() bool {
 			return
 		}
 		n.say("%s: %s for run %d arrives", l, l.down[0].Want, l.down[0].Run)
-		l.host.table.Obey(l.down[0])
+		if order := l.down[0]; order.Reboot != nil {
+			l.host.obeyReboot(order.Reboot, l.rebootBy)
+		} else {
+			l.host.table.Obey(order)
+		}
 		l.down = l.down[1:]
 	})
 }
@@ -145,11 +155,13 @@ func (n *network) noticeAtHost() bool {
 }
 
 func (n *network) noticeAtServer() bool {
-	return withOne(n.env, n.links, func(l *link) bool { return !l.disconnected && (l.cut || l.dropped || l.host.isolated) }, func(l *link) {
-		n.say("%s: the server gives up", l)
-		l.dropped, l.disconnected = true, true
-		n.servers.at(l.server).HostDisconnected(l.host.name, l)
-	})
+	return withOne(n.env, n.links, func(l *link) bool { return !l.disconnected && (l.cut || l.dropped || l.host.isolated) }, n.giveUp)
+}
+
+func (n *network) giveUp(l *link) {
+	n.say("%s: the server gives up", l)
+	l.dropped, l.disconnected = true, true
+	n.servers.at(l.server).HostDisconnected(l.host.name, l)
 }
 
 func (n *network) partition() bool {

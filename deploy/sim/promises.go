@@ -34,6 +34,16 @@ type checker struct {
 	// silent is how long each host has gone unheard, in all, while a server was awake and heard others.
 	silent    map[string]time.Duration
 	lastHeard time.Time
+	// clockJumped is set once no timeout means what it says.
+	clockJumped bool
+
+	// latest has each task's last run that began.
+	latest map[task]uint64
+	// preempted holds the runs that are accounted so, and preemptions counts them.
+	preempted   map[uint64]bool
+	preemptions map[task]int
+	// chargeable is each user's CPU time in the runs that were not preempted.
+	chargeable map[string]time.Duration
 
 	// What the accounting says, as far as it has been read.
 	read, left int
@@ -51,6 +61,7 @@ type execution struct {
 	statusSteers bool
 	// status is nil unless the command has exited by itself.
 	status *uint32
+	killed bool
 }
 
 func newChecker(e *env, d *disk) *checker {
@@ -59,6 +70,7 @@ func newChecker(e *env, d *disk) *checker {
 		acknowledged: map[uint64]*pb.JobSpec{}, named: map[string]uint64{}, runs: map[uint64]*execution{}, hasRun: map[task]bool{},
 		forced: map[uint64]bool{}, accounted: map[uint64]bool{}, done: map[task]bool{},
 		retracted: map[uint64]bool{}, failed: map[string]bool{}, damaged: map[string]bool{}, silent: map[string]time.Duration{},
+		latest: map[task]uint64{}, preempted: map[uint64]bool{}, preemptions: map[task]int{}, chargeable: map[string]time.Duration{},
 	}
 }
 
@@ -123,6 +135,9 @@ func (c *checker) sawOrder(l *link, order *pb.Order) {
 	if order.Want != pb.Order_WANT_RUN || slices.Contains(l.hello.Runs, order.Run) {
 		return
 	}
+	if l.host.goingDown() {
+		c.checkEmpty(l.host.name, "going down, and is sent an order")
+	}
 	stored := c.disk.boots[part{order.Run, l.host.name}]
 	require(stored == "" || stored == l.hello.Boot, "run %d was meant for boot %s of %s, and is sent to boot %s", order.Run, stored, l.host.name, l.hello.Boot)
 }
@@ -133,7 +148,9 @@ func (c *checker) sawStart(run uint64, grant *pb.Grant) {
 	require(c.runs[run] == nil, "run %d began twice", run)
 	require(c.harsh || !c.accounted[run], "run %d began after it was given up", run)
 	require(!c.hasRun[t] || grant.Spec.GetRerunnable() || c.forced[t.job], "task %d.%d is not rerunnable, and ran twice", t.job, t.task)
+	require(c.latest[t] == 0 || c.accounted[c.latest[t]] || c.accounted[run], "task %d.%d has runs %d and %d at once", t.job, t.task, c.latest[t], run)
 	c.sawJob(grant.Job, grant.Spec.Name)
+	c.latest[t] = run
 	c.runs[run], c.hasRun[t] = &execution{task: t, statusSteers: grant.Spec.ExitStatusSteers}, true
 	c.happened["runs begun"]++
 }
@@ -150,7 +167,10 @@ func (c *checker) sawExit(run uint64, status uint32) {
 
 func (c *checker) sawKill(run uint64, first bool) {
 	e := c.runs[run]
-	require(c.harsh || e == nil || !first && e.status != nil, "run %d was killed, and nothing excuses that", run)
+	require(c.harsh || e == nil || !first && e.status != nil || c.isPreempted(run), "run %d was killed, and nothing excuses that", run)
+	if e != nil && first {
+		e.killed = true
+	}
 }
 
 // No silence ends or repeats a job, unless the site has set reschedule_unknown. Even then the server's own troubles count against no host.
@@ -208,13 +228,55 @@ func (c *checker) checkRun(record *pb.AccountingRecord) {
 	require(!c.accounted[record.Run], "run %d is accounted twice", record.Run)
 	c.accounted[record.Run] = true
 	exited := record.Verdict.Cause == pb.Cause_CAUSE_EXITED
-	if record.Verdict.Cause == pb.Cause_CAUSE_HOST_LOST {
+	if !record.Verdict.Preempted {
+		c.chargeable[record.Owner] += record.Usage.GetUserTime().AsDuration()
+	}
+	switch {
+	case record.Verdict.Preempted:
+		c.checkPreempted(record)
+	case record.Verdict.Cause == pb.Cause_CAUSE_HOST_LOST:
 		c.checkLoss(record)
-	} else {
+	default:
 		require(exited || c.harsh, "run %d ended as %v, and nothing excuses that", record.Run, record.Verdict)
 	}
 	if e := c.runs[record.Run]; exited {
 		require(e != nil && e.status != nil && *e.status == record.Verdict.ExitStatus, "run %d is accounted with a status that it did not exit with", record.Run)
+	}
+}
+
+// Only a guest is preempted, and only so often. It has stopped before it waits again, and is not charged.
+
+func (c *checker) isPreempted(run uint64) bool {
+	if c.accounted[run] {
+		return c.preempted[run]
+	}
+	return c.disk.load().Runs[id.Run(run)].Verdict.GetPreempted()
+}
+
+func (c *checker) checkPreempted(record *pb.AccountingRecord) {
+	t, e := task{record.Job, max(record.Task, 1)}, c.runs[record.Run]
+	c.preempted[record.Run], c.hasRun[t] = true, false
+	c.preemptions[t]++
+	c.happened["preemptions"]++
+	require(c.hasOwners && record.Queue == guestQueue, "run %d is no guest's, and was preempted", record.Run)
+	require(c.preemptions[t] <= preemptLimit, "task %d.%d was preempted %d times", t.job, t.task, c.preemptions[t])
+	require(record.Disposition == pb.Disposition_DISPOSITION_REQUEUED, "run %d was preempted, and does not wait again", record.Run)
+	require(e == nil || e.killed || e.status != nil || c.damaged[record.Host] || c.reschedules, "run %d waits again, and is still running", record.Run)
+}
+
+func (c *checker) checkCharges(durable *state.State) {
+	for _, user := range users {
+		charged := durable.Cluster.History[user.Name][""].GetCpuSeconds()
+		require(charged <= c.chargeable[user.Name].Seconds(), "%s is charged %g s, and has used %s outside preempted runs", user.Name, charged, c.chargeable[user.Name])
+	}
+}
+
+// No host is stopped or rebooted under a run. A host that does not come up costs no job, since it is not among the damaged.
+
+func (c *checker) checkEmpty(host, doing string) {
+	if runs := c.disk.load().RunsOn(host); len(runs) > 0 {
+		require(c.clockJumped, "%s has run %d, and is %s", host, runs[0].ID, doing)
+		c.damaged[host] = true
 	}
 }
 
@@ -250,11 +312,12 @@ func (c *checker) anyLostOn(h *host) bool {
 func (c *checker) checkEnd(hosts []*host) {
 	durable := c.disk.load()
 	c.checkNothingLost(durable)
+	c.checkCharges(durable)
 	require(durable.Jobs.Len() == 0, "%d jobs have left the memory, but not the disk", durable.Jobs.Len())
 	for run := uint64(1); run <= c.disk.lastRun; run++ {
 		require(c.accounted[run], "run %d is not accounted", run)
 	}
 	for _, h := range hosts {
-		require(len(h.spool)+len(h.table.Runs) == 0, "%s is left with runs %v", h.name, h.folders())
+		require(h.off || len(h.spool)+len(h.table.Runs) == 0, "%s is left with runs %v", h.name, h.folders())
 	}
 }

@@ -19,6 +19,8 @@ type serverSet struct {
 	elected *server
 	// onStepDown breaks the connections of a server that has stopped leading.
 	onStepDown func(*server)
+	// onRelease takes what a server has decided, once that is durable.
+	onRelease func(*server, *core.Output)
 }
 
 // server stands in for the loop around the engine.
@@ -81,7 +83,7 @@ func (ss *serverSet) startServer() bool {
 		return false
 	}
 	ss.say("%s begins to lead", s.name)
-	s.engine = &engine.Engine{Head: headOn(s.name), Replicated: len(ss.all) > 1, Released: func(*core.Output) {}}
+	s.engine = &engine.Engine{Head: headOn(s.name), Replicated: len(ss.all) > 1, Released: func(done *core.Output) { ss.onRelease(s, done) }}
 	ss.load(s)
 	return true
 }

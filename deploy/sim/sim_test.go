@@ -12,9 +12,16 @@ func TestNoPromiseIsBroken(t *testing.T) {
 		t.Fatal(err)
 	}
 	w := newWorld(1, nil)
+	wanted := []string{
+		"preemptions", "hosts powered off", "hosts powered on", "late boots", "hosts that never boot", "starts of hosts given up", "reboots by drain",
+		"reboots that fail", "power programs that fail", "power programs that hang", "power programs that outlive their server",
+	}
 	for _, fault := range slices.Concat(w.faults(), w.harshFaults()) {
-		if happened[fault.name] == 0 {
-			t.Errorf("there were no %s", fault.name)
+		wanted = append(wanted, fault.name)
+	}
+	for _, event := range wanted {
+		if happened[event] == 0 {
+			t.Errorf("there were no %s", event)
 		}
 	}
 }

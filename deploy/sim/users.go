@@ -71,12 +71,24 @@ func (u *userSet) submitAny() bool {
 	case 3:
 		spec.Dependencies = []*pb.Dependency{{Event: pb.Dependency_Event(1 + u.random.Int32N(4)), Job: u.anyJob()}}
 	}
+	if u.hasOwners {
+		u.pickQueue(spec)
+	}
 	request := &pb.SubmitRequest{RequestId: name, Spec: spec, Script: fmt.Append(nil, "script ", u.random.IntN(4))}
 	if u.chance(8) {
 		request.Holds = []pb.Hold{pb.Hold_HOLD_USER}
 	}
 	u.submits = append(u.submits, &submit{user: pick(u.env, users), request: request})
 	return true
+}
+
+// pickQueue makes a job an owner's or a guest's. A guest may leave rerunning to its queue, but may not refuse it.
+func (u *userSet) pickQueue(spec *pb.JobSpec) {
+	queue := pick(u.env, []string{guestQueue, ownerQueue})
+	spec.Hard = &pb.ResourceRequest{Queues: []string{queue}}
+	if queue == guestQueue && !spec.GetRerunnable() {
+		spec.Rerunnable = nil
+	}
 }
 
 // client counts a request as unanswered until its reply.
@@ -168,7 +180,7 @@ func (u *userSet) commandAny() bool {
 		switch u.random.IntN(24) {
 		case 0, 1, 2, 3:
 			action := pb.ControlQueuesRequest_Action(1 + u.random.Int32N(5)) // all but rescheduling
-			u.controlQueues(s, action, "all.q@"+pick(u.env, hostNames))
+			u.controlQueues(s, action, guestQueue+"@"+pick(u.env, hostNames))
 		case 4:
 			u.configure(s, pick(u.env, []string{"priority", "seq_no"}), fmt.Sprint(u.random.IntN(3)))
 		default:
@@ -217,7 +229,7 @@ func (u *userSet) controlQueues(s *server, action pb.ControlQueuesRequest_Action
 
 func (u *userSet) configure(s *server, attribute, value string) {
 	u.command(s, root, func(c *core.Core, caller auth.Caller) error {
-		return set(c, caller, config.Key{Kind: pb.Kind_KIND_QUEUE, Name: "all.q"}, attribute, value)
+		return set(c, caller, config.Key{Kind: pb.Kind_KIND_QUEUE, Name: guestQueue}, attribute, value)
 	})
 }
 
@@ -236,5 +248,6 @@ func (u *userSet) unblock() {
 	for _, action := range []pb.ControlQueuesRequest_Action{pb.ControlQueuesRequest_ACTION_ENABLE, pb.ControlQueuesRequest_ACTION_RESUME} {
 		u.controlQueues(u.servers.elected, action, "*")
 	}
+	u.drain(u.servers.elected, &pb.DrainRequest{Hosts: []string{"*"}, Resume: true})
 	u.servers.elected.turn()
 }

@@ -27,16 +27,14 @@ type world struct {
 	hosts   *hostSet
 	network *network
 	users   *userSet
+	power   *powerSupply
 }
 
 func newWorld(seed uint64, trace io.Writer) *world {
 	e := &env{random: rand.New(rand.NewPCG(seed, 0)), now: epoch, happened: eventCounts{}, trace: trace} //nolint:gosec // it must be repeatable
 	e.harsh = e.chance(2)
-	e.reschedules = e.harsh && e.chance(2)
-	d := defaultCluster().clone()
-	if e.reschedules {
-		d = reschedulingCluster().clone()
-	}
+	e.site = site{reschedules: e.harsh && e.chance(2), hasOwners: e.chance(3), savesPower: e.chance(3)}
+	d := e.site.firstDisk()
 	checks := newChecker(e, d)
 	servers, hosts := &serverSet{env: e, disk: d, checker: checks}, &hostSet{env: e, checker: checks}
 	for i := range 1 + 2*e.random.IntN(2) {
@@ -47,7 +45,9 @@ func newWorld(seed uint64, trace io.Writer) *world {
 	}
 	links, people := &network{env: e, checker: checks, servers: servers, hosts: hosts}, &userSet{env: e, disk: d, checker: checks, servers: servers}
 	servers.elected, servers.onStepDown = servers.all[0], func(s *server) { links.dropLinksOf(s); people.failCallsTo(s) }
-	return &world{e, checks, servers, hosts, links, people}
+	power := &powerSupply{env: e, checker: checks, servers: servers, hosts: hosts, network: links}
+	servers.onRelease = power.start
+	return &world{e, checks, servers, hosts, links, people, power}
 }
 
 // step is something that can happen. The steps that have a name are counted.
@@ -64,7 +64,7 @@ func (w *world) work() []step {
 		{"", 40, w.servers.write}, {"", 40, w.servers.completeWrite}, {"", 60, w.network.deliverReports}, {"", 60, w.network.deliverOrders},
 		{"", 20, w.network.dial}, {"", 15, w.network.noticeAtHost}, {"", 10, w.network.noticeAtServer}, {"", 60, w.hosts.advanceRun},
 		{"", 10, w.hosts.clearSpool}, {"", 12, w.users.sendSubmit}, {"", 12, w.hosts.startDaemon}, {"", 12, w.servers.startServer},
-		{"", 4, w.servers.noticeNewLeader},
+		{"", 4, w.servers.noticeNewLeader}, {"", 15, w.power.advanceProgram}, {"", 10, w.power.advanceMachine},
 	}
 }
 
@@ -83,7 +83,7 @@ func (w *world) faults() []step {
 		{"broken links", 6, w.network.breakLink}, {"repeated messages", 4, w.network.repeatMessage}, {"partitions", 2, w.network.partition},
 		{"full disks", 2, w.servers.fillDisk}, {"failed syncs", 2, w.servers.failSync}, {"clock jumps", 2, w.jumpClock},
 		{"paused servers", 2, w.pauseServers}, {"long partitions", 2, w.longPartition}, {"hung disks", 2, w.servers.hangDisk},
-		{"long waits for a disk", 4, w.waitForDisk}, {"abandoned submits", 6, w.users.hangUp},
+		{"long waits for a disk", 4, w.waitForDisk}, {"abandoned submits", 6, w.users.hangUp}, {"drains", 6, w.users.drainAny},
 	}
 }
 
@@ -148,20 +148,44 @@ func (w *world) take(s step) bool {
 
 // drain mends everything, and lets every job end.
 func (w *world) drain() {
+	w.mended = true
 	w.servers.freeDisk()
 	for _, h := range w.hosts.all {
-		h.isolated = false
+		h.isolated, h.cannotReboot = false, false
 	}
 	for round := 0; round == 0 || len(w.users.submits) > 0 || w.servers.elected.engine.StoreError() != nil || w.servers.elected.engine.Core().State.Jobs.Len() > 0; round++ {
-		require(round < 200, "some jobs never end")
+		if round == 200 {
+			w.describeStandstill()
+			require(false, "some jobs never end")
+		}
 		w.settle()
 		w.users.unblock()
+		w.switchOnByHand()
 		w.passSeconds()
 		w.settle()
 		for w.hosts.exit(0) {
 			w.steps++
 		}
 		w.settle()
+	}
+}
+
+func (w *world) describeStandstill() {
+	s := w.servers.elected.engine.Core().State
+	for _, job := range s.Jobs.Values() {
+		w.say("job %d has %d runs, and %d tasks that wait: %v", job.ID, len(job.Runs), job.Waiting.Len(), job.SchedSpec)
+	}
+	for _, name := range hostNames {
+		w.say("%s has %d runs, connected %t: %v", name, len(s.OnHost[name]), s.Connected(name), s.Cluster.HostStates[name])
+	}
+}
+
+// switchOnByHand is for the hosts that a jump of the clock has had given a run on their way down. No server starts those.
+func (w *world) switchOnByHand() {
+	for _, h := range w.hosts.all {
+		if w.checker.clockJumped && w.servers.elected.engine.Core().State.OnHost[h.name] != nil {
+			w.power.switchOn(h)
+		}
 	}
 }
 
@@ -184,8 +208,9 @@ type env struct {
 	now    time.Time
 	// harsh allows what may rightly cost a job its run: reboots, dead shepherds and deletions. Without it, nothing may.
 	harsh bool
-	// reschedules is set in some harsh worlds, where the site has set reschedule_unknown.
-	reschedules bool
+	site
+	// mended is set once the faults have ended.
+	mended bool
 
 	steps    int
 	happened eventCounts
