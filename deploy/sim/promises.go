@@ -258,6 +258,9 @@ func (c *checker) checkPreempted(record *pb.AccountingRecord) {
 	c.preempted[record.Run], c.hasRun[t] = true, false
 	c.preemptions[t]++
 	c.happened["preemptions"]++
+	if !c.mended {
+		c.happened["preemptions amid faults"]++
+	}
 	require(c.hasOwners && record.Queue == guestQueue, "run %d is no guest's, and was preempted", record.Run)
 	require(c.preemptions[t] <= preemptLimit, "task %d.%d was preempted %d times", t.job, t.task, c.preemptions[t])
 	require(record.Disposition == pb.Disposition_DISPOSITION_REQUEUED, "run %d was preempted, and does not wait again", record.Run)

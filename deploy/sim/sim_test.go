@@ -13,7 +13,7 @@ func TestNoPromiseIsBroken(t *testing.T) {
 	}
 	w := newWorld(1, nil)
 	wanted := []string{
-		"preemptions", "hosts powered off", "hosts powered on", "late boots", "hosts that never boot", "starts of hosts given up", "reboots by drain",
+		"preemptions amid faults", "hosts powered off", "hosts powered on", "late boots", "hosts that never boot", "starts of hosts given up", "reboots by drain",
 		"reboots that fail", "power programs that fail", "power programs that hang", "power programs that outlive their server",
 	}
 	for _, fault := range slices.Concat(w.faults(), w.harshFaults()) {

@@ -30,7 +30,8 @@ type userSet struct {
 	checker *checker
 	servers *serverSet
 	// submits have not been acknowledged yet.
-	submits []*submit
+	submits  []*submit
+	requests int
 }
 
 // submit is a qsub, which tries again with the same request until it has an answer.
@@ -56,16 +57,13 @@ func (u *userSet) submitAny() bool {
 	if len(u.submits)+len(u.checker.acknowledged)-u.checker.left >= maxOpenJobs {
 		return false
 	}
-	name := fmt.Appendf(nil, "request%09d", u.steps)
-	spec := &pb.JobSpec{
-		Name: name, Command: &pb.Command{Kind: pb.Command_KIND_SCRIPT, Path: []byte("job.sh")}, ExitStatusSteers: u.chance(2), Rerunnable: new(u.chance(3)),
-	}
+	spec := &pb.JobSpec{ExitStatusSteers: u.chance(2), Rerunnable: new(u.chance(3))}
 	if u.chance(3) {
 		spec.Tasks, spec.TaskConcurrency = upTo(1+u.random.Uint32N(4)), u.random.Uint32N(3)
 	}
 	switch slots := 1 + u.random.Uint32N(uint32(slotsPerHost*len(hostNames))); u.random.IntN(6) {
 	case 0, 1:
-		spec.Parallelism = &pb.Parallelism{Environment: "mpi", Slots: []*pb.Range{{First: slots, Last: slots, Step: 1}}}
+		spec.Parallelism = mpi(slots)
 	case 2:
 		wire.SetNamedJobs(spec, false, []string{fmt.Sprint(u.anyJob())})
 	case 3:
@@ -74,18 +72,30 @@ func (u *userSet) submitAny() bool {
 	if u.hasOwners {
 		u.pickQueue(spec)
 	}
-	request := &pb.SubmitRequest{RequestId: name, Spec: spec, Script: fmt.Append(nil, "script ", u.random.IntN(4))}
+	request := u.submit(spec)
 	if u.chance(8) {
 		request.Holds = []pb.Hold{pb.Hold_HOLD_USER}
 	}
-	u.submits = append(u.submits, &submit{user: pick(u.env, users), request: request})
 	return true
 }
 
+func (u *userSet) submit(spec *pb.JobSpec) *pb.SubmitRequest {
+	spec.Name, spec.Command = fmt.Appendf(nil, "request%09d", u.requests), &pb.Command{Kind: pb.Command_KIND_SCRIPT, Path: []byte("job.sh")}
+	request := &pb.SubmitRequest{RequestId: spec.Name, Spec: spec, Script: fmt.Append(nil, "script ", u.random.IntN(4))}
+	u.submits, u.requests = append(u.submits, &submit{user: pick(u.env, users), request: request}), u.requests+1
+	return request
+}
+
+func mpi(slots uint32) *pb.Parallelism {
+	return &pb.Parallelism{Environment: "mpi", Slots: []*pb.Range{{First: slots, Last: slots, Step: 1}}}
+}
+
+func inQueue(queue string) *pb.ResourceRequest { return &pb.ResourceRequest{Queues: []string{queue}} }
+
 // pickQueue makes a job an owner's or a guest's. A guest may leave rerunning to its queue, but may not refuse it.
 func (u *userSet) pickQueue(spec *pb.JobSpec) {
-	queue := pick(u.env, []string{guestQueue, ownerQueue})
-	spec.Hard = &pb.ResourceRequest{Queues: []string{queue}}
+	queue := pick(u.env, []string{guestQueue, ownerQueue, ownerQueue})
+	spec.Hard = inQueue(queue)
 	if queue == guestQueue && !spec.GetRerunnable() {
 		spec.Rerunnable = nil
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"gridiron/proto/pb"
 	"io"
 	"math/rand/v2"
 	"runtime/debug"
@@ -41,7 +42,7 @@ func newWorld(seed uint64, trace io.Writer) *world {
 		servers.all = append(servers.all, &server{name: fmt.Sprint("head", i+1)})
 	}
 	for _, name := range hostNames {
-		hosts.all = append(hosts.all, &host{env: e, checker: checks, name: name, boot: 1, spool: map[uint64]*spooled{}})
+		hosts.all = append(hosts.all, &host{env: e, checker: checks, name: name, boot: 1, spool: map[uint64]*spooled{}, machine: machine{cannotReboot: e.chance(4)}})
 	}
 	links, people := &network{env: e, checker: checks, servers: servers, hosts: hosts}, &userSet{env: e, disk: d, checker: checks, servers: servers}
 	servers.elected, servers.onStepDown = servers.all[0], func(s *server) { links.dropLinksOf(s); people.failCallsTo(s) }
@@ -103,10 +104,20 @@ func simulate(seed uint64, trace io.Writer) (happened eventCounts, err error) {
 			err = fmt.Errorf("seed %d, step %d: %v\n%s", seed, w.steps, fault, debug.Stack())
 		}
 	}()
+	if w.hasOwners {
+		w.admitGuests()
+	}
 	w.takeSteps(w.mixSteps())
 	w.drain()
 	w.checker.checkEnd(w.hosts.all)
 	return w.happened, nil
+}
+
+// admitGuests fills the hosts. Otherwise an owner would seldom find them full before the faults had ended.
+func (w *world) admitGuests() {
+	w.users.submit(&pb.JobSpec{Tasks: upTo(4), Hard: inQueue(guestQueue)})
+	w.users.submit(&pb.JobSpec{Parallelism: mpi(3), Hard: inQueue(guestQueue)})
+	w.settle()
 }
 
 // mixSteps leaves some faults out and makes some steps slow, differently for each seed. An even mix would never starve anything.
