@@ -87,7 +87,7 @@ func schedulerAttributes(cluster *Cluster) []Attribute {
 		{"schedd_job_info", "true", text, "Gridiron can always say why a job waits."},
 		{"flush_submit_sec", "0", amount, helpEvents},
 		{"flush_finish_sec", "0", amount, helpEvents},
-		{"params", "none", pairs(",").eachItem(s.setParam), "With CHARGE_MEMORY=true, the memory that jobs ask for is charged to their hosts. GPU_RESOURCE names the resource that stands for GPUs, or NONE. Without it that is gpu, or NONE after an import. With PACK_HOSTS=false, every job gets the hosts with the least load. PREEMPT_LIMIT is how often one task may be preempted: 5 without it, and any number with 0."},
+		{"params", "none", pairs(",").eachItem(s.setParam), "With CHARGE_MEMORY=true, the memory that jobs ask for is charged to their hosts. GPU_RESOURCE names the resource that stands for GPUs, or NONE. Without it that is gpu, or NONE after an import. With PACK_HOSTS=false, jobs get the hosts with the least load, but for those that ask for nodes. PREEMPT_LIMIT is how often one task may be preempted: 5 without it, and any number with 0."},
 		{"reprioritize_interval", "0:0:0", interval, "The time between changes to running jobs' nice values."},
 		{"halftime", "168", scalar(&s.Halftime, parseHours), "The hours in which past usage halves; 0 for never."},
 		{"usage_weight_list", "cpu=1.000000,mem=0.000000,io=0.000000", pairs(",").eachItem(s.setUsageWeight), "What fair share counts as usage: cpu, wallclock, mem, io, and consumables such as gpu."},

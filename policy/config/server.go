@@ -176,7 +176,7 @@ func serverAttributes(s *Server) []Attribute {
 	},
 		ignoredNumbers("scheduler_iteration", "600", "node_ping_rate", "300", "node_check_rate", "150", "tcp_timeout", "300"),
 		[]Attribute{{"comment", "", freeText(nil), "A remark about the server, which qstat -Bf shows."}},
-		ignoredTexts("default_node"), []Attribute{{"node_pack", "True", torqueBool(&s.NodePack), "Whether a job that asks for nodes gets the fullest that will do, or the emptiest. A load_formula goes before this."}}, ignoredTexts("node_suffix"),
+		ignoredTexts("default_node"), []Attribute{{"node_pack", "True", torqueBool(&s.NodePack), "Whether a job that asks for nodes, or for one host, gets the fullest that will do, or the emptiest. A load_formula goes before this."}}, ignoredTexts("node_suffix"),
 		ignoredNumbers("job_stat_rate", "45"), ignoredFlags("poll_jobs", "True"), ignoredNumbers("log_level", "0"),
 		[]Attribute{{"down_on_error", "True", torqueBool(&s.DownOnError), "Whether a node whose health check fails is down."}},
 		ignoredFlags("job_nanny", "False", "owner_purge", "False", "mom_job_sync", "True"),

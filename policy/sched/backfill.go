@@ -59,6 +59,8 @@ type plan struct {
 	// In a large cluster they cost far more than a start, and whose turn it is changes with every run that ends.
 	reservations []backfillReservation
 	kept         lease
+	// owners is exact, and nil until ownersUsage is first called.
+	owners usage
 }
 
 func (p *plan) expire(now time.Time) {
@@ -69,6 +71,9 @@ func (p *plan) expire(now time.Time) {
 }
 
 func (p *plan) follow(cfg *config.Cluster, run id.Run, h Holding, sign int) {
+	if p.owners != nil && ownersRun(cfg, h) {
+		p.owners.add(cfg, h, float64(sign))
+	}
 	for _, projected := range p.projections {
 		projected.follow(cfg, run, h, sign)
 	}
@@ -79,7 +84,7 @@ func (p *plan) projection(c *Cluster, job candidateJob) *projectedUsage {
 		p.projections = map[id.Job]*projectedUsage{}
 	}
 	if known := p.projections[job.id]; known == nil || known.class != job.class {
-		p.projections[job.id] = project(c, job)
+		p.projections[job.id] = project(c, job, p.ownersUsage(c, job))
 	}
 	return p.projections[job.id]
 }
@@ -138,6 +143,12 @@ func (b *backfill) reserve(job candidateJob) {
 		return
 	}
 	job.hopelessAt = 0
+	if job.request == nil {
+		job.noteOwners(projected.behindOwners, b.cluster.Now)
+	}
+	if job.request == nil && job.shutOut(b.cluster.Now) {
+		return
+	}
 	b.projections++
 	shares := projected.allocation.GetShares()
 	if shares == nil || !b.insists(job) && slices.ContainsFunc(shares, func(share *pb.Share) bool { return b.claimed[share.Host] }) {

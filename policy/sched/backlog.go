@@ -63,8 +63,8 @@ type class struct {
 	// group is nil if the shape cannot be read.
 	group *group
 	jobs  jobSet
-	// hopelessAt belongs to backfill.affords. It is in Unix seconds, or 0.
-	hopelessAt int64
+	// hopelessAt belongs to backfill.affords, and behindOwnersAt to shutOut. Both are in Unix seconds, or 0.
+	hopelessAt, behindOwnersAt int64
 }
 
 type groupKey struct {

@@ -9,6 +9,9 @@ import (
 // HostSample is the bound of the score stage.
 const HostSample = hostSample
 
+// ExactVictims is the bound of the preempt stage.
+const ExactVictims = exactVictims
+
 // Shortcut names something that the scheduler does and its naive twin does not.
 type Shortcut string
 

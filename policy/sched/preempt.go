@@ -124,16 +124,26 @@ func (s *Scheduler) pendingChange() usage {
 	return change
 }
 
-// endLeaving is for a clone that runs ahead. It ends the runs that pending starts wait for, and reports whether there were any.
-func (s *Scheduler) endLeaving() bool {
+// limitLeaving is for a clone that runs ahead. The runs that pending starts wait for end once their grace time is up.
+func (s *Scheduler) limitLeaving() {
 	if len(s.preemptions.pending) == 0 {
-		return false
+		return
 	}
-	leaving := s.leaving()
-	for run := range leaving {
-		s.cluster.Refund(run)
+	c := s.cluster
+	for run := range s.leaving() {
+		h := c.Runs.holdings[run]
+		if until := c.Now.Add(graceOf(c.Config, h)); h.Until.IsZero() || h.Until.After(until) {
+			c.Refund(run)
+			h.Until = until
+			c.Charge(run, h)
+		}
+		c.Stop(run)
 	}
-	return len(leaving) > 0
+	s.TakeVictims()
+}
+
+func graceOf(cfg *config.Cluster, h Holding) time.Duration {
+	return cfg.Instance(InstanceOf(h.Allocation.Shares[0])).PreemptGrace
 }
 
 // preemptStage is one go through the jobs that may preempt.
@@ -358,7 +368,7 @@ func sharesAHost(a, b *pb.Allocation) bool {
 func (st *preemptStage) evict(run id.Run, job id.Job) {
 	cfg, h := st.cluster.Config, st.cluster.Runs.holdings[run]
 	st.leaving[run] = true
-	st.preemptions.victims = append(st.preemptions.victims, Victim{run, job, cfg.Instance(InstanceOf(h.Allocation.Shares[0])).PreemptGrace})
+	st.preemptions.victims = append(st.preemptions.victims, Victim{run, job, graceOf(cfg, h)})
 	if cfg.Preemption.PreempteesFirst {
 		st.order.preempted = append(st.order.preempted[max(0, len(st.order.preempted)-maxPending):], h.Job)
 	}

@@ -14,6 +14,8 @@ type projectedUsage struct {
 	class *class
 	// hopeless is set if the job would not fit even if all runs ended.
 	hopeless bool
+	// behindOwners is set if it would not fit even if all guests' runs ended.
+	behindOwners bool
 	// allocation is nil if the job is hopeless, or has no run to wait for. All of it is counted into the change, numbered resources too.
 	allocation *pb.Allocation
 	// at is when the job starts; zero if nobody knows.
@@ -41,14 +43,16 @@ func (p *projectedUsage) follow(cfg *config.Cluster, run id.Run, h Holding, sign
 
 // project finds the fewest runs that must end for a job. Its cost grows with that number, and not with all runs.
 // Hosts that can be started count as up, so that a job which needs some of them keeps its slots on the others.
-func project(c *Cluster, job candidateJob) *projectedUsage {
+// Owners is as from plan.ownersUsage.
+func project(c *Cluster, job candidateJob, owners usage) *projectedUsage {
 	r, p := job.asks(), &projectedUsage{class: job.class, change: usage{}, ended: map[id.Run]bool{}, fresh: lease{c.Now, time.Second}}
 	reserved := reservedViews(c, r)
 	if (&scenario{cluster: c, views: reserved, wakes: true}).fit(r) == nil {
 		p.hopeless = true
 		return p
 	}
-	l := &lookahead{request: r, change: p.change, least: 1}
+	p.behindOwners = owners != nil && (&scenario{cluster: c, views: append(slices.Clip(reserved), view{base: owners}), wakes: true}).fit(r) == nil
+	l := &lookahead{request: r, change: p.change, least: 1, ownersStay: owners != nil && !p.behindOwners}
 	if r.chunks == nil && r.spec.MasterSlots == 0 && !slices.ContainsFunc(r.choices(), func(e *config.ParallelEnvironment) bool { return e == nil || e.Rule.Kind != config.OneHost }) {
 		l.least = FewestSlots(r.spec)
 	}
@@ -69,7 +73,9 @@ func project(c *Cluster, job candidateJob) *projectedUsage {
 	if p.allocation != nil {
 		p.change.add(c.Config, r.holding(p.allocation), +1)
 		for _, run := range l.runs[:count] {
-			p.ended[run] = true
+			if l.ends(c.Runs.holdings[run]) {
+				p.ended[run] = true
+			}
 		}
 	}
 	return p
@@ -111,7 +117,11 @@ type lookahead struct {
 	gone int
 	// least is the fewest free slots that make a host of any use.
 	least int
+	// ownersStay is set if the job must not count on the ends of the owners' runs.
+	ownersStay bool
 }
+
+func (l *lookahead) ends(h Holding) bool { return !l.ownersStay || !ownersRun(l.cluster.Config, h) }
 
 // fitAfter finds the allocation once so many runs have ended.
 func (l *lookahead) fitAfter(count int) *pb.Allocation {
@@ -130,6 +140,9 @@ func (l *lookahead) fitAfter(count int) *pb.Allocation {
 
 func (l *lookahead) count(run id.Run, sign float64) {
 	c, h := l.cluster, l.cluster.Runs.holdings[run]
+	if !l.ends(h) {
+		return
+	}
 	l.change.add(c.Config, h, sign)
 	for _, share := range h.Allocation.Shares {
 		used := c.Runs.SlotsOn(share.Host) + int(l.change[account{level{host: share.Host}, config.Slots}])

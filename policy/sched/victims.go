@@ -69,7 +69,7 @@ func (st *preemptStage) newVictimSearch(job candidateJob, right right, reserved 
 }
 
 func startsWithin(c *Cluster, job candidateJob, right right) bool {
-	at := project(c, job).at
+	at := project(c, job, nil).at
 	return at.After(c.Now) && at.Sub(c.Now) <= right.distance
 }
 

@@ -20,10 +20,17 @@ import (
 type Job struct {
 	Submitted time.Time
 	User      *pb.User
-	// Spec is all that the policy knows of the job: its time limit, parallelism, project and priority.
+	// Spec is all that the policy knows of the job: its time limit, parallelism, project, priority and earliest start.
 	Spec *pb.JobSpec
 	// Runs is how long the job turns out to take.
 	Runs time.Duration
+}
+
+func (j *Job) arrives() time.Time {
+	if at := j.Spec.NotBefore; at != nil && at.AsTime().After(j.Submitted) {
+		return at.AsTime()
+	}
+	return j.Submitted
 }
 
 // Outcome is what became of a job. A job that can never run is not Started.
@@ -82,10 +89,10 @@ type replay struct {
 	scheduler *sched.Scheduler
 	jobs      []Job
 	// order has the jobs' indexes by their numbers, from 1. Arrived counts those that have been submitted.
-	order   []int
+	order           []int
 	arrived, starts int
-	runs    map[id.Job]runEnd
-	ends    *btree.BTreeG[runEnd]
+	runs            map[id.Job]runEnd
+	ends            *btree.BTreeG[runEnd]
 	// booting has when each starting host is up, and nextIdle is as in sched.PowerPlan.
 	booting  map[string]time.Time
 	nextIdle time.Time
@@ -97,7 +104,7 @@ type runEnd struct {
 	at time.Time
 	sched.Holding
 	// number counts the starts.
-	number int
+	number    int
 	preempted bool
 }
 
@@ -113,11 +120,11 @@ func (s Site) Replay(jobs []Job) Result {
 		r.cluster.Hosts[host] = &sched.Condition{Connected: true}
 		r.setPower(host, pb.Power_POWER_UNSPECIFIED)
 	}
-	// Jobs are numbered in the order of their submission, as the server numbers them.
+	// Jobs are numbered in the order of their arrival.
 	for i := range r.order {
 		r.order[i] = i
 	}
-	slices.SortStableFunc(r.order, func(a, b int) int { return jobs[a].Submitted.Compare(jobs[b].Submitted) })
+	slices.SortStableFunc(r.order, func(a, b int) int { return jobs[a].arrives().Compare(jobs[b].arrives()) })
 	for next, more := r.nextEvent(); more; next, more = r.nextEvent() {
 		r.advanceTo(next)
 		// Starts change the order, and a server looks again at a host's next report.
@@ -144,7 +151,7 @@ func (r *replay) nextEvent() (next time.Time, found bool) {
 	first, running := r.ends.Min()
 	consider(first.at, running)
 	if r.arrived < len(r.jobs) {
-		consider(r.jobs[r.order[r.arrived]].Submitted, true)
+		consider(r.jobs[r.order[r.arrived]].arrives(), true)
 	}
 	for _, up := range r.booting {
 		consider(up, true)
@@ -202,7 +209,7 @@ func (r *replay) advanceTo(now time.Time) {
 	for end, running := r.ends.Min(); running && !end.at.After(now); end, running = r.ends.Min() {
 		r.end(end)
 	}
-	for r.arrived < len(r.jobs) && !r.jobs[r.order[r.arrived]].Submitted.After(now) {
+	for r.arrived < len(r.jobs) && !r.jobs[r.order[r.arrived]].arrives().After(now) {
 		r.arrived++
 		r.enqueue(id.Job(r.arrived))
 	}

@@ -1,7 +1,6 @@
 package core_test
 
 import (
-	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -19,6 +18,7 @@ import (
 	"gridiron/policy/simulate"
 	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
+	"gridiron/server/state"
 )
 
 // scene is a cluster in which one job of alice's waits for a known cause. It has three hosts of two slots. The job would run on the
@@ -316,9 +316,8 @@ func TestEachTaskOfAnArrayWithALimitStartsInItsOwnRound(t *testing.T) {
 	}
 }
 
-// The simulator knows neither arrays nor start times, so it gets each task as a job that is submitted at its time.
+// The simulator knows no arrays, so it gets each task as a job.
 func TestEveryTaskIsEstimatedToStartWhenItDoesInTheSimulator(t *testing.T) {
-	equal := 0
 	for seed := range uint64(60) {
 		r, random := newCluster(t), rand.New(rand.NewPCG(seed, 0))
 		type task struct {
@@ -339,9 +338,10 @@ func TestEveryTaskIsEstimatedToStartWhenItDoesInTheSimulator(t *testing.T) {
 			array := spec.CloneVT()
 			array.NotBefore, array.Tasks = timestamppb.New(from), []*pb.Range{{First: 1, Last: 1 + random.Uint32N(5), Step: 1}}
 			number := r.submit(user, array)
+			spec.NotBefore = timestamppb.New(state.Later(from, free))
 			for n := range taskset.Count(array.Tasks...) {
 				tasks = append(tasks, task{number, uint32(n + 1)})
-				jobs = append(jobs, simulate.Job{Submitted: slices.MaxFunc([]time.Time{from, free}, time.Time.Compare), User: user, Spec: spec, Runs: limit})
+				jobs = append(jobs, simulate.Job{Submitted: r.now, User: user, Spec: spec, Runs: limit})
 			}
 		}
 		var estimated, simulated []time.Duration
@@ -349,27 +349,8 @@ func TestEveryTaskIsEstimatedToStartWhenItDoesInTheSimulator(t *testing.T) {
 			estimated = append(estimated, r.advice(tasks[i].job, &tasks[i].number).StartEstimate.Start.AsTime().Sub(r.now))
 			simulated = append(simulated, jobs[i].Submitted.Add(outcome.Wait).Sub(r.now))
 		}
-		if slices.Equal(estimated, simulated) {
-			equal++
-		} else if !partsBySecondPass(estimated, simulated) {
+		if !slices.Equal(estimated, simulated) {
 			t.Errorf("seed %d: the tasks start after %v, and are estimated after %v", seed, simulated, estimated)
 		}
 	}
-	if equal < 58 {
-		t.Errorf("only %d of 60 agree", equal)
-	}
-}
-
-// partsBySecondPass allows for the one way in which the two differ. Starts change the order, so the server's next pass, at a host's next report,
-// may start one more task. An estimate has that pass, and the simulator does not.
-func partsBySecondPass(estimated, simulated []time.Duration) bool {
-	var differing []int
-	for i := range estimated {
-		if estimated[i] != simulated[i] {
-			differing = append(differing, i)
-		}
-	}
-	sooner := func(i int) time.Duration { return min(estimated[i], simulated[i]) }
-	at := sooner(slices.MinFunc(differing, func(a, b int) int { return cmp.Compare(sooner(a), sooner(b)) }))
-	return slices.Contains(simulated, at) && !slices.ContainsFunc(differing, func(i int) bool { return simulated[i] == at })
 }
