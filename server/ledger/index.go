@@ -68,7 +68,8 @@ func openIndex(path string) (*index, error) {
 		if empty {
 			return nil
 		}
-		if found = string(meta.Get([]byte(formatKey))); found != format && found != firstFormat {
+		found = string(meta.Get([]byte(formatKey)))
+		if found != format && found != firstFormat {
 			return fmt.Errorf("%s has format %.20q, and this release reads formats up to %q", path, found, format)
 		}
 		return nil
