@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"gridiron/client/jsonview"
+	"gridiron/client/render"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -42,6 +45,7 @@ func (u upgraded) checkJobs() {
 	home := u.addAlice()
 	u.serve()
 	u.compare("show")
+	u.checkHistory()
 	if os.Getuid() != 0 {
 		u.t.Log("only root can run the jobs, which are alice's")
 		return
@@ -61,6 +65,33 @@ func (u upgraded) checkJobs() {
 	}
 	if time.Since(made.ModTime()) < 360*day {
 		u.compare("within-a-year", home)
+	}
+}
+
+// checkHistory holds history and report, which the earlier release lacked, against the records that it has left.
+func (u upgraded) checkHistory() {
+	var listing jsonview.Listing
+	var history jsonview.History
+	var report jsonview.Report
+	u.must(errors.Join(
+		json.Unmarshal([]byte(u.says(`qacct -j --json`)), &listing),
+		json.Unmarshal([]byte(u.says(`gridiron history --user '*' --limit 0 --json`)), &history),
+		json.Unmarshal([]byte(u.says(`gridiron report --since 2000-01 --until 2200-01 --json`)), &report)))
+	runs := render.Filter(listing.Records, func(r jsonview.Record) bool { return r.Launch == "" })
+	same(u.t, "runs", map[string]int{"qacct": len(runs), "report": int(report.Total.Runs)})
+	compared := 0
+	for _, job := range history.Jobs {
+		if own := render.Filter(runs, func(r jsonview.Record) bool { return r.Job == job.Job }); job.Array == nil && job.ExitStatus != nil {
+			last := own[len(own)-1]
+			same(u.t, job.Name, map[string]string{
+				"qacct":   fmt.Sprint(last.Name, last.ExitStatus, last.Ended, last.Usage.PeakMemoryBytes),
+				"history": fmt.Sprint(job.Name, *job.ExitStatus, job.Ended, job.PeakMemoryBytes),
+			})
+			compared++
+		}
+	}
+	if compared == 0 {
+		u.t.Errorf("history lacks the jobs that had ended: %+v", history)
 	}
 }
 

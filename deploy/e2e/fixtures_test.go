@@ -164,6 +164,8 @@ func (u upgraded) checkCluster() {
 
 	u.expect(`qacct -j 1`, `^jobname +done *$`, `^account +grant7 *$`, `^hostname +node1 *$`, `^exit_status +0 *$`)
 	u.expect(`qacct -o bob -b 200001010000 -j failed`, `^jobnumber +2 *$`, `^exit_status +3 *$`)
+	u.expect(`gridiron history --user '*'`, `\AJOB .*\n1 +done +alice .* 0 .* completed\n2 +failed +bob .* 3 .* exit_status\n7 +undelivered +bob .* completed\n\z`)
+	u.expect(`gridiron report --since 2000-01 --csv | cut -d, -f1-3`, `^alice,1,0$`, `^bob,2,1$`)
 	u.waitFor(`grep -qs :failed: server/accounting`)
 	u.expect(`grep -v '^#' server/accounting | cut -d: -f4-6,13`, `\Aalice:done:1:0\nbob:failed:2:3\nbob:undelivered:7:0\n\z`)
 }
