@@ -23,7 +23,7 @@ func newCounters() counters {
 		}),
 		prometheus.NewCounterVec(prometheus.CounterOpts{Name: "gridiron_execd_endings_total", Help: "Runs that ended, as this host saw them."}, []string{"reason"}),
 	}
-	for _, reason := range explain.EndReasons {
+	for _, reason := range explain.RunEndReasons {
 		c.endings.WithLabelValues(string(reason)) // or increase() would miss the first
 	}
 	return c

@@ -37,6 +37,7 @@ type EndedJob struct {
 	Started     time.Time `json:"started,omitzero"`
 	Ended       time.Time `json:"ended"`
 	EarlierRuns uint32    `json:"earlier_runs"`
+	Preemptions uint32    `json:"preemptions,omitzero"`
 
 	RunSeconds       float64 `json:"run_seconds"`
 	TimeAskedSeconds float64 `json:"time_asked_seconds,omitzero"`
@@ -60,7 +61,7 @@ func EndedJobOf(j *pb.EndedJob) EndedJob {
 		Hosts:   render.Map(jobattr.Hosts(jobattr.Allocation(e)), func(host jobattr.Host) string { return host.Name }),
 		Outcome: string(outcome), Summary: explain.Cause(e), Signal: e.Verdict.GetSignal(),
 		ExitStatus: render.If(e.Started != nil && outcome != explain.StartFailed, new(e.Verdict.GetExitStatus())),
-		Submitted:  timeOf(e.Submitted), Started: timeOf(j.Started), Ended: timeOf(j.Ended), EarlierRuns: j.EarlierRuns,
+		Submitted:  timeOf(e.Submitted), Started: timeOf(j.Started), Ended: timeOf(j.Ended), EarlierRuns: j.EarlierRuns, Preemptions: j.Preemptions,
 		RunSeconds: j.RunTime.AsDuration().Seconds(), TimeAskedSeconds: j.TimeAsked.AsDuration().Seconds(),
 		CPUSeconds:      float64(j.CpuTime.GetSeconds()) + float64(j.CpuTime.GetNanos())/1e9,
 		PeakMemoryBytes: j.PeakMemoryBytes, MemoryAskedBytes: j.MemoryAskedBytes,

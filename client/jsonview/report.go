@@ -44,6 +44,8 @@ type ReportRow struct {
 
 	MemoryAskedByteSeconds float64 `json:"memory_asked_byte_seconds"`
 	TimeAskedSlotSeconds   float64 `json:"time_asked_slot_seconds"`
+
+	Preempted uint64 `json:"preempted"`
 }
 
 func ReportOf(r *pb.ReportResponse, by []pb.ReportRequest_Key) Report {
@@ -61,7 +63,7 @@ func reportRowOf(r *pb.ReportRow, by []pb.ReportRequest_Key, period float64) Rep
 	return ReportRow{
 		User: key(pb.ReportRequest_KEY_USER, r.User), Project: key(pb.ReportRequest_KEY_PROJECT, r.Project),
 		Queue: key(pb.ReportRequest_KEY_QUEUE, r.Queue), Host: key(pb.ReportRequest_KEY_HOST, r.Host),
-		Runs: r.Runs, Failed: r.Failed, Running: r.Running,
+		Runs: r.Runs, Failed: r.Failed, Preempted: r.Preempted, Running: r.Running,
 		SlotSeconds: r.SlotSeconds, SlotUtilization: ratio(r.SlotSeconds, float64(r.Slots)*period), CPUSeconds: r.CpuSeconds,
 		GPUSeconds: r.GpuSeconds, GPUUtilization: ratio(r.GpuSeconds, float64(r.Gpus)*period),
 		Starts: r.Starts, MeanWaitSeconds: ratio(r.WaitSeconds, float64(r.Starts)), LongestWaitSeconds: render.If(r.Starts > 0, &r.LongestWaitSeconds),

@@ -99,9 +99,10 @@ func outcomeOf(job *pb.EndedJob) string {
 	case explain.Reason(text) == explain.Signal:
 		remarks = append(remarks, explain.SignalName(record.Verdict.Signal))
 	}
-	if job.EarlierRuns > 0 {
-		remarks = append(remarks, fmt.Sprint("after ", job.EarlierRuns, " earlier run", render.If(job.EarlierRuns > 1, "s")))
+	count := func(n uint32, noun string) string {
+		return render.If(n > 0, fmt.Sprint("after ", n, " ", noun, render.If(n > 1, "s")))
 	}
+	remarks = append(remarks, count(job.Preemptions, "preemption"), count(job.EarlierRuns-job.Preemptions, "earlier run"))
 	remarks = slices.DeleteFunc(remarks, func(remark string) bool { return remark == "" })
 	return text + render.If(len(remarks) > 0, " ("+strings.Join(remarks, ", ")+")")
 }

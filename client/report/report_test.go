@@ -80,9 +80,9 @@ TOTAL                3       1        2.00   50%       1.50   00:00:50  00:01:30
 // Spreadsheets go by the place of a column. Add at the end, and never move one.
 func TestTheCSV(t *testing.T) {
 	const want = "project,user,runs,failed,running,slot_seconds,slot_utilization,cpu_seconds,gpu_seconds,gpu_utilization,starts,mean_wait_seconds,longest_wait_seconds," +
-		"cpu_efficiency,memory_efficiency,time_efficiency,gpu_efficiency,memory_asked_byte_seconds,time_asked_slot_seconds\n" +
-		`,bob\x1b,0,0,1,3600,0.25,0,0,,0,,,0,,0.01,,0,100` + "\n" +
-		`"'=x,y",ann,3,1,0,7200,0.5,5400,0,,2,50,90,0.75,0.9,,,1000000000000000000000,0` + "\n"
+		"cpu_efficiency,memory_efficiency,time_efficiency,gpu_efficiency,memory_asked_byte_seconds,time_asked_slot_seconds,preempted\n" +
+		`,bob\x1b,0,0,1,3600,0.25,0,0,,0,,,0,,0.01,,0,100,0` + "\n" +
+		`"'=x,y",ann,3,1,0,7200,0.5,5400,0,,2,50,90,0.75,0.9,,,1000000000000000000000,0,0` + "\n"
 	if got := written(t, Options{Sort: "unused-cpu", Format: CSV}); got != want {
 		t.Errorf("got\n%s", got)
 	}
@@ -100,14 +100,14 @@ func TestALineForEachJob(t *testing.T) {
 	var out strings.Builder
 	err := printJobs(&out, []*pb.EndedJob{
 		{
-			Record: crashed, Outcomes: []*pb.OutcomeCount{signal}, Started: at, Ended: at, EarlierRuns: 1,
+			Record: crashed, Outcomes: []*pb.OutcomeCount{signal}, Started: at, Ended: at, EarlierRuns: 3, Preemptions: 2,
 			RunTime: durationpb.New(time.Minute), TimeAsked: durationpb.New(25 * time.Hour), PeakMemoryBytes: 3 << 19, MemoryAskedBytes: 1 << 30,
 		},
 		{Record: crashed, Outcomes: []*pb.OutcomeCount{signal, {Outcome: "completed", Tasks: 5}}, Started: at, Ended: at, Array: true, Unfinished: true},
 		{Record: deleted, Outcomes: []*pb.OutcomeCount{{Outcome: "deleted", Tasks: 7}}, Ended: at},
 	}, false)
 	const want = `JOB  NAME  ENDED             EXIT  TIME      ASKED       MEMORY  ASKED  OUTCOME
-7.2  a\tb  2026-03-01 09:30  139   00:01:00  1:01:00:00  1.5M    1.0G   signal (SIGSEGV, after 1 earlier run)
+7.2  a\tb  2026-03-01 09:30  139   00:01:00  1:01:00:00  1.5M    1.0G   signal (SIGSEGV, after 2 preemptions, after 1 earlier run)
 7    a\tb  2026-03-01 09:30  139   00:00:00  -           -       -      1 signal, 5 completed (so far)
 7    fit   2026-03-01 09:30  -     -         -           -       -      deleted (tasks 3-9)
 `

@@ -15,25 +15,34 @@ import (
 
 type tableColumn struct {
 	heading string
-	// gpu marks a column that only a cluster with GPUs has.
-	gpu  bool
-	cell func(jsonview.ReportRow) string
+	// shown is asked about the total.
+	shown func(jsonview.ReportRow) bool
+	cell  func(jsonview.ReportRow) string
 }
 
 var tableColumns = []tableColumn{
-	{"RUNS", false, func(r jsonview.ReportRow) string { return fmt.Sprint(r.Runs) }},
-	{"FAILED", false, func(r jsonview.ReportRow) string { return fmt.Sprint(r.Failed) }},
-	{"SLOT-HOURS", false, func(r jsonview.ReportRow) string { return hours(r.SlotSeconds) }},
-	{"FULL", false, func(r jsonview.ReportRow) string { return percent(r.SlotUtilization) }},
-	{"CPU-HOURS", false, func(r jsonview.ReportRow) string { return hours(r.CPUSeconds) }},
-	{"GPU-HOURS", true, func(r jsonview.ReportRow) string { return hours(r.GPUSeconds) }},
-	{"GPU-FULL", true, func(r jsonview.ReportRow) string { return percent(r.GPUUtilization) }},
-	{"MEAN-WAIT", false, func(r jsonview.ReportRow) string { return clock(r.MeanWaitSeconds) }},
-	{"MAX-WAIT", false, func(r jsonview.ReportRow) string { return clock(r.LongestWaitSeconds) }},
-	{"CPU", false, func(r jsonview.ReportRow) string { return percent(r.CPUEfficiency) }},
-	{"MEMORY", false, func(r jsonview.ReportRow) string { return percent(r.MemoryEfficiency) }},
-	{"TIME", false, func(r jsonview.ReportRow) string { return percent(r.TimeEfficiency) }},
-	{"GPU", true, func(r jsonview.ReportRow) string { return percent(r.GPUEfficiency) }},
+	{"RUNS", always, func(r jsonview.ReportRow) string { return fmt.Sprint(r.Runs) }},
+	{"FAILED", always, func(r jsonview.ReportRow) string { return fmt.Sprint(r.Failed) }},
+	{"PREEMPTED", anyPreempted, func(r jsonview.ReportRow) string { return fmt.Sprint(r.Preempted) }},
+	{"SLOT-HOURS", always, func(r jsonview.ReportRow) string { return hours(r.SlotSeconds) }},
+	{"FULL", always, func(r jsonview.ReportRow) string { return percent(r.SlotUtilization) }},
+	{"CPU-HOURS", always, func(r jsonview.ReportRow) string { return hours(r.CPUSeconds) }},
+	{"GPU-HOURS", hasGPUs, func(r jsonview.ReportRow) string { return hours(r.GPUSeconds) }},
+	{"GPU-FULL", hasGPUs, func(r jsonview.ReportRow) string { return percent(r.GPUUtilization) }},
+	{"MEAN-WAIT", always, func(r jsonview.ReportRow) string { return clock(r.MeanWaitSeconds) }},
+	{"MAX-WAIT", always, func(r jsonview.ReportRow) string { return clock(r.LongestWaitSeconds) }},
+	{"CPU", always, func(r jsonview.ReportRow) string { return percent(r.CPUEfficiency) }},
+	{"MEMORY", always, func(r jsonview.ReportRow) string { return percent(r.MemoryEfficiency) }},
+	{"TIME", always, func(r jsonview.ReportRow) string { return percent(r.TimeEfficiency) }},
+	{"GPU", hasGPUs, func(r jsonview.ReportRow) string { return percent(r.GPUEfficiency) }},
+}
+
+func always(jsonview.ReportRow) bool { return true }
+
+func anyPreempted(total jsonview.ReportRow) bool { return total.Preempted > 0 }
+
+func hasGPUs(total jsonview.ReportRow) bool {
+	return total.GPUSeconds > 0 || total.GPUUtilization != nil
 }
 
 func hours(seconds float64) string { return fmt.Sprintf("%.2f", seconds/3600) }
@@ -53,8 +62,7 @@ func clock(seconds *float64) string {
 }
 
 func (s sheet) writeTable(to io.Writer) error {
-	gpus := s.Total.GPUSeconds > 0 || s.Total.GPUUtilization != nil
-	columns := render.Filter(tableColumns, func(c tableColumn) bool { return gpus || !c.gpu })
+	columns := render.Filter(tableColumns, func(c tableColumn) bool { return c.shown(s.Total) })
 	line := func(keys []string, row jsonview.ReportRow) []string {
 		return slices.Concat(keys, render.Map(columns, func(c tableColumn) string { return c.cell(row) }))
 	}
@@ -69,7 +77,7 @@ func (s sheet) writeTable(to io.Writer) error {
 		render.If(s.OwnOnly, ", for your own jobs: the others are private"))
 	writeAligned(out, lines, len(s.by))
 	fmt.Fprintf(out, "\nFULL is the part of today's slots that was held. CPU, MEMORY%s say how much was used of what was asked for.\n",
-		render.IfElse(gpus, ", TIME and GPU", " and TIME"))
+		render.IfElse(hasGPUs(s.Total), ", TIME and GPU", " and TIME"))
 	return out.Flush()
 }
 

@@ -241,10 +241,11 @@ func (s *Summary) report(rep *reporter) {
 	sample := slices.IndexFunc(s.Groups, func(g Group) bool { return g.Failed() || g.culprit() != nil })
 	rep.advise("`gridiron why %d.%d` explains one task.", rep.Job, s.Groups[max(sample, 0)].Sample)
 	// The groups are in the order of their sizes, so this is the limit that has ended most tasks.
-	if at := slices.IndexFunc(s.Groups, func(g Group) bool { return g.overLimit != nil }); at >= 0 {
-		adviseOnLimit(rep, s.Groups[at].overLimit...)
+	others := s.Failed
+	if at := slices.IndexFunc(s.Groups, func(g Group) bool { return g.overLimit != nil }); at >= 0 && adviseOnLimit(rep, s.Groups[at].overLimit...) {
+		others -= s.Groups[at].Count // without a change, they would only fail again
 	}
-	if rep.Retryable && s.Failed > 0 {
+	if rep.Retryable && others > 0 {
 		rep.advise("`gridiron retry %d` runs again the %s that did not complete.", rep.Job, render.IfElse(s.Failed == 1, "task", plural(s.Failed, "task")))
 	}
 }

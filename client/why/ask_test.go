@@ -69,6 +69,8 @@ func TestWaitsAreExplained(t *testing.T) {
 				"for each of 30 queue instances (a.q@n1, b.q@n1 and 28 more), ann may not use it", "jobs 3 and 4, which go first"}},
 		{waiting(&pb.JobStatus{Obstacles: []*pb.Obstacle{full}, StartEstimate: &pb.StartEstimate{Unforeseen: pb.StartEstimate_UNFORESEEN_RUN_WITHOUT_LIMIT, Unlimited: 1}}, &pb.WaitingTasks{}),
 			[]string{"cannot be foreseen: 1 running task in its way has no time limit"}},
+		{waiting(&pb.JobStatus{Obstacles: []*pb.Obstacle{full}, StartEstimate: &pb.StartEstimate{Unforeseen: pb.StartEstimate_UNFORESEEN_BOOT, BootingHosts: []string{"n3"}}}, &pb.WaitingTasks{}),
+			[]string{"Job 7 (j) waits for n3 to boot.", "as soon as the hosts that it needs have booted"}},
 		{waiting(&pb.JobStatus{Never: true, Obstacles: []*pb.Obstacle{full}, Remedies: []string{"ask for less", "wait"}}, &pb.WaitingTasks{}),
 			[]string{"can never run on the cluster as it is configured", "To make it fit, ask for less.\nOr else, wait.\n"}},
 		{waiting(&pb.JobStatus{Errors: []*pb.TaskError{{Task: 1, Verdict: &pb.Verdict{ExitStatus: 100}}}}, &pb.WaitingTasks{Failed: true}),

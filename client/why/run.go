@@ -138,7 +138,15 @@ func (r *Run) describe() string {
 	if jobinfo.Suspended(r.RunStatus) && !r.Stopping {
 		return "is suspended" + render.If(r.Preempted, ", to make room for the jobs of a queue above its own") + render.If(r.QueueSuspended && !r.Preempted, ", because its queue is") + render.If(r.ThresholdSuspended && !r.QueueSuspended, ", because its host is overloaded")
 	}
-	state := render.IfElse(r.Deleted, "is being deleted", render.IfElse(r.Stopping, "is ending", "is running"))
+	state := "is running"
+	switch {
+	case r.Deleted:
+		state = "is being deleted"
+	case r.BeingPreempted:
+		state = "is being preempted, and will wait again"
+	case r.Stopping:
+		state = "is ending"
+	}
 	switch r.problem() {
 	case hostSilent:
 		return state + ", but " + r.silence()

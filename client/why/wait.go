@@ -104,6 +104,9 @@ func describeWait(f Finding, now time.Time) string {
 	case explain.StartTime:
 		return "waits for its start time, " + formatTime(w.NotBefore, now) + render.If(f.ExpectedStart().After(w.NotBefore), shouldStart(f, now))
 	}
+	if hosts := w.Estimate.GetBootingHosts(); hosts != nil {
+		return "waits for " + names(hosts) + " to boot"
+	}
 	predicate := reasonPhrases[f.Reason] + shouldStart(f, now)
 	if len(w.Obstacles) == 0 {
 		return predicate

@@ -58,6 +58,8 @@ func ending(record *pb.AccountingRecord) string {
 		return "never started" + prefixed(": ", detail)
 	case Deleted:
 		return deletion(record)
+	case Preempted:
+		return cmp.Or(strings.TrimPrefix(detail, "it "), "was preempted")
 	case SpoolFailed:
 		return "failed" + prefixed(": ", detail)
 	case HostLost:

@@ -9,6 +9,7 @@ var unforeseenWords = map[pb.StartEstimate_Unforeseen]string{
 	pb.StartEstimate_UNFORESEEN_CLOSED:              "it needs a place that is closed, or is going to be, with no end in sight",
 	pb.StartEstimate_UNFORESEEN_NO_END_HELPS:        "the end of no running job would let it start",
 	pb.StartEstimate_UNFORESEEN_TOO_FAR:             "the jobs that run or go first are too many to see past",
+	pb.StartEstimate_UNFORESEEN_BOOT:                "it starts as soon as the hosts that it needs have booted",
 }
 
 // Unforeseen completes "its start cannot be foreseen: ...".

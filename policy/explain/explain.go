@@ -55,10 +55,15 @@ const (
 	EpilogFailed Reason = "epilog_failed"
 )
 
-// WaitReasons and EndReasons list every reason with which a task may wait or end.
+// Preempted is a way in which a run ends, but never a task: that waits again.
+const Preempted Reason = "preempted"
+
+// WaitReasons and EndReasons list every reason with which a task may wait or end, and RunEndReasons those with which a run may end.
 var (
 	WaitReasons = []Reason{Resources, Priority, Quota, Hold, Dependency, StartTime, Never, Error, DependencyFailed}
 	EndReasons  = []Reason{Completed, ExitStatus, Signal, TimeLimit, MemoryLimit, CPULimit, ScratchLimit, Deleted, HostLost, StartFailed, SpoolFailed, EpilogFailed, DependencyFailed}
+
+	RunEndReasons = append(slices.Clip(EndReasons), Preempted)
 )
 
 // Ineligible says why the scheduler does not consider some tasks, or gives "" if it does. never is set for
@@ -121,6 +126,8 @@ var reasonOfLimit = map[pb.Limit_Kind]Reason{
 // Verdict sums up how a run ended. It is the outcome of the record that has the verdict.
 func Verdict(verdict *pb.Verdict) Reason {
 	switch reason, found := reasonOfCause[verdict.GetCause()]; {
+	case verdict.GetPreempted():
+		return Preempted
 	case found:
 		return reason
 	case verdict.GetCause() == pb.Cause_CAUSE_STEP_FAILED && !FailedAfterwards(verdict):
@@ -136,6 +143,9 @@ func Verdict(verdict *pb.Verdict) Reason {
 	}
 	return Completed
 }
+
+// Interrupted reports whether a run was ended at somebody's wish or for another job's sake, and so through no fault of its own.
+func (r Reason) Interrupted() bool { return r == Deleted || r == Preempted }
 
 // Succeeded reports whether a run exited with status 0, and nothing around it failed.
 func Succeeded(verdict *pb.Verdict) bool {

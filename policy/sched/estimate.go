@@ -33,9 +33,16 @@ func (s *Scheduler) EstimateStart(number id.Job, tasksBefore int, waiting Waitin
 	}
 	e := s.estimator(number, tasksBefore, waiting)
 	estimate, before := &pb.StartEstimate{OwnTasksAhead: uint32(tasksBefore)}, e.indexOf(number, tasksBefore)
-	if before < 0 {
+	if before >= 0 && !e.starts[before].Since.After(c.Now) {
+		estimate.BootingHosts = c.asleep(e.starts[before].Allocation)
+	}
+	switch {
+	case estimate.BootingHosts != nil:
+		estimate.Unforeseen = pb.StartEstimate_UNFORESEEN_BOOT
+		return estimate
+	case before < 0:
 		estimate.Unforeseen = e.Unforeseen(number)
-	} else {
+	default:
 		estimate.Start = timestamppb.New(e.starts[before].Since)
 	}
 	if before >= 0 && !e.starts[before].Since.After(job.NotBefore) {
@@ -67,6 +74,17 @@ func (s *Scheduler) EstimateStart(number id.Job, tasksBefore int, waiting Waitin
 	}
 	estimate.AheadCount = uint32(min(len(ahead), explain.MaxAhead))
 	return estimate
+}
+
+// asleep lists the hosts of an allocation that have yet to boot.
+func (c *Cluster) asleep(allocation *pb.Allocation) (hosts []string) {
+	for _, share := range allocation.Shares {
+		if c.Config.Hosts[share.Host] != nil && c.canWake(share.Host) {
+			hosts = append(hosts, share.Host)
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
 }
 
 // estimator has run ahead as far as a task, or as far as it can.

@@ -257,6 +257,8 @@ type EndedJob struct {
 	Ended   *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=ended,proto3" json:"ended,omitempty"`
 	// The runs that ended and were followed by another attempt.
 	EarlierRuns uint32 `protobuf:"varint,7,opt,name=earlier_runs,json=earlierRuns,proto3" json:"earlier_runs,omitempty"`
+	// Those of them that were preempted.
+	Preemptions uint32 `protobuf:"varint,13,opt,name=preemptions,proto3" json:"preemptions,omitempty"`
 	// That of all tasks together.
 	CpuTime *durationpb.Duration `protobuf:"bytes,8,opt,name=cpu_time,json=cpuTime,proto3" json:"cpu_time,omitempty"`
 	// The longest run, and what that run had asked for, or 0.
@@ -344,6 +346,13 @@ func (x *EndedJob) GetEnded() *timestamppb.Timestamp {
 func (x *EndedJob) GetEarlierRuns() uint32 {
 	if x != nil {
 		return x.EarlierRuns
+	}
+	return 0
+}
+
+func (x *EndedJob) GetPreemptions() uint32 {
+	if x != nil {
+		return x.Preemptions
 	}
 	return 0
 }
@@ -621,6 +630,8 @@ type ReportRow struct {
 	Runs    uint64 `protobuf:"varint,5,opt,name=runs,proto3" json:"runs,omitempty"`
 	Failed  uint64 `protobuf:"varint,6,opt,name=failed,proto3" json:"failed,omitempty"`
 	Running uint64 `protobuf:"varint,7,opt,name=running,proto3" json:"running,omitempty"`
+	// Those of the runs that were preempted. They have not failed.
+	Preempted uint64 `protobuf:"varint,19,opt,name=preempted,proto3" json:"preempted,omitempty"`
 	// For how long slots and GPUs were held, and how much processor time was used.
 	SlotSeconds float64 `protobuf:"fixed64,8,opt,name=slot_seconds,json=slotSeconds,proto3" json:"slot_seconds,omitempty"`
 	GpuSeconds  float64 `protobuf:"fixed64,9,opt,name=gpu_seconds,json=gpuSeconds,proto3" json:"gpu_seconds,omitempty"`
@@ -717,6 +728,13 @@ func (x *ReportRow) GetFailed() uint64 {
 func (x *ReportRow) GetRunning() uint64 {
 	if x != nil {
 		return x.Running
+	}
+	return 0
+}
+
+func (x *ReportRow) GetPreempted() uint64 {
+	if x != nil {
+		return x.Preempted
 	}
 	return 0
 }
@@ -989,7 +1007,7 @@ const file_gridiron_v1_history_proto_rawDesc = "" +
 	"\x05limit\x18\b \x01(\rR\x05limit\x12\x14\n" +
 	"\x05tasks\x18\t \x01(\bR\x05tasks\"<\n" +
 	"\x0fHistoryResponse\x12)\n" +
-	"\x04jobs\x18\x01 \x03(\v2\x15.gridiron.v1.EndedJobR\x04jobs\"\xb9\x04\n" +
+	"\x04jobs\x18\x01 \x03(\v2\x15.gridiron.v1.EndedJobR\x04jobs\"\xdb\x04\n" +
 	"\bEndedJob\x125\n" +
 	"\x06record\x18\x01 \x01(\v2\x1d.gridiron.v1.AccountingRecordR\x06record\x125\n" +
 	"\boutcomes\x18\x02 \x03(\v2\x19.gridiron.v1.OutcomeCountR\boutcomes\x12\x14\n" +
@@ -999,7 +1017,8 @@ const file_gridiron_v1_history_proto_rawDesc = "" +
 	"unfinished\x124\n" +
 	"\astarted\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x120\n" +
 	"\x05ended\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\x12!\n" +
-	"\fearlier_runs\x18\a \x01(\rR\vearlierRuns\x124\n" +
+	"\fearlier_runs\x18\a \x01(\rR\vearlierRuns\x12 \n" +
+	"\vpreemptions\x18\r \x01(\rR\vpreemptions\x124\n" +
 	"\bcpu_time\x18\b \x01(\v2\x19.google.protobuf.DurationR\acpuTime\x124\n" +
 	"\brun_time\x18\t \x01(\v2\x19.google.protobuf.DurationR\arunTime\x128\n" +
 	"\n" +
@@ -1029,7 +1048,7 @@ const file_gridiron_v1_history_proto_rawDesc = "" +
 	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12,\n" +
 	"\x05total\x18\x03 \x01(\v2\x16.gridiron.v1.ReportRowR\x05total\x12\x10\n" +
 	"\x03own\x18\x04 \x01(\bR\x03own\x12*\n" +
-	"\x04rows\x18\x05 \x03(\v2\x16.gridiron.v1.ReportRowR\x04rows\"\xae\x04\n" +
+	"\x04rows\x18\x05 \x03(\v2\x16.gridiron.v1.ReportRowR\x04rows\"\xcc\x04\n" +
 	"\tReportRow\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x14\n" +
@@ -1037,7 +1056,8 @@ const file_gridiron_v1_history_proto_rawDesc = "" +
 	"\x04host\x18\x04 \x01(\tR\x04host\x12\x12\n" +
 	"\x04runs\x18\x05 \x01(\x04R\x04runs\x12\x16\n" +
 	"\x06failed\x18\x06 \x01(\x04R\x06failed\x12\x18\n" +
-	"\arunning\x18\a \x01(\x04R\arunning\x12!\n" +
+	"\arunning\x18\a \x01(\x04R\arunning\x12\x1c\n" +
+	"\tpreempted\x18\x13 \x01(\x04R\tpreempted\x12!\n" +
 	"\fslot_seconds\x18\b \x01(\x01R\vslotSeconds\x12\x1f\n" +
 	"\vgpu_seconds\x18\t \x01(\x01R\n" +
 	"gpuSeconds\x12\x1f\n" +

@@ -96,6 +96,7 @@ func (m *EndedJob) CloneVT() *EndedJob {
 	r.Started = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.Started).CloneVT())
 	r.Ended = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.Ended).CloneVT())
 	r.EarlierRuns = m.EarlierRuns
+	r.Preemptions = m.Preemptions
 	r.CpuTime = (*durationpb.Duration)((*durationpb1.Duration)(m.CpuTime).CloneVT())
 	r.RunTime = (*durationpb.Duration)((*durationpb1.Duration)(m.RunTime).CloneVT())
 	r.TimeAsked = (*durationpb.Duration)((*durationpb1.Duration)(m.TimeAsked).CloneVT())
@@ -219,6 +220,7 @@ func (m *ReportRow) CloneVT() *ReportRow {
 	r.Runs = m.Runs
 	r.Failed = m.Failed
 	r.Running = m.Running
+	r.Preempted = m.Preempted
 	r.SlotSeconds = m.SlotSeconds
 	r.GpuSeconds = m.GpuSeconds
 	r.CpuSeconds = m.CpuSeconds
@@ -499,6 +501,11 @@ func (m *EndedJob) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Preemptions != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Preemptions))
+		i--
+		dAtA[i] = 0x68
 	}
 	if m.MemoryAskedBytes != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.MemoryAskedBytes))
@@ -879,6 +886,13 @@ func (m *ReportRow) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Preempted != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Preempted))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0x98
 	}
 	if m.Gpu != nil {
 		size, err := m.Gpu.MarshalToSizedBufferVT(dAtA[:i])
@@ -1275,6 +1289,9 @@ func (m *EndedJob) SizeVT() (n int) {
 	if m.MemoryAskedBytes != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.MemoryAskedBytes))
 	}
+	if m.Preemptions != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Preemptions))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -1442,6 +1459,9 @@ func (m *ReportRow) SizeVT() (n int) {
 	if m.Gpu != nil {
 		l = m.Gpu.SizeVT()
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Preempted != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.Preempted))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2267,6 +2287,25 @@ func (m *EndedJob) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.MemoryAskedBytes |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 13:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Preemptions", wireType)
+			}
+			m.Preemptions = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Preemptions |= uint32(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
@@ -3362,6 +3401,25 @@ func (m *ReportRow) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 19:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Preempted", wireType)
+			}
+			m.Preempted = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Preempted |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

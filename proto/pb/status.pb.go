@@ -258,6 +258,8 @@ const (
 	StartEstimate_UNFORESEEN_NO_END_HELPS StartEstimate_Unforeseen = 5
 	// There are too many runs and starts before it to work through.
 	StartEstimate_UNFORESEEN_TOO_FAR StartEstimate_Unforeseen = 6
+	// It would start now, but for hosts that have yet to boot.
+	StartEstimate_UNFORESEEN_BOOT StartEstimate_Unforeseen = 7
 )
 
 // Enum value maps for StartEstimate_Unforeseen.
@@ -270,6 +272,7 @@ var (
 		4: "UNFORESEEN_CLOSED",
 		5: "UNFORESEEN_NO_END_HELPS",
 		6: "UNFORESEEN_TOO_FAR",
+		7: "UNFORESEEN_BOOT",
 	}
 	StartEstimate_Unforeseen_value = map[string]int32{
 		"UNFORESEEN_UNSPECIFIED":         0,
@@ -279,6 +282,7 @@ var (
 		"UNFORESEEN_CLOSED":              4,
 		"UNFORESEEN_NO_END_HELPS":        5,
 		"UNFORESEEN_TOO_FAR":             6,
+		"UNFORESEEN_BOOT":                7,
 	}
 )
 
@@ -1682,6 +1686,8 @@ type StartEstimate struct {
 	// The start if every run lasts as long as it may and no new job arrives. If it is absent, unforeseen says why.
 	Start      *timestamppb.Timestamp   `protobuf:"bytes,1,opt,name=start,proto3" json:"start,omitempty"`
 	Unforeseen StartEstimate_Unforeseen `protobuf:"varint,100,opt,name=unforeseen,proto3,enum=gridiron.v1.StartEstimate_Unforeseen" json:"unforeseen,omitempty"`
+	// With UNFORESEEN_BOOT: those hosts.
+	BootingHosts []string `protobuf:"bytes,170,rep,name=booting_hosts,json=bootingHosts,proto3" json:"booting_hosts,omitempty"`
 	// How many waiting tasks of the same array go first.
 	OwnTasksAhead uint32 `protobuf:"varint,101,opt,name=own_tasks_ahead,json=ownTasksAhead,proto3" json:"own_tasks_ahead,omitempty"`
 	// Waiting jobs that go first and want what it waits for: the first few, and how many. The count stops at 100.
@@ -1738,6 +1744,13 @@ func (x *StartEstimate) GetUnforeseen() StartEstimate_Unforeseen {
 		return x.Unforeseen
 	}
 	return StartEstimate_UNFORESEEN_UNSPECIFIED
+}
+
+func (x *StartEstimate) GetBootingHosts() []string {
+	if x != nil {
+		return x.BootingHosts
+	}
+	return nil
 }
 
 func (x *StartEstimate) GetOwnTasksAhead() uint32 {
@@ -2418,6 +2431,8 @@ type RunStatus struct {
 	Preempted bool `protobuf:"varint,31,opt,name=preempted,proto3" json:"preempted,omitempty"`
 	// The run has a verdict, and its hosts are stopping it.
 	Stopping bool `protobuf:"varint,12,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	// With stopping: the run makes way for another job, and its task will wait again.
+	BeingPreempted bool `protobuf:"varint,170,opt,name=being_preempted,json=beingPreempted,proto3" json:"being_preempted,omitempty"`
 	// The process id of the command, once the first host has reported it.
 	Pid uint32 `protobuf:"varint,13,opt,name=pid,proto3" json:"pid,omitempty"`
 	Id  uint64 `protobuf:"varint,14,opt,name=id,proto3" json:"id,omitempty"`
@@ -2551,6 +2566,13 @@ func (x *RunStatus) GetPreempted() bool {
 func (x *RunStatus) GetStopping() bool {
 	if x != nil {
 		return x.Stopping
+	}
+	return false
+}
+
+func (x *RunStatus) GetBeingPreempted() bool {
+	if x != nil {
+		return x.BeingPreempted
 	}
 	return false
 }
@@ -3815,19 +3837,20 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x0estart_estimate\x18( \x01(\v2\x1a.gridiron.v1.StartEstimateR\rstartEstimate\x12\x1a\n" +
 	"\bremedies\x18) \x03(\tR\bremedies\x12,\n" +
 	"\ablocked\x18F \x03(\v2\x12.gridiron.v1.RangeR\ablocked\x12\x16\n" +
-	"\x06reason\x18P \x01(\tR\x06reason\"\x96\x04\n" +
+	"\x06reason\x18P \x01(\tR\x06reason\"\xd1\x04\n" +
 	"\rStartEstimate\x120\n" +
 	"\x05start\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12E\n" +
 	"\n" +
 	"unforeseen\x18d \x01(\x0e2%.gridiron.v1.StartEstimate.UnforeseenR\n" +
-	"unforeseen\x12&\n" +
+	"unforeseen\x12$\n" +
+	"\rbooting_hosts\x18\xaa\x01 \x03(\tR\fbootingHosts\x12&\n" +
 	"\x0fown_tasks_ahead\x18e \x01(\rR\rownTasksAhead\x12\x14\n" +
 	"\x05ahead\x18\x02 \x03(\x04R\x05ahead\x12\x1f\n" +
 	"\vahead_count\x18\x03 \x01(\rR\n" +
 	"aheadCount\x12\x18\n" +
 	"\arunning\x18\x04 \x03(\x04R\arunning\x12#\n" +
 	"\rrunning_count\x18\x05 \x01(\rR\frunningCount\x12\x1c\n" +
-	"\tunlimited\x18\x06 \x01(\rR\tunlimited\"\xcf\x01\n" +
+	"\tunlimited\x18\x06 \x01(\rR\tunlimited\"\xe4\x01\n" +
 	"\n" +
 	"Unforeseen\x12\x1a\n" +
 	"\x16UNFORESEEN_UNSPECIFIED\x10\x00\x12 \n" +
@@ -3836,7 +3859,8 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x0fUNFORESEEN_KEPT\x10\x03\x12\x15\n" +
 	"\x11UNFORESEEN_CLOSED\x10\x04\x12\x1b\n" +
 	"\x17UNFORESEEN_NO_END_HELPS\x10\x05\x12\x16\n" +
-	"\x12UNFORESEEN_TOO_FAR\x10\x06\"\xa0\x04\n" +
+	"\x12UNFORESEEN_TOO_FAR\x10\x06\x12\x13\n" +
+	"\x0fUNFORESEEN_BOOT\x10\a\"\xa0\x04\n" +
 	"\vJobPriority\x12\x14\n" +
 	"\x05place\x18\x01 \x01(\rR\x05place\x12\x14\n" +
 	"\x05score\x18\x02 \x01(\x01R\x05score\x12+\n" +
@@ -3904,7 +3928,7 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	"\x11ReservationStatus\x12:\n" +
 	"\vreservation\x18\x01 \x01(\v2\x18.gridiron.v1.ReservationR\vreservation\x12\x18\n" +
 	"\arunning\x18\x02 \x01(\bR\arunning\x12\x1a\n" +
-	"\btroubles\x18\x03 \x03(\tR\btroubles\"\x8c\x06\n" +
+	"\btroubles\x18\x03 \x03(\tR\btroubles\"\xb6\x06\n" +
 	"\tRunStatus\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\rR\x04task\x124\n" +
 	"\astarted\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x127\n" +
@@ -3921,7 +3945,8 @@ const file_gridiron_v1_status_proto_rawDesc = "" +
 	" \x01(\v2\x12.gridiron.v1.UsageR\x05usage\x12/\n" +
 	"\x13threshold_suspended\x18\v \x01(\bR\x12thresholdSuspended\x12\x1c\n" +
 	"\tpreempted\x18\x1f \x01(\bR\tpreempted\x12\x1a\n" +
-	"\bstopping\x18\f \x01(\bR\bstopping\x12\x10\n" +
+	"\bstopping\x18\f \x01(\bR\bstopping\x12(\n" +
+	"\x0fbeing_preempted\x18\xaa\x01 \x01(\bR\x0ebeingPreempted\x12\x10\n" +
 	"\x03pid\x18\r \x01(\rR\x03pid\x12\x0e\n" +
 	"\x02id\x18\x0e \x01(\x04R\x02id\x12.\n" +
 	"\x06health\x18\x14 \x03(\v2\x16.gridiron.v1.RunHealthR\x06health\x126\n" +

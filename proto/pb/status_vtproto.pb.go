@@ -439,6 +439,11 @@ func (m *StartEstimate) CloneVT() *StartEstimate {
 	r.AheadCount = m.AheadCount
 	r.RunningCount = m.RunningCount
 	r.Unlimited = m.Unlimited
+	if rhs := m.BootingHosts; rhs != nil {
+		tmpContainer := make([]string, len(rhs))
+		copy(tmpContainer, rhs)
+		r.BootingHosts = tmpContainer
+	}
 	if rhs := m.Ahead; rhs != nil {
 		tmpContainer := make([]uint64, len(rhs))
 		copy(tmpContainer, rhs)
@@ -652,6 +657,7 @@ func (m *RunStatus) CloneVT() *RunStatus {
 	r.ThresholdSuspended = m.ThresholdSuspended
 	r.Preempted = m.Preempted
 	r.Stopping = m.Stopping
+	r.BeingPreempted = m.BeingPreempted
 	r.Pid = m.Pid
 	r.Id = m.Id
 	r.Deadline = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.Deadline).CloneVT())
@@ -2288,6 +2294,17 @@ func (m *StartEstimate) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if len(m.BootingHosts) > 0 {
+		for iNdEx := len(m.BootingHosts) - 1; iNdEx >= 0; iNdEx-- {
+			i -= len(m.BootingHosts[iNdEx])
+			copy(dAtA[i:], m.BootingHosts[iNdEx])
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.BootingHosts[iNdEx])))
+			i--
+			dAtA[i] = 0xa
+			i--
+			dAtA[i] = 0xd2
+		}
+	}
 	if m.OwnTasksAhead != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.OwnTasksAhead))
 		i--
@@ -2949,6 +2966,18 @@ func (m *RunStatus) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.BeingPreempted {
+		i--
+		if m.BeingPreempted {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0xa
+		i--
+		dAtA[i] = 0xd0
 	}
 	if len(m.Limits) > 0 {
 		for iNdEx := len(m.Limits) - 1; iNdEx >= 0; iNdEx-- {
@@ -4740,6 +4769,12 @@ func (m *StartEstimate) SizeVT() (n int) {
 	if m.OwnTasksAhead != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.OwnTasksAhead))
 	}
+	if len(m.BootingHosts) > 0 {
+		for _, s := range m.BootingHosts {
+			l = len(s)
+			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -5070,6 +5105,9 @@ func (m *RunStatus) SizeVT() (n int) {
 			l = e.SizeVT()
 			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if m.BeingPreempted {
+		n += 3
 	}
 	n += len(m.unknownFields)
 	return n
@@ -9255,6 +9293,38 @@ func (m *StartEstimate) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 170:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field BootingHosts", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.BootingHosts = append(m.BootingHosts, string(dAtA[iNdEx:postIndex]))
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -11323,6 +11393,26 @@ func (m *RunStatus) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 170:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field BeingPreempted", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.BeingPreempted = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

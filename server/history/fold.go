@@ -31,13 +31,16 @@ func keyOf(row *segment.Row) jobKey {
 }
 
 // attempts visits a job's runs and deletions, from the last record back. With each it gives the number of tasks whose end that is:
-// none for a run that was requeued, or that a later attempt has overruled.
-func (s *search) attempts(ctx context.Context, key jobKey, visit func(row *segment.Row, tasks int) error) error {
+// none for a run that was requeued, that a later attempt has overruled, or whose task is unfinished again.
+func (s *search) attempts(ctx context.Context, key jobKey, unfinished taskset.Set, visit func(row *segment.Row, tasks int) error) error {
 	numbers, err := s.folder.OfJob(uint64(key.number))
 	if err != nil {
 		return err
 	}
 	var seen seenTasks
+	if !unfinished.Empty() {
+		seen.sets = []taskset.Set{unfinished}
+	}
 	for _, number := range slices.Backward(numbers) {
 		var rows []segment.Row
 		if err := s.folder.read(ctx, number, func(read []segment.Row) { rows = read }); err != nil {
@@ -133,10 +136,10 @@ type placedJob struct {
 }
 
 // fold gives nil unless the search picks the end of one of the job's tasks.
-func (s *search) fold(ctx context.Context, key jobKey) (*placedJob, error) {
+func (s *search) fold(ctx context.Context, key jobKey, unfinished taskset.Set) (*placedJob, error) {
 	var all fold
 	var place ending
-	if err := s.attempts(ctx, key, func(row *segment.Row, tasks int) error {
+	if err := s.attempts(ctx, key, unfinished, func(row *segment.Row, tasks int) error {
 		all.add(row, tasks)
 		if tasks > 0 && endingOf(row).after(place) && s.picks(row) {
 			place = endingOf(row)
@@ -156,6 +159,7 @@ func (s *search) fold(ctx context.Context, key jobKey) (*placedJob, error) {
 type fold struct {
 	outcomes         []outcomeTasks
 	earlierRuns      int
+	preemptions      int
 	started, ended   segment.Time
 	cpuSeconds       float64
 	longest, largest segment.Row
@@ -170,6 +174,9 @@ func (f *fold) add(row *segment.Row, tasks int) {
 	if tasks == 0 {
 		if row.Is(segment.Began) {
 			f.earlierRuns++
+			if row.Outcome == explain.Preempted {
+				f.preemptions++
+			}
 		}
 		return
 	}
@@ -211,7 +218,10 @@ func (f *fold) finish(segments *ledger.Segments) (*pb.EndedJob, error) {
 	if record == nil {
 		return nil, err
 	}
-	job := &pb.EndedJob{Record: record, Array: f.outcomes[0].latest.Is(segment.Array), Ended: f.ended.Proto(), EarlierRuns: uint32(f.earlierRuns)}
+	job := &pb.EndedJob{
+		Record: record, Array: f.outcomes[0].latest.Is(segment.Array), Ended: f.ended.Proto(),
+		EarlierRuns: uint32(f.earlierRuns), Preemptions: uint32(f.preemptions),
+	}
 	for _, o := range f.outcomes {
 		job.Outcomes = append(job.Outcomes, &pb.OutcomeCount{Outcome: string(o.latest.Outcome), Tasks: uint32(o.tasks)})
 	}

@@ -14,6 +14,7 @@ import (
 	"gridiron/policy/accounting"
 	"gridiron/policy/config"
 	"gridiron/policy/pattern"
+	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 	"gridiron/server/auth"
@@ -30,8 +31,8 @@ type Source struct {
 
 // Live is what the accounting does not have yet. A query.Survey is one.
 type Live interface {
-	// Unfinished gives those of the jobs that have tasks which wait or run.
-	Unfinished(jobs []uint64) (map[uint64]bool, error)
+	// Unfinished gives each job's tasks that wait or run.
+	Unfinished(jobs []uint64) (map[uint64]taskset.Set, error)
 	// Running describes each run as if it ended now. Any record that one of them gets has a sequence number above after.
 	Running() (runs []*pb.AccountingRecord, after uint64, err error)
 	Config() (*config.Cluster, error)

@@ -11,6 +11,7 @@ import (
 
 	"gridiron/policy/config"
 	"gridiron/policy/sched"
+	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 	"gridiron/server/auth"
 	"gridiron/server/ledger"
@@ -19,14 +20,14 @@ import (
 
 // live stands in for the core.
 type live struct {
-	unfinished map[uint64]bool
+	unfinished map[uint64]taskset.Set
 	running    []*pb.AccountingRecord
 	after      uint64
 	cluster    *config.Cluster
 }
 
-func (l *live) Unfinished([]uint64) (map[uint64]bool, error)     { return l.unfinished, nil }
-func (l *live) Running() ([]*pb.AccountingRecord, uint64, error) { return l.running, l.after, nil }
+func (l *live) Unfinished([]uint64) (map[uint64]taskset.Set, error) { return l.unfinished, nil }
+func (l *live) Running() ([]*pb.AccountingRecord, uint64, error)    { return l.running, l.after, nil }
 func (l *live) Config() (*config.Cluster, error) {
 	return cmp.Or(l.cluster, new(config.Cluster)), nil
 }
@@ -116,4 +117,8 @@ func deleted(first, last uint32) func(*pb.AccountingRecord) {
 		e.Array, e.Unstarted, e.Verdict.Cause = true, []*pb.Range{{First: first, Last: last, Step: 1}}, pb.Cause_CAUSE_DELETED
 		e.Started, e.Queue, e.Host, e.Slots, e.Usage = nil, "", "", 0, nil
 	}
+}
+
+func preempted(e *pb.AccountingRecord) {
+	e.Verdict, e.Disposition = &pb.Verdict{Cause: pb.Cause_CAUSE_RESCHEDULED, Preempted: true, ExitStatus: 143}, pb.Disposition_DISPOSITION_REQUEUED
 }

@@ -12,6 +12,7 @@ import (
 
 	"gridiron/policy/explain"
 	"gridiron/policy/pattern"
+	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 	"gridiron/server/ledger"
@@ -19,7 +20,7 @@ import (
 )
 
 // Jobs yields the ended jobs that a request picks, the latest first. An error is the last thing yielded.
-// A job that waits or runs again is left out, unless it is an array. The request's Own is left to the caller, who knows whose it is.
+// A job or task that waits or runs again is left out. The request's Own is left to the caller, who knows whose it is.
 func (s Source) Jobs(ctx context.Context, request *pb.HistoryRequest) iter.Seq2[*pb.EndedJob, error] {
 	return func(yield func(*pb.EndedJob, error) bool) {
 		search, err := s.newSearch(request, yield)
@@ -72,9 +73,9 @@ func (s Source) newSearch(request *pb.HistoryRequest, yield func(*pb.EndedJob, e
 // Failed is the word in a request for every outcome that IsFailure.
 const Failed = "failed"
 
-// IsFailure is false for a deletion, which somebody has wanted.
+// IsFailure is false for a deletion or a preemption, which somebody has wanted.
 func IsFailure(outcome explain.Reason) bool {
-	return outcome != explain.Completed && outcome != explain.Deleted
+	return outcome != explain.Completed && !outcome.Interrupted()
 }
 
 func outcomes(words []string) (filter, error) {
@@ -110,19 +111,23 @@ func (s *search) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return s.flush()
+	return s.flush(ctx)
 }
 
 func (s *search) listJob(ctx context.Context, key jobKey) error {
-	job, err := s.fold(ctx, key)
+	job, err := s.fold(ctx, key, taskset.Set{})
 	if job == nil {
 		return err
 	}
-	return s.add(job.EndedJob)
+	return s.add(ctx, job.EndedJob)
 }
 
 func (s *search) listTasks(ctx context.Context, key jobKey) error {
-	return s.attempts(ctx, key, func(row *segment.Row, tasks int) error {
+	unfinished, err := s.Live.Unfinished([]uint64{s.request.Job})
+	if err != nil {
+		return err
+	}
+	return s.attempts(ctx, key, unfinished[s.request.Job], func(row *segment.Row, tasks int) error {
 		if tasks == 0 || !s.picks(row) {
 			return nil
 		}
@@ -133,7 +138,7 @@ func (s *search) listTasks(ctx context.Context, key jobKey) error {
 			return err
 		}
 		job.Array = false
-		return s.add(job)
+		return s.add(ctx, job)
 	})
 }
 
@@ -212,7 +217,7 @@ func (s *search) segmentsToRead() (list []segmentEnd) {
 func (s *search) listAfter(ctx context.Context, waiting *endings, after segment.Time) (err error) {
 	for err == nil && waiting.Len() > 0 && (*waiting)[0].ended > after {
 		if next := heap.Pop(waiting).(ending); next.job != nil {
-			err = s.add(next.job)
+			err = s.add(ctx, next.job)
 		} else if !s.arrays[next.key] {
 			err = s.place(ctx, waiting, next)
 		}
@@ -226,7 +231,7 @@ func (s *search) place(ctx context.Context, waiting *endings, row ending) error 
 	if row.array {
 		s.arrays[row.key] = true
 	}
-	job, err := s.fold(ctx, row.key)
+	job, err := s.fold(ctx, row.key, taskset.Set{})
 	if job != nil && (row.array || job.place.sequence == row.sequence) {
 		job.place.job = job.EndedJob
 		heap.Push(waiting, job.place)
@@ -237,16 +242,16 @@ func (s *search) place(ctx context.Context, waiting *endings, row ending) error 
 // jobsEachTurn is how many jobs the core is asked about at once.
 const jobsEachTurn = 256
 
-func (s *search) add(job *pb.EndedJob) error {
+func (s *search) add(ctx context.Context, job *pb.EndedJob) error {
 	s.found = append(s.found, job)
 	if len(s.found) < jobsEachTurn && s.given+len(s.found) != int(s.request.Limit) {
 		return nil
 	}
-	return s.flush()
+	return s.flush(ctx)
 }
 
 // flush hands over the jobs that have been found, less those that are under way again.
-func (s *search) flush() error {
+func (s *search) flush(ctx context.Context) error {
 	if len(s.found) == 0 {
 		return nil
 	}
@@ -259,8 +264,12 @@ func (s *search) flush() error {
 		return err
 	}
 	for _, job := range s.found {
-		job.Unfinished = unfinished[job.Record.Job] && !job.Record.Namesake
-		if job.Unfinished && !job.Record.Array {
+		if tasks := unfinished[job.Record.Job]; !tasks.Empty() && !job.Record.Namesake {
+			job, err = s.without(ctx, job, tasks)
+		}
+		if err != nil {
+			return err
+		} else if job == nil {
 			continue
 		}
 		job.Record = s.Viewer.Redact(job.Record)
@@ -271,4 +280,20 @@ func (s *search) flush() error {
 	}
 	s.found = nil
 	return nil
+}
+
+// without takes out of a job the tasks that wait or run, as after a retry. It gives nil if none is left that the search picks.
+func (s *search) without(ctx context.Context, job *pb.EndedJob, unfinished taskset.Set) (*pb.EndedJob, error) {
+	if !job.Record.Array {
+		return nil, nil
+	}
+	if job.Array {
+		rest, err := s.fold(ctx, jobKey{number: int64(job.Record.Job)}, unfinished)
+		if rest == nil {
+			return nil, err
+		}
+		job = rest.EndedJob
+	}
+	job.Unfinished = true
+	return job, nil
 }

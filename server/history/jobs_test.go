@@ -16,6 +16,7 @@ import (
 	"gridiron/deploy/seeded"
 	"gridiron/policy/explain"
 	"gridiron/policy/pattern"
+	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 )
 
@@ -83,8 +84,33 @@ func TestAnArrayIsFolded(t *testing.T) {
 
 func TestAJobThatIsUnderWayAgainIsLeftOutUnlessItIsAnArray(t *testing.T) {
 	s, core := sourceOf(t, run(1, 0, 1), run(2, 0, 2, task(1)), run(3, 0, 3, fails))
-	core.unfinished = map[uint64]bool{2: true, 3: true}
+	core.unfinished = map[uint64]taskset.Set{2: tasks(2, 2), 3: tasks(1, 1)}
 	wantJobs(t, s, &pb.HistoryRequest{Limit: 2}, "2 completed=1 unfinished; 1 completed=1")
+}
+
+func tasks(first, last uint32) taskset.Set {
+	return must(taskset.New([]*pb.Range{{First: first, Last: last, Step: 1}}))
+}
+
+func TestATaskThatIsBeingRetriedHasNoOutcome(t *testing.T) {
+	s, core := sourceOf(t,
+		run(1, 0, 1, task(1)), run(1, 0, 2, task(2), fails), run(1, 0, 3, deleted(3, 50_000)),
+		run(2, 0, 4, task(1), fails), run(2, 0, 5, deleted(2, 3)))
+	core.unfinished = map[uint64]taskset.Set{1: tasks(2, 40_000), 2: tasks(1, 3)}
+	wantJobs(t, s, &pb.HistoryRequest{}, "1 deleted=10000 completed=1 unfinished")
+	wantJobs(t, s, &pb.HistoryRequest{Outcomes: []string{Failed}}, "")
+	wantJobs(t, s, &pb.HistoryRequest{Job: 1, Tasks: true}, "1 deleted=10000 unfinished; 1.1 completed=1 unfinished")
+	wantJobs(t, s, &pb.HistoryRequest{Job: 2, Tasks: true}, "")
+}
+
+func TestAPreemptionIsCountedApartAndIsNoFailure(t *testing.T) {
+	s, _ := sourceOf(t, run(1, 0, 1, preempted), run(1, 2, 3, fails, requeued), run(1, 4, 5))
+	if job := jobsOf(t, s, &pb.HistoryRequest{})[0]; job.EarlierRuns != 2 || job.Preemptions != 1 {
+		t.Errorf("got %v", job)
+	}
+	if total := reportOf(s, &pb.ReportRequest{}).Total; total.Runs != 3 || total.Preempted != 1 || total.Failed != 0 {
+		t.Errorf("got %v", total)
+	}
 }
 
 func TestAnImportedNamesakeIsAnotherJob(t *testing.T) {

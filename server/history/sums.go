@@ -16,9 +16,9 @@ type group struct {
 // counts take each run once, though it may have several shares in one group. So those of the groups do not add up to the total.
 type counts struct {
 	// counted is the number of the last record that was counted.
-	counted                       int64
-	runs, failed, running, starts uint64
-	waitSeconds, longestWait      float64
+	counted                                  int64
+	runs, failed, preempted, running, starts uint64
+	waitSeconds, longestWait                 float64
 }
 
 type amounts struct {
@@ -83,6 +83,8 @@ func (c *counts) add(row *segment.Row, p period, record int64) {
 		c.runs++
 		if IsFailure(row.Outcome) && !row.Is(segment.Requeued) {
 			c.failed++
+		} else if row.Outcome == explain.Preempted {
+			c.preempted++
 		}
 	}
 	if p.has(row.Started) && row.Is(segment.FirstStart) {
@@ -93,7 +95,7 @@ func (c *counts) add(row *segment.Row, p period, record int64) {
 
 func (g *group) proto(has capacity) *pb.ReportRow {
 	return &pb.ReportRow{
-		User: g.key.user, Project: g.key.project, Queue: g.key.queue, Host: g.key.host, Runs: g.runs, Failed: g.failed, Running: g.running,
+		User: g.key.user, Project: g.key.project, Queue: g.key.queue, Host: g.key.host, Runs: g.runs, Failed: g.failed, Preempted: g.preempted, Running: g.running,
 		SlotSeconds: g.slotSeconds, GpuSeconds: g.gpuSeconds, CpuSeconds: g.cpuSeconds, Slots: uint32(has.slots), Gpus: uint32(has.gpus),
 		Starts: g.starts, WaitSeconds: g.waitSeconds, LongestWaitSeconds: g.longestWait, Time: g.time.proto(), Memory: g.memory.proto(), Gpu: g.gpu.proto(),
 	}

@@ -53,7 +53,7 @@ func NewEvents() *Events {
 		calls:          prometheus.NewHistogramVec(timed("gridiron_rpc_seconds", "Time to answer a call, its commit included.", latencies), []string{"method"}),
 		turns:          prometheus.NewHistogramVec(timed("gridiron_turn_seconds", "Time for which one piece of work holds up all requests.", latencies), []string{"kind"}),
 	}
-	for _, reason := range explain.EndReasons {
+	for _, reason := range explain.RunEndReasons {
 		e.ended.WithLabelValues(string(reason)) // or increase() would miss the first event
 	}
 	return e

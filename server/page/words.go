@@ -46,6 +46,7 @@ var wordings = map[explain.Reason]wording{
 	explain.CPULimit:         {"CPU limit", toneBad, "It went past its limit on CPU time.", ""},
 	explain.ScratchLimit:     {"Scratch limit", toneBad, "It went past its limit on scratch space.", ""},
 	explain.Deleted:          {"Deleted", toneIdle, "It was deleted.", ""},
+	explain.Preempted:        {"Preempted", toneIdle, "It made way for another job, and was put back in the queue.", ""},
 	explain.HostLost:         {"Host lost", toneBad, "One of its hosts was lost.", ""},
 	explain.StartFailed:      {"Start failed", toneBad, "It could not be started.", ""},
 	explain.SpoolFailed:      {"Spool failed", toneBad, "Its node's spool could not hold or keep its files.", ""},

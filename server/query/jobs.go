@@ -81,7 +81,7 @@ func runStatus(c *core.Core, run *state.Run, detail pb.StatusRequest_Detail) *pb
 		Task: uint32(run.Task), Started: run.Dispatched, Allocation: run.Allocation, ScriptTakesSlot: run.Job.SchedSpec.Parallelism == nil || environment != nil && environment.JobIsFirstTask,
 		Restarted: run.Job.Restarted.Has(run.Task), Suspended: run.Suspended, QueueSuspended: queueSuspended || preempted, Preempted: preempted,
 		ThresholdSuspended: live.Throttled, Deleted: run.Verdict.GetCause() == pb.Cause_CAUSE_DELETED, Stopping: run.Verdict != nil, Id: run.Id,
-		Deadline: run.DeadlineAt(c.State.Now()), Suspensions: run.Suspensions, Holds: holdsOn(run.Job, run.Task),
+		Deadline: run.DeadlineAt(c.State.Now()), Suspensions: run.Suspensions, Holds: holdsOn(run.Job, run.Task), BeingPreempted: run.Verdict.GetPreempted(),
 	}
 	if detail >= pb.StatusRequest_DETAIL_SPEC {
 		status.Usage, status.Pid = live.Usage(), live.PID

@@ -9,6 +9,7 @@ import (
 
 	"gridiron/policy/config"
 	"gridiron/policy/id"
+	"gridiron/policy/taskset"
 	"gridiron/proto/pb"
 	"gridiron/server/core"
 	"gridiron/server/state"
@@ -22,12 +23,16 @@ func (s Survey) Config() (cluster *config.Cluster, err error) {
 	return cluster, err
 }
 
-// Unfinished gives those of the jobs that have tasks which wait or run.
-func (s Survey) Unfinished(jobs []uint64) (map[uint64]bool, error) {
-	unfinished := map[uint64]bool{}
-	return unfinished, each(s, jobs, func(c *core.Core, job uint64) int {
-		unfinished[job] = c.State.Job(id.Job(job)) != nil
-		return 0
+// Unfinished gives each job's tasks that wait or run.
+func (s Survey) Unfinished(jobs []uint64) (map[uint64]taskset.Set, error) {
+	unfinished := map[uint64]taskset.Set{}
+	return unfinished, each(s, jobs, func(c *core.Core, number uint64) int {
+		job := c.State.Job(id.Job(number))
+		if job == nil {
+			return 0
+		}
+		unfinished[number] = job.Unfinished()
+		return len(job.Runs)
 	})
 }
 

@@ -44,6 +44,7 @@ func fieldsOf(l *layout.Layout, e entry) map[string]string {
 	memory := func(bytes float64) string { return either(size(bytes), detail.Size(bytes, 3)) }
 	pages := func(number int64) string { return either(size(float64(number)), integer(number)) }
 	failed := cmp.Or(l.Failures[e.message.Verdict.GetCause()], r.Failed)
+	preempted := render.If(e.message.Verdict.GetPreempted(), " (preempted)") // Grid Engine has no code for that
 	return map[string]string{
 		"qname":        text(r.Queue),
 		"hostname":     text(r.Host),
@@ -65,7 +66,7 @@ func fieldsOf(l *layout.Layout, e entry) map[string]string {
 		"end_time":     date(r.Ended, "-/-"),
 		"granted_pe":   text(r.ParallelEnvironment),
 		"slots":        integer(r.Slots),
-		"failed":       render.IfElse(failed == accounting.NoFailure, "0    ", fmt.Sprintf("%-3d : %s", failed, failed)),
+		"failed":       render.IfElse(failed == accounting.NoFailure, "0    ", fmt.Sprintf("%-3d : %s%s", failed, failed, preempted)),
 		"deleted_by":   named(r.DeletedBy),
 		"exit_status":  either(exitStatus(r.ExitStatus), integer(r.ExitStatus)),
 		"ru_wallclock": either(fmt.Sprintf("%ds", r.Wallclock), decimal(r.RunTime())),

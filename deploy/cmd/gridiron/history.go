@@ -46,9 +46,11 @@ func historyCommand() *cobra.Command {
 		Args: orUsage(cobra.MaximumNArgs(1)),
 		RunE: withClient(func(command *cobra.Command, cluster *client.Client, args []string) error {
 			if len(args) > 0 {
-				target, err := jobcmd.ParseTarget(args[0])
-				if err != nil || target.Task != nil || target.Job == 0 {
-					return fmt.Errorf("%q is not the number of a whole job; --name picks jobs by name, and `gridiron why` explains one task", args[0])
+				target, err := jobcmd.FindTarget(command.Context(), cluster, args[0])
+				if err != nil {
+					return err
+				} else if target.Task != nil || target.Job == 0 {
+					return fmt.Errorf("%q is not a whole job; `gridiron why` explains one task", args[0])
 				}
 				request.Job, request.Tasks = target.Job, true
 			}

@@ -36,7 +36,7 @@ func Of(record *pb.AccountingRecord) (status int, has bool) {
 		return int(verdict.CanceledStatus), true
 	case statusOfCause[cause] != 0:
 		return statusOfCause[cause], true
-	case explain.Verdict(verdict) == explain.Deleted:
+	case explain.Verdict(verdict).Interrupted():
 		// A script that catches the signal and exits 0 has still not succeeded.
 		return bySignal + int(cmp.Or(verdict.Signal, sigterm)), record.Unstarted == nil
 	case explain.Verdict(verdict) == explain.StartFailed:
