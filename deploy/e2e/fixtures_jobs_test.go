@@ -137,6 +137,8 @@ func masked(output string) string {
 		{`([\d\]]\.|server = |SERVER=|^Server: )(?i:` + regexp.QuoteMeta(host) + `)\b`, "${1}head"},
 		// These name the host and the user that run the server.
 		{`^.* (submit_hosts|managers) \+?= .*\n`, ""},
+		// Release 0.1.0 did not say which obstacles a job waits for.
+		{`,\n +"binds": true$`, ""},
 		// Release 0.1.0 kept all Grid Engine jobs out of a queue with acl_hosts. The list now admits those from its hosts.
 		{`\{\s+"kind": "access",\s+"reason": "its access lists keep the job out",\s+"places": \[\s+"big@[^}]*\},\s+`, ""},
 		{`big@node1 and 2 more: its access lists keep the job out; |^ +cannot run in big@.* its access lists keep the job out\n`, ""},
