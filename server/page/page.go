@@ -161,7 +161,7 @@ func Handler(host string, fetch func(*http.Request, *pb.PageRequest) (*pb.PageRe
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		w.Header().Set("Cache-Control", "no-store")
 		w.WriteHeader(int(page.Status))
-		_, _ = w.Write(page.Html) //nolint:gosec // a template has escaped it; and writing fails only if the browser has gone
+		_, _ = w.Write(page.Html) // this fails only if the browser has gone
 	})
 	return mux
 }
