@@ -44,7 +44,12 @@ func sourceOf(t *testing.T, records ...*pb.AccountingRecord) (Source, *live) {
 	for i, record := range records {
 		record.Sequence = uint64(i + 1)
 	}
-	dir, quiet := t.TempDir(), slog.New(slog.DiscardHandler)
+	return sourceIn(t, t.TempDir(), records...)
+}
+
+// sourceIn adds numbered records to those that a folder has.
+func sourceIn(t *testing.T, dir string, records ...*pb.AccountingRecord) (Source, *live) {
+	quiet := slog.New(slog.DiscardHandler)
 	l := must(ledger.Open(dir, ledger.Stored{Records: records}, quiet))
 	must(0, l.Close())
 	l = must(ledger.Open(dir, ledger.Stored{}, quiet))
