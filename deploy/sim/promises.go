@@ -277,10 +277,12 @@ func (c *checker) checkCharges(durable *state.State) {
 // No host is stopped or rebooted under a run. A host that does not come up costs no job, since it is not among the damaged.
 
 func (c *checker) checkEmpty(host, doing string) {
-	if runs := c.disk.load().RunsOn(host); len(runs) > 0 {
-		require(c.clockJumped, "%s has run %d, and is %s", host, runs[0].ID, doing)
+	if c.clockJumped {
 		c.damaged[host] = true
+		return
 	}
+	runs := c.disk.load().OnHost[host]
+	require(len(runs) == 0, "%s has runs %v, and is %s", host, slices.Sorted(maps.Keys(runs)), doing)
 }
 
 // checkSlots counts what really runs, less the parts that the server has given up. The core's own sums are checked at each of its turns.

@@ -113,11 +113,12 @@ func simulate(seed uint64, trace io.Writer) (happened eventCounts, err error) {
 	return w.happened, nil
 }
 
-// admitGuests fills the hosts. Otherwise an owner would seldom find them full before the faults had ended.
+// admitGuests fills the hosts, and has an owner about to submit. Otherwise few runs would be preempted before the faults had ended.
 func (w *world) admitGuests() {
 	w.users.submit(&pb.JobSpec{Tasks: upTo(4), Hard: inQueue(guestQueue)})
 	w.users.submit(&pb.JobSpec{Parallelism: mpi(3), Hard: inQueue(guestQueue)})
 	w.settle()
+	w.users.submit(&pb.JobSpec{Parallelism: mpi(1 + w.random.Uint32N(4)), Hard: inQueue(ownerQueue)})
 }
 
 // mixSteps leaves some faults out and makes some steps slow, differently for each seed. An even mix would never starve anything.
