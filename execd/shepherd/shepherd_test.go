@@ -296,6 +296,16 @@ func TestAStopIsAsGentleAsTheJobAsks(t *testing.T) {
 	}
 }
 
+func TestAScriptThatIsPreemptedDuringItsEpilogHasEndedByItself(t *testing.T) {
+	d := newDaemon(t)
+	d.assign("exit 3", hook(pb.Step_STEP_EPILOG, "echo $$ >pid; until [ -e go ]; do sleep 0.01; done"))
+	d.pidIn("pid")
+	d.order(&pb.Order{Want: pb.Order_WANT_STOP, Checkpoint: pb.Order_CHECKPOINT_KEEP})
+	d.inspect() // gives the order time to arrive
+	d.must(os.WriteFile(d.path("go"), nil, 0o600))
+	d.expectEnd(pb.Cause_CAUSE_EXITED, 3)
+}
+
 func TestAProcessThatIgnoresSIGTERMIsKilledAfterTheShortestDelay(t *testing.T) {
 	d := newDaemon(t)
 	d.assign("trap '' TERM" + idle)

@@ -38,7 +38,11 @@ func (t *termination) stop(order *pb.Order) {
 	c.tree.watcher.ExpectEnd()
 	repeated, wasMigrating := c.verdict != nil, t.checkpoints.migrating()
 	t.checkpoints.fate = order.Checkpoint
-	c.verdict, t.killDelay = cmp.Or(c.verdict, order.Verdict, &pb.Verdict{}), cmp.Or(order.KillDelay, t.killDelay)
+	t.killDelay = cmp.Or(order.KillDelay, t.killDelay)
+	// A script that has ended by itself has nothing left to do elsewhere. Its own end stands, or it would run again.
+	if toMove := order.Checkpoint != pb.Order_CHECKPOINT_UNSPECIFIED; !toMove || c.phase != closing {
+		c.verdict = cmp.Or(c.verdict, order.Verdict, &pb.Verdict{})
+	}
 	switch {
 	case c.phase == closing:
 		c.limitClosingHooks()
