@@ -2,11 +2,15 @@ package execd
 
 import (
 	"errors"
+	"time"
 
 	"gridiron/execd/host/program"
 	"gridiron/proto/pb"
 	"gridiron/proto/wire"
 )
+
+// rebootRest is how long a host that is still up ignores orders to reboot, after its program has succeeded.
+const rebootRest = time.Minute
 
 // reboot runs the site's program, and tells the server if that fails. The order comes again with each new link, until the host has booted.
 func (d *daemon) reboot(order *pb.Reboot) {
@@ -23,6 +27,7 @@ func (d *daemon) reboot(order *pb.Reboot) {
 		err = program.Run(d.alive, "", []string{"/sbin/shutdown", "-r", "now"})
 	}
 	if err == nil || d.alive.Err() != nil {
+		time.AfterFunc(rebootRest, func() { d.rebooting.Store(false) })
 		return
 	}
 	d.Log.Error("cannot reboot", "error", err)

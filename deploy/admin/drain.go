@@ -40,7 +40,7 @@ func ListDrained(ctx context.Context, cluster *client.Client, out io.Writer) err
 	if err != nil {
 		return err
 	}
-	hosts = slices.DeleteFunc(hosts, func(host *pb.HostStatus) bool {
+	hosts = slices.DeleteFunc(hosts, func(host drainedHost) bool {
 		return host.Closure == nil && host.Windows == nil && host.Power == pb.Power_POWER_UNSPECIFIED
 	})
 	if len(hosts) == 0 {
@@ -50,16 +50,30 @@ func ListDrained(ctx context.Context, cluster *client.Client, out io.Writer) err
 	return writeHosts(out, hosts)
 }
 
-// hostsNamed takes sorted names, or nil for all.
-func hostsNamed(ctx context.Context, cluster *client.Client, names []string) ([]*pb.HostStatus, error) {
-	status, err := cluster.Status(ctx, &pb.StatusRequest{Hosts: true})
-	return slices.DeleteFunc(status.GetHosts(), func(host *pb.HostStatus) bool {
-		_, named := slices.BinarySearch(names, host.Name)
-		return names != nil && !named
-	}), err
+type drainedHost struct {
+	*pb.HostStatus
+	// sending is set while the host has files of ended jobs to deliver. The server does not reboot or remove it until then.
+	sending bool
 }
 
-func writeHosts(out io.Writer, hosts []*pb.HostStatus) error {
+// hostsNamed takes sorted names, or nil for all.
+func hostsNamed(ctx context.Context, cluster *client.Client, names []string) (hosts []drainedHost, err error) {
+	status, err := cluster.Status(ctx, &pb.StatusRequest{Hosts: true, Deliveries: true})
+	sending := map[string]bool{}
+	for _, delivery := range status.GetDeliveries() {
+		if slices.ContainsFunc(delivery.Outputs, func(output *pb.Output) bool { return output.Problem != "" && !output.Missing }) {
+			sending[delivery.Source] = true
+		}
+	}
+	for _, host := range status.GetHosts() {
+		if _, named := slices.BinarySearch(names, host.Name); named || names == nil {
+			hosts = append(hosts, drainedHost{host, sending[host.Name] && !host.Unreachable})
+		}
+	}
+	return hosts, err
+}
+
+func writeHosts(out io.Writer, hosts []drainedHost) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "HOST\tSTATE\tSLOTS IN USE\tFROM\tUNTIL\tBY\tREASON")
 	when := func(at *timestamppb.Timestamp) string {
@@ -90,11 +104,14 @@ var (
 	nextSteps   = map[pb.WhenEmpty]string{pb.WhenEmpty_WHEN_EMPTY_REBOOT: ", to reboot", pb.WhenEmpty_WHEN_EMPTY_REMOVE: ", to be removed"}
 )
 
-func closedState(host *pb.HostStatus) string {
-	if host.Rebooting {
+func closedState(host drainedHost) string {
+	switch {
+	case host.Rebooting:
 		return "rebooting"
+	case host.Used > 0:
+		return "draining" + nextSteps[host.WhenEmpty]
 	}
-	return render.IfElse(host.Used > 0, "draining", "drained") + nextSteps[host.WhenEmpty]
+	return render.IfElse(host.sending, "delivering output", "drained") + nextSteps[host.WhenEmpty]
 }
 
 // awaitDrained tells of each host as it is done, and fails if any has not got where it should.
@@ -110,13 +127,12 @@ func awaitDrained(ctx context.Context, cluster *client.Client, out io.Writer, re
 		if err != nil {
 			return err
 		}
-		byName := render.GroupBy(hosts, func(host *pb.HostStatus) string { return host.Name })
+		byName := map[string]*drainedHost{}
+		for _, host := range hosts {
+			byName[host.Name] = &host
+		}
 		names = slices.DeleteFunc(names, func(name string) bool {
-			var host *pb.HostStatus
-			if found := byName[name]; found != nil {
-				host = found[0]
-			}
-			news, well := drainOutcome(request, host)
+			news, well := drainOutcome(request, byName[name])
 			if news != "" {
 				fmt.Fprintln(out, name, cli.Printable(news))
 			}
@@ -133,7 +149,7 @@ func awaitDrained(ctx context.Context, cluster *client.Client, out io.Writer, re
 }
 
 // drainOutcome completes "HOST ...", or gives "" while there is more to wait for. The host is nil once it has left the cluster.
-func drainOutcome(request *pb.DrainRequest, host *pb.HostStatus) (news string, well bool) {
+func drainOutcome(request *pb.DrainRequest, host *drainedHost) (news string, well bool) {
 	switch {
 	case host == nil:
 		return "has left the cluster", request.WhenEmpty != pb.WhenEmpty_WHEN_EMPTY_REBOOT
@@ -143,7 +159,7 @@ func drainOutcome(request *pb.DrainRequest, host *pb.HostStatus) (news string, w
 		return "has rebooted, and is " + render.IfElse(host.Closure == nil, "open", "still closed"), true
 	case request.WhenEmpty != pb.WhenEmpty_WHEN_EMPTY_UNSPECIFIED && host.Closure != nil:
 		return "stays closed: " + host.Closure.Note, false
-	case host.Closure != nil && host.Used == 0:
+	case host.Closure != nil && host.Used == 0 && !host.sending:
 		return "is empty", true
 	case host.Closure != nil, slices.ContainsFunc(host.Windows, func(w *pb.Closure) bool { return w.Since.AsTime().Equal(request.Start.AsTime()) }):
 		return "", false

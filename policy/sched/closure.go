@@ -79,8 +79,12 @@ func (c *Cluster) describeWindow(window *pb.Closure) string {
 	if window.Until != nil {
 		words += " to " + window.Until.AsTime().In(c.Now.Location()).Format(layout)
 	}
-	if window.Note != "" {
-		words += " (" + window.Note + ")"
+	return words + bracketed(window.Note)
+}
+
+func bracketed(note string) string {
+	if note == "" {
+		return ""
 	}
-	return words
+	return " (" + note + ")"
 }

@@ -39,9 +39,9 @@ func (s InstanceState) closed(at time.Time, supposedUp bool) string {
 	case condition.Fault(instance) != "" || state.GetError() != "" && !state.Suspect.GetOwnerOnly():
 		return "it is in the error state"
 	case c.Config.Hosts[instance.Host].Offline:
-		return "its host is offline"
+		return "its host is offline" + bracketed(c.Config.Hosts[instance.Host].Note)
 	case c.windowAt(instance.Host, at) != nil:
-		return "its host is closed for maintenance"
+		return "its host is closed for maintenance" + bracketed(c.windowAt(instance.Host, at).Note)
 	case state.GetDisabled():
 		return "it is disabled"
 	case state.GetSuspended():

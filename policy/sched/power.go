@@ -68,6 +68,14 @@ func (s *Scheduler) stopsAt(host *config.Host) (due time.Time, idle bool) {
 	return s.idleSince[host.Name].Add(host.Settings.PowerIdleTime), true
 }
 
+// forgetUnmanagedHosts keeps a host that returns to the power_hosts from counting as idle all the while.
+func (s *Scheduler) forgetUnmanagedHosts() {
+	maps.DeleteFunc(s.idleSince, func(name string, _ time.Time) bool {
+		host := s.cluster.Config.Hosts[name]
+		return host == nil || !host.PowerManaged
+	})
+}
+
 // reservedOn reports whether an advance reservation holds slots on a host. Its jobs must find the host up.
 func (s *Scheduler) reservedOn(host string) bool {
 	for _, r := range s.cluster.Reservations.ByID {

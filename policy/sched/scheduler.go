@@ -56,6 +56,7 @@ func (s *Scheduler) ready(job id.Job) int {
 }
 
 func (s *Scheduler) configChanged() {
+	s.forgetUnmanagedHosts()
 	s.Backlog.reread(s.cluster.Config)
 	s.order.ranking, s.plan = nil, plan{}
 	s.preemptions.preemptable, s.preemptions.owners = nil, nil

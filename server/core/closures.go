@@ -80,8 +80,6 @@ func (j *Journal) setOffline(hosts []string, offline bool, note func(*config.Hos
 
 func keepNote(host *config.Host) string { return host.Note }
 
-func dropNote(*config.Host) string { return "" }
-
 // openHosts ends whatever keeps some hosts closed now. A queue that is disabled beside others that are not stays so.
 func (j *Journal) openHosts(hosts []string, note func(*config.Host) string) {
 	j.setOffline(hosts, false, note)
@@ -94,12 +92,8 @@ func (j *Journal) openHosts(hosts []string, note func(*config.Host) string) {
 			}
 		}
 		j.changeHost(name, func(state *pb.HostState) {
-			state.Closed, state.Windows = nil, slices.DeleteFunc(state.Windows, j.hasBegun)
-			if state.RebootFrom != "" {
-				state.Reopens = false // the order cannot be taken back, so the host gets no job until it has booted
-			} else if len(state.Windows) == 0 {
-				forgetWhenEmpty(state)
-			}
+			state.Closed = nil
+			dropWindows(state, j.hasBegun)
 		})
 	}
 }
@@ -107,10 +101,6 @@ func (j *Journal) openHosts(hosts []string, note func(*config.Host) string) {
 func (j *Journal) hasBegun(window *pb.Closure) bool {
 	start, _ := sched.SpanOf(window)
 	return !start.After(j.now())
-}
-
-func forgetWhenEmpty(state *pb.HostState) {
-	state.WhenEmpty, state.Reopens, state.RebootFrom, state.RebootSince = pb.WhenEmpty_WHEN_EMPTY_UNSPECIFIED, false, "", nil
 }
 
 // asStored turns changes of nodes as State.Shown has them into changes of the stored ones. It also gives the hosts that they open.
@@ -129,8 +119,8 @@ func (j *Journal) asStored(asked []*pb.Change) (changes []*pb.Change, opened []s
 		}
 		next := change.New
 		// A new note on a host that is shown offline makes it so, since a window that ends must not take the note's cause with it.
-		if _, storedNote := config.ClosureOf(stored); shown != stored && next != nil && note == oldNote {
-			next = config.WithClosure(next, next.Name, false, storedNote)
+		if _, storedNote := config.ClosureOf(stored); shown != stored && next != nil && (note == oldNote || note == "") {
+			next = config.WithClosure(next, next.Name, false, when(note == oldNote, storedNote))
 		}
 		changes = append(changes, &pb.Change{Old: stored, New: next})
 	}

@@ -46,6 +46,8 @@ type cluster struct {
 	records []*pb.AccountingRecord
 	hosts   map[string]*host
 	submits uint64
+	// calls are the power programs that have been started, and that no test has asked about.
+	calls []core.PowerCall
 }
 
 type host struct {
@@ -56,6 +58,8 @@ type host struct {
 	runs map[uint64]*pb.Result
 	// begun counts the starts of each run, across reboots.
 	begun map[uint64]int
+	// toldToReboot is the boot that the last such order named.
+	toldToReboot string
 }
 
 func newCluster(t failer) *cluster {
@@ -99,7 +103,7 @@ func (r *cluster) commit() {
 	for _, record := range out.Records {
 		r.log = append(r.log, proto.CloneOf(record))
 	}
-	r.records = append(r.records, out.Accounting...)
+	r.records, r.calls = append(r.records, out.Accounting...), append(r.calls, out.Power...)
 	for name, orders := range out.Orders {
 		r.hosts[name].orders = append(r.hosts[name].orders, slices.DeleteFunc(orders, func(o *pb.Order) bool { return o.Settings != nil })...)
 	}
@@ -188,6 +192,8 @@ func (r *cluster) obey(name string) {
 	for _, order := range orders {
 		result, known := h.runs[order.Run]
 		switch {
+		case order.Reboot != nil:
+			h.toldToReboot = order.Reboot.Boot
 		case order.Want == pb.Order_WANT_FORGET:
 			delete(h.runs, order.Run)
 		case order.Want == pb.Order_WANT_STOP && result == nil:

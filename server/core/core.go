@@ -48,9 +48,10 @@ func New(s *state.State, head state.Head, now time.Time) *Core {
 	c.thresholds = newThresholds(j, c.Runs)
 	c.Dispatcher = newDispatcher(j, c.Runs, c.dependencies)
 	c.Configuration = &Configuration{Journal: j, runs: c.Runs, servers: c.Servers, router: c.router}
-	c.Power = &Power{Journal: j, dispatcher: c.Dispatcher, servers: c.Servers, deliveries: c.Deliveries}
-	c.Maintenance = &Maintenance{j, c.Servers, c.Deliveries}
-	c.Hosts = newHosts(j, c.Runs, c.Dispatcher, c.Servers, c.Deliveries, c.Power, c.Maintenance)
+	silence := newSilence(j, c.Runs)
+	c.Power = &Power{Journal: j, silence: silence, dispatcher: c.Dispatcher, servers: c.Servers, deliveries: c.Deliveries}
+	c.Maintenance = &Maintenance{j, c.Servers, c.Deliveries, silence, c.Power}
+	c.Hosts = newHosts(j, c.Runs, c.Dispatcher, c.Servers, c.Deliveries, silence, c.Power, c.Maintenance)
 	c.departures = &departures{Journal: j, hosts: c.Hosts, configuration: c.Configuration}
 	c.Enrolment = &Enrolment{j, c.Hosts, c.Servers}
 	c.Control = &Control{j, c.Runs, c.Hosts, c.Dispatcher}

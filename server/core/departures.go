@@ -24,7 +24,7 @@ func (d *departures) remove(hosts []string) {
 		return
 	}
 	for name, enrolment := range d.State.Hosts {
-		if enrolment.Ephemeral && d.hosts.Unreachable(name) && d.State.OnHost[name] == nil {
+		if enrolment.Ephemeral && d.hosts.Unreachable(name) && d.State.OnHost[name] == nil && d.State.Cluster.Power(name) != pb.Power_POWER_STARTING {
 			hosts = append(hosts, name)
 		}
 	}

@@ -34,10 +34,10 @@ type Hosts struct {
 	loadChanged bool
 }
 
-func newHosts(j *Journal, runs *Runs, dispatcher *Dispatcher, servers *Servers, deliveries *Deliveries, power *Power, maintenance *Maintenance) *Hosts {
+func newHosts(j *Journal, runs *Runs, dispatcher *Dispatcher, servers *Servers, deliveries *Deliveries, silence *silence, power *Power, maintenance *Maintenance) *Hosts {
 	return &Hosts{
 		Journal: j, runs: runs, dispatcher: dispatcher, servers: servers, deliveries: deliveries, power: power, maintenance: maintenance,
-		silence: newSilence(j, runs), autoConfig: &autoConfig{Journal: j, waiting: map[string]int{}}, ahead: map[string]bool{},
+		silence: silence, autoConfig: &autoConfig{Journal: j, waiting: map[string]int{}}, ahead: map[string]bool{},
 	}
 }
 

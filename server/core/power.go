@@ -24,6 +24,7 @@ type Power struct {
 	dispatcher *Dispatcher
 	servers    *Servers
 	deliveries *Deliveries
+	silence    *silence
 	nextPlan   time.Time
 }
 
@@ -84,7 +85,7 @@ func (p *Power) review(host *config.Host) {
 	switch since := p.now().Sub(state.PowerSince.AsTime()).Abs(); {
 	case !host.PowerManaged:
 		p.set(host.Name, pb.Power_POWER_UNSPECIFIED, "")
-	case since <= timeout || p.calling(host.Name):
+	case !p.silence.overdue(state.PowerSince.AsTime(), timeout) || p.calling(host.Name):
 	case state.Power == pb.Power_POWER_STARTING:
 		p.fail(host.Name, fmt.Sprintf("it had not connected after %s (boot_timeout)", timeout))
 	case p.State.Connected(host.Name):
@@ -117,6 +118,13 @@ func (p *Power) Called(call PowerCall, problem string) {
 		p.fail(call.Host, problem)
 	case !call.Up && power == pb.Power_POWER_OFF && p.State.Connected(call.Host):
 		p.set(call.Host, pb.Power_POWER_UNSPECIFIED, "")
+	}
+}
+
+// forgive ends the rest of a host that has failed.
+func (p *Power) forgive(host string) {
+	if p.State.Cluster.Power(host) == pb.Power_POWER_FAILED {
+		p.set(host, pb.Power_POWER_OFF, "")
 	}
 }
 

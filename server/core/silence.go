@@ -55,6 +55,11 @@ func (s *silence) unreachable(host string) bool {
 	return !s.State.Connected(host) && s.since(host, s.awakeSince) > s.config().Settings.MaxUnheard
 }
 
+// overdue reports whether a host has used up the time that it had to connect. After a start or a standstill of the server, it first gets a chance to.
+func (s *silence) overdue(since time.Time, timeout time.Duration) bool {
+	return s.now().Sub(since).Abs() > timeout && s.now().Sub(s.awakeSince) > min(timeout, wire.LinkTimeout)
+}
+
 // hearsAlmostNobody leaves out the server's own host, which it hears without a network, and the hosts that are off and have no runs.
 func (s *silence) hearsAlmostNobody() bool {
 	heard, expected := 0, 0

@@ -74,7 +74,7 @@ func (c *Cluster) Node(name string) NodeInfo {
 
 // Attributes lists what pbsnodes shows of the node.
 func (n NodeInfo) Attributes() Attributes {
-	all := Attributes{setting(State, n.States()...), readOnlyAttribute("power_state", "Running"), setting(config.Processors, n.processors())}
+	all := Attributes{setting(State, n.States()...), readOnlyAttribute("power_state", n.powerState()), setting(config.Processors, n.processors())}
 	add := func(a Attribute) {
 		if a.Value() != "" {
 			all = append(all, a)
@@ -93,6 +93,11 @@ func (n NodeInfo) Attributes() Attributes {
 }
 
 func (n NodeInfo) value(name string) string { return config.Find(n.settings, name).GetValue() }
+
+func (n NodeInfo) powerState() string {
+	power := n.host.GetPower()
+	return render.IfElse(power == pb.Power_POWER_OFF || power == pb.Power_POWER_FAILED, "Shutdown", "Running")
+}
 
 func (n NodeInfo) processors() string { return cmp.Or(n.value(config.Processors), "1") }
 

@@ -1,8 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"time"
 
@@ -17,6 +17,7 @@ import (
 
 func drainCommand() *cobra.Command {
 	request := &pb.DrainRequest{}
+	var from, until string
 	var length time.Duration
 	var wait, reboot, remove bool
 	command := &cobra.Command{
@@ -38,8 +39,22 @@ func drainCommand() *cobra.Command {
 			case remove:
 				request.WhenEmpty = pb.WhenEmpty_WHEN_EMPTY_REMOVE
 			}
-			if command.Flags().Changed("for") {
-				request.End = timestamppb.New(cmp.Or(request.Start, timestamppb.Now()).AsTime().Add(length))
+			var err error
+			start := time.Now()
+			if command.Flags().Changed("from") {
+				if start, err = render.ParseTime(from, start); err != nil {
+					return fmt.Errorf("--from %q: %w", from, err)
+				}
+				request.Start = timestamppb.New(start)
+			}
+			if command.Flags().Changed("until") {
+				end, err := render.ParseTime(until, start.Local())
+				if err != nil {
+					return fmt.Errorf("--until %q: %w", until, err)
+				}
+				request.End = timestamppb.New(end)
+			} else if command.Flags().Changed("for") {
+				request.End = timestamppb.New(start.Add(length))
 			}
 			request.Hosts = hosts
 			return admin.Drain(command.Context(), cluster, os.Stdout, request, wait)
@@ -47,8 +62,8 @@ func drainCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar(&request.Reason, "reason", "", "the `TEXT` that users see")
-	flags.Func("from", "close them at this `TIME`, such as '2027-03-01 08:00'", timeInto(&request.Start))
-	flags.Func("until", "open them again at this `TIME`", timeInto(&request.End))
+	flags.StringVar(&from, "from", "", "close them at this `TIME`, such as '2027-03-01 08:00'")
+	flags.StringVar(&until, "until", "", "open them again at this `TIME`; a time of day is the next such after the start")
 	flags.DurationVar(&length, "for", 0, "open them again after so long")
 	flags.BoolVar(&wait, "wait", false, "return only once each is empty, or has rebooted or left")
 	flags.BoolVar(&reboot, "reboot", false, "reboot each as it empties, and then open it again")
@@ -56,14 +71,6 @@ func drainCommand() *cobra.Command {
 	command.MarkFlagsMutuallyExclusive("until", "for", "remove")
 	command.MarkFlagsMutuallyExclusive("reboot", "remove")
 	return command
-}
-
-func timeInto(stamp **timestamppb.Timestamp) func(string) error {
-	return func(text string) error {
-		at, err := render.ParseTime(text, time.Now())
-		*stamp = timestamppb.New(at)
-		return err
-	}
 }
 
 func resumeCommand() *cobra.Command {
