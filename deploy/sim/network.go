@@ -46,7 +46,7 @@ func (l *link) caller() trust.Caller {
 func (l *link) Post(orders ...*pb.Order) {
 	for _, order := range orders {
 		if order.Reboot != nil {
-			l.rebootBy = l.server.engine.Core().State.Cluster.HostStates[l.host.name].GetRebootSince().AsTime().Add(bootTimeout - l.server.skew)
+			l.rebootBy = l.server.engine.Core().State.Cluster.HostStates[l.host.name].GetWhenEmptySince().AsTime().Add(bootTimeout - l.server.skew)
 		}
 		if order.Settings == nil && !l.cut && !l.dropped {
 			l.host.checker.sawOrder(l, order)

@@ -1920,11 +1920,10 @@ type HostState struct {
 	// In the order of their starts.
 	Windows   []*Closure `protobuf:"bytes,3,rep,name=windows,proto3" json:"windows,omitempty"`
 	WhenEmpty WhenEmpty  `protobuf:"varint,4,opt,name=when_empty,json=whenEmpty,proto3,enum=gridiron.v1.WhenEmpty" json:"when_empty,omitempty"`
-	// The host was open when the reboot was asked for, and so opens after it.
-	Reopens bool `protobuf:"varint,5,opt,name=reopens,proto3" json:"reopens,omitempty"`
-	// Once the host has been told to reboot: its boot id until then, and when.
-	RebootFrom  string                 `protobuf:"bytes,6,opt,name=reboot_from,json=rebootFrom,proto3" json:"reboot_from,omitempty"`
-	RebootSince *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=reboot_since,json=rebootSince,proto3" json:"reboot_since,omitempty"`
+	// The start of the window that when_empty belongs to. An order to reboot starts a window of its own.
+	WhenEmptySince *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=when_empty_since,json=whenEmptySince,proto3" json:"when_empty_since,omitempty"`
+	// Once the host has been told to reboot: its boot id until then.
+	RebootFrom string `protobuf:"bytes,6,opt,name=reboot_from,json=rebootFrom,proto3" json:"reboot_from,omitempty"`
 	// As in HostStatus.
 	Rebooted     bool                   `protobuf:"varint,12,opt,name=rebooted,proto3" json:"rebooted,omitempty"`
 	Power        Power                  `protobuf:"varint,8,opt,name=power,proto3,enum=gridiron.v1.Power" json:"power,omitempty"`
@@ -1996,11 +1995,11 @@ func (x *HostState) GetWhenEmpty() WhenEmpty {
 	return WhenEmpty_WHEN_EMPTY_UNSPECIFIED
 }
 
-func (x *HostState) GetReopens() bool {
+func (x *HostState) GetWhenEmptySince() *timestamppb.Timestamp {
 	if x != nil {
-		return x.Reopens
+		return x.WhenEmptySince
 	}
-	return false
+	return nil
 }
 
 func (x *HostState) GetRebootFrom() string {
@@ -2008,13 +2007,6 @@ func (x *HostState) GetRebootFrom() string {
 		return x.RebootFrom
 	}
 	return ""
-}
-
-func (x *HostState) GetRebootSince() *timestamppb.Timestamp {
-	if x != nil {
-		return x.RebootSince
-	}
-	return nil
 }
 
 func (x *HostState) GetRebooted() bool {
@@ -3606,17 +3598,16 @@ const file_gridiron_v1_record_proto_rawDesc = "" +
 	"\bdisabled\x18\x03 \x01(\bR\bdisabled\x12\x1c\n" +
 	"\tsuspended\x18\x04 \x01(\bR\tsuspended\x12\x14\n" +
 	"\x05error\x18\x05 \x01(\tR\x05error\x12.\n" +
-	"\asuspect\x18\x06 \x01(\v2\x14.gridiron.v1.SuspectR\asuspect\"\x8c\x05\n" +
+	"\asuspect\x18\x06 \x01(\v2\x14.gridiron.v1.SuspectR\asuspect\"\xf9\x04\n" +
 	"\tHostState\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12,\n" +
 	"\x06closed\x18\x02 \x01(\v2\x14.gridiron.v1.ClosureR\x06closed\x12.\n" +
 	"\awindows\x18\x03 \x03(\v2\x14.gridiron.v1.ClosureR\awindows\x125\n" +
 	"\n" +
-	"when_empty\x18\x04 \x01(\x0e2\x16.gridiron.v1.WhenEmptyR\twhenEmpty\x12\x18\n" +
-	"\areopens\x18\x05 \x01(\bR\areopens\x12\x1f\n" +
+	"when_empty\x18\x04 \x01(\x0e2\x16.gridiron.v1.WhenEmptyR\twhenEmpty\x12D\n" +
+	"\x10when_empty_since\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x0ewhenEmptySince\x12\x1f\n" +
 	"\vreboot_from\x18\x06 \x01(\tR\n" +
-	"rebootFrom\x12=\n" +
-	"\freboot_since\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\vrebootSince\x12\x1a\n" +
+	"rebootFrom\x12\x1a\n" +
 	"\brebooted\x18\f \x01(\bR\brebooted\x12(\n" +
 	"\x05power\x18\b \x01(\x0e2\x12.gridiron.v1.PowerR\x05power\x12;\n" +
 	"\vpower_since\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\n" +
@@ -3922,7 +3913,7 @@ var file_gridiron_v1_record_proto_depIdxs = []int32{
 	52,  // 56: gridiron.v1.HostState.closed:type_name -> gridiron.v1.Closure
 	52,  // 57: gridiron.v1.HostState.windows:type_name -> gridiron.v1.Closure
 	53,  // 58: gridiron.v1.HostState.when_empty:type_name -> gridiron.v1.WhenEmpty
-	39,  // 59: gridiron.v1.HostState.reboot_since:type_name -> google.protobuf.Timestamp
+	39,  // 59: gridiron.v1.HostState.when_empty_since:type_name -> google.protobuf.Timestamp
 	54,  // 60: gridiron.v1.HostState.power:type_name -> gridiron.v1.Power
 	39,  // 61: gridiron.v1.HostState.power_since:type_name -> google.protobuf.Timestamp
 	39,  // 62: gridiron.v1.HostState.program_deadline:type_name -> google.protobuf.Timestamp

@@ -855,9 +855,8 @@ func (m *HostState) CloneVT() *HostState {
 	r.Host = m.Host
 	r.Closed = m.Closed.CloneVT()
 	r.WhenEmpty = m.WhenEmpty
-	r.Reopens = m.Reopens
+	r.WhenEmptySince = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.WhenEmptySince).CloneVT())
 	r.RebootFrom = m.RebootFrom
-	r.RebootSince = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.RebootSince).CloneVT())
 	r.Rebooted = m.Rebooted
 	r.Power = m.Power
 	r.PowerSince = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.PowerSince).CloneVT())
@@ -3462,8 +3461,8 @@ func (m *HostState) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x40
 	}
-	if m.RebootSince != nil {
-		size, err := (*timestamppb1.Timestamp)(m.RebootSince).MarshalToSizedBufferVT(dAtA[:i])
+	if m.WhenEmptySince != nil {
+		size, err := (*timestamppb1.Timestamp)(m.WhenEmptySince).MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
 			return 0, err
 		}
@@ -3478,16 +3477,6 @@ func (m *HostState) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.RebootFrom)))
 		i--
 		dAtA[i] = 0x32
-	}
-	if m.Reopens {
-		i--
-		if m.Reopens {
-			dAtA[i] = 1
-		} else {
-			dAtA[i] = 0
-		}
-		i--
-		dAtA[i] = 0x28
 	}
 	if m.WhenEmpty != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.WhenEmpty))
@@ -5908,15 +5897,12 @@ func (m *HostState) SizeVT() (n int) {
 	if m.WhenEmpty != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.WhenEmpty))
 	}
-	if m.Reopens {
-		n += 2
-	}
 	l = len(m.RebootFrom)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
-	if m.RebootSince != nil {
-		l = (*timestamppb1.Timestamp)(m.RebootSince).SizeVT()
+	if m.WhenEmptySince != nil {
+		l = (*timestamppb1.Timestamp)(m.WhenEmptySince).SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	if m.Power != 0 {
@@ -11163,26 +11149,6 @@ func (m *HostState) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
-		case 5:
-			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Reopens", wireType)
-			}
-			var v int
-			for shift := uint(0); ; shift += 7 {
-				if shift >= 64 {
-					return protohelpers.ErrIntOverflow
-				}
-				if iNdEx >= l {
-					return io.ErrUnexpectedEOF
-				}
-				b := dAtA[iNdEx]
-				iNdEx++
-				v |= int(b&0x7F) << shift
-				if b < 0x80 {
-					break
-				}
-			}
-			m.Reopens = bool(v != 0)
 		case 6:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field RebootFrom", wireType)
@@ -11217,7 +11183,7 @@ func (m *HostState) UnmarshalVT(dAtA []byte) error {
 			iNdEx = postIndex
 		case 7:
 			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field RebootSince", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field WhenEmptySince", wireType)
 			}
 			var msglen int
 			for shift := uint(0); ; shift += 7 {
@@ -11244,10 +11210,10 @@ func (m *HostState) UnmarshalVT(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			if m.RebootSince == nil {
-				m.RebootSince = &timestamppb.Timestamp{}
+			if m.WhenEmptySince == nil {
+				m.WhenEmptySince = &timestamppb.Timestamp{}
 			}
-			if err := (*timestamppb1.Timestamp)(m.RebootSince).UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+			if err := (*timestamppb1.Timestamp)(m.WhenEmptySince).UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
 			}
 			iNdEx = postIndex

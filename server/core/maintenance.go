@@ -18,7 +18,7 @@ import (
 
 // Maintenance drains hosts, and reboots them once they are empty.
 //
-// A reboot or a removal belongs to a window: the one that starts at the host's RebootSince. If that window has no end, it ends with the reboot.
+// A reboot or a removal belongs to a window: the one that starts at the host's WhenEmptySince. If that window has no end, it ends with the reboot.
 // So a reboot never opens a host that somebody has closed for another reason, and leaves its note alone.
 type Maintenance struct {
 	*Journal
@@ -116,7 +116,7 @@ func (m *Maintenance) plan(state *pb.HostState, request *pb.DrainRequest) {
 	dropWindows(state, func(other *pb.Closure) bool { return proto.Equal(other.Since, window.Since) })
 	if request.WhenEmpty != pb.WhenEmpty_WHEN_EMPTY_UNSPECIFIED {
 		forgetWhenEmpty(state)
-		state.WhenEmpty, state.RebootSince, state.Rebooted = request.WhenEmpty, window.Since, false
+		state.WhenEmpty, state.WhenEmptySince, state.Rebooted = request.WhenEmpty, window.Since, false
 	}
 	addWindow(state, window)
 }
@@ -139,7 +139,7 @@ func dropWindows(state *pb.HostState, test func(*pb.Closure) bool) {
 // whenEmptyWindow finds the window that a host's reboot or removal belongs to, or nil.
 func whenEmptyWindow(state *pb.HostState) *pb.Closure {
 	for _, window := range state.GetWindows() {
-		if proto.Equal(window.Since, state.RebootSince) {
+		if proto.Equal(window.Since, state.WhenEmptySince) {
 			return window
 		}
 	}
@@ -147,12 +147,12 @@ func whenEmptyWindow(state *pb.HostState) *pb.Closure {
 }
 
 func endsWithReboot(state *pb.HostState, window *pb.Closure) bool {
-	return window.Until == nil && proto.Equal(window.Since, state.RebootSince)
+	return window.Until == nil && proto.Equal(window.Since, state.WhenEmptySince)
 }
 
 func forgetWhenEmpty(state *pb.HostState) {
 	state.Windows = slices.DeleteFunc(state.Windows, func(window *pb.Closure) bool { return endsWithReboot(state, window) })
-	state.WhenEmpty, state.RebootFrom, state.RebootSince = pb.WhenEmpty_WHEN_EMPTY_UNSPECIFIED, "", nil
+	state.WhenEmpty, state.RebootFrom, state.WhenEmptySince = pb.WhenEmpty_WHEN_EMPTY_UNSPECIFIED, "", nil
 }
 
 // tick gives the hosts that are empty, and are to be removed.
@@ -162,7 +162,7 @@ func (m *Maintenance) tick() (leaving []string) {
 		m.changeHost(host, func(state *pb.HostState) { dropWindows(state, over) })
 	}
 	due := m.hostsWhere(func(state *pb.HostState) bool {
-		return state.WhenEmpty != pb.WhenEmpty_WHEN_EMPTY_UNSPECIFIED && !state.RebootSince.AsTime().After(m.now())
+		return state.WhenEmpty != pb.WhenEmpty_WHEN_EMPTY_UNSPECIFIED && !state.WhenEmptySince.AsTime().After(m.now())
 	})
 	var sending map[string]bool
 	if due != nil {
@@ -190,7 +190,7 @@ func (m *Maintenance) reboot(host string) {
 	m.changeHost(host, func(state *pb.HostState) {
 		asked := whenEmptyWindow(state)
 		forgetWhenEmpty(state)
-		state.WhenEmpty, state.RebootFrom, state.RebootSince = pb.WhenEmpty_WHEN_EMPTY_REBOOT, m.State.Hosts[host].Boot, m.stamp()
+		state.WhenEmpty, state.RebootFrom, state.WhenEmptySince = pb.WhenEmpty_WHEN_EMPTY_REBOOT, m.State.Hosts[host].Boot, m.stamp()
 		addWindow(state, &pb.Closure{Note: asked.GetNote(), By: asked.GetBy(), Since: m.stamp()})
 	})
 	m.orderReboot(host)
@@ -207,7 +207,7 @@ func (m *Maintenance) orderReboot(host string) {
 func (m *Maintenance) awaitReboot(host *config.Host, state *pb.HostState) {
 	if m.State.Connected(host.Name) && m.State.Hosts[host.Name].Boot != state.RebootFrom {
 		m.rebooted(host.Name)
-	} else if timeout := host.Settings.BootTimeout; m.silence.overdue(state.RebootSince.AsTime(), timeout) {
+	} else if timeout := host.Settings.BootTimeout; m.silence.overdue(state.WhenEmptySince.AsTime(), timeout) {
 		m.rebootFailed(host.Name, fmt.Sprintf("it had not come back after %s (boot_timeout)", timeout))
 	}
 }
