@@ -112,6 +112,13 @@ func (j *Journal) asStored(asked []*pb.Change) (changes []*pb.Change, opened []s
 			changes = append(changes, change)
 			continue
 		}
+		// To set a node offline that is only shown so makes that last.
+		if proto.Equal(shown, change.New) {
+			if shown != stored {
+				changes = append(changes, &pb.Change{Old: stored, New: shown})
+			}
+			continue
+		}
 		wasOffline, oldNote := config.ClosureOf(shown)
 		offline, note := config.ClosureOf(change.New)
 		if wasOffline && !offline && change.New != nil {

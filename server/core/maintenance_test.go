@@ -232,6 +232,20 @@ func TestAHostRebootsOnceItIsEmptyAndGetsNoJobUntilItIsBack(t *testing.T) {
 	})
 }
 
+func TestOfflineOrANewNoteOutlastsAWindow(t *testing.T) {
+	for want, edit := range map[string]func(*bool, *string){
+		"closed switches": func(offline *bool, _ *string) { *offline = true },
+		"closed memory":   func(_ *bool, note *string) { *note = "memory" },
+		"open":            func(_ *bool, note *string) { *note = "" },
+	} {
+		r := newCluster(t)
+		r.drainNode1(&pb.DrainRequest{Reason: "switches", End: r.in(5 * time.Second)})
+		r.pbsnodes(edit)
+		r.wait(5 * time.Second)
+		r.wantNode1(want)
+	}
+}
+
 func TestARebootOutlastsItsWindow(t *testing.T) {
 	r := newCluster(t)
 	request := rebootRequest()

@@ -286,6 +286,7 @@ func (d *Draft) assignState(k config.Key, a Assignment) error {
 	}
 	switch named := slices.Contains(states, Offline); {
 	case named && a.Operator != Remove:
+		d.closed = append(d.closed, k)
 		return d.store(k, config.Offline, yes)
 	case named, a.Operator == Set, a.Operator == Unset:
 		return d.store(k, config.Offline, "")

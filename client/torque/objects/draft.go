@@ -44,6 +44,8 @@ type Draft struct {
 
 	before  config.Objects
 	lastJob uint64
+	// closed are the nodes that have been set offline, whether or not they were.
+	closed []config.Key
 }
 
 // NewDraft begins to change a cluster. The changes are made in c itself.
@@ -53,6 +55,16 @@ func NewDraft(c *Cluster) *Draft {
 
 // Changes returns all that differs from the cluster as it was read.
 func (d *Draft) Changes() []*pb.Change { return d.before.ChangesTo(d.Config) }
+
+// closedAgain has the nodes that were shown offline already. The server must hear of them, since one may be so only until its window ends.
+func (d *Draft) closedAgain() (changes []*pb.Change) {
+	for i, k := range d.closed {
+		if node := d.before[k]; node != nil && proto.Equal(node, d.Config[k]) && !slices.Contains(d.closed[:i], k) {
+			changes = append(changes, &pb.Change{Old: node, New: node})
+		}
+	}
+	return changes
+}
 
 // Change makes the changes that plan drafts, all or none, and gives the warnings.
 // If somebody else's change comes between, plan is called again.
@@ -73,7 +85,7 @@ func Change(ctx context.Context, cluster *client.Client, plan func(*Draft) error
 		if d.LastJob != d.lastJob {
 			response, err = cluster.Import(ctx, &pb.ImportRequest{Changes: d.Changes(), LastJob: d.LastJob})
 		} else {
-			response, err = cluster.Configure(ctx, &pb.ConfigureRequest{Changes: d.Changes()})
+			response, err = cluster.Configure(ctx, &pb.ConfigureRequest{Changes: append(d.Changes(), d.closedAgain()...)})
 		}
 		warnings = slices.Concat(d.Warnings, response.GetWarnings())
 		return err
