@@ -7,6 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+	"unicode"
 
 	"gridiron/client/cli"
 	"gridiron/client/dialect"
@@ -80,8 +81,11 @@ func (rep *reporter) headline(predicate string) {
 }
 
 // fact adds lines under a label. It skips lines that are empty or that repeat the end of the headline, and the label if none is left.
+// A figure is kept, since it may equal the headline's by chance.
 func (rep *reporter) fact(label string, lines ...string) {
-	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.HasSuffix(rep.Headline, line+".") })
+	lines = slices.DeleteFunc(lines, func(line string) bool {
+		return strings.IndexFunc(line, unicode.IsDigit) != 0 && strings.HasSuffix(rep.Headline, line+".")
+	})
 	if len(lines) > 0 {
 		rep.Facts = append(rep.Facts, Fact{label, lines})
 	}
