@@ -70,7 +70,8 @@ func (d *Dispatcher) recorded(record *pb.Record, effects state.Effects) {
 	case *pb.Record_Altered, *pb.Record_Retried:
 		d.Scheduler.Backlog.Remove(effects.Job.ID) // reviewJob files it under its new request
 	case *pb.Record_RunEnded:
-		if decision.RunEnded.Disposition == pb.Disposition_DISPOSITION_REQUEUED {
+		// During a pause, a later job could take the place of one that was preempted.
+		if decision.RunEnded.Disposition == pb.Disposition_DISPOSITION_REQUEUED && !effects.Preempted {
 			d.pause(effects.Job.ID, effects.Tasks)
 		}
 	case *pb.Record_QueueChanged, *pb.Record_Configured, *pb.Record_UsageCleared, *pb.Record_Reserved, *pb.Record_ReservationEnded,

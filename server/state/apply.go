@@ -319,7 +319,7 @@ func (s *State) runEnded(run *Run, disposition pb.Disposition, at *timestamppb.T
 		s.finish(job, task, record)
 		return
 	}
-	s.effects.Tasks, job.Waiting = task, job.Waiting.Union(task)
+	s.effects.Tasks, s.effects.Preempted, job.Waiting = task, run.Verdict.Preempted, job.Waiting.Union(task)
 	if !run.NeverBegan() {
 		job.Restarted = job.Restarted.Union(task)
 	}

@@ -80,6 +80,8 @@ type Effects struct {
 	Job        *Job
 	Tasks      taskset.Set
 	Accounting []*pb.AccountingRecord
+	// Preempted is set if the Tasks wait again because they have made way for another job.
+	Preempted bool
 	// Touched jobs have changed or left, or what they wait for has.
 	Touched []id.Job
 }
