@@ -199,6 +199,9 @@ func (u *userSet) drainAny() bool {
 func (u *userSet) drain(s *server, request *pb.DrainRequest) {
 	u.say("%s: drain %v", s.name, request)
 	u.command(s, root, func(c *core.Core, caller auth.Caller) error {
+		if request.WhenEmpty == pb.WhenEmpty_WHEN_EMPTY_REBOOT && c.State.Cluster.HostStates[request.Hosts[0]].GetRebootFrom() != "" {
+			return nil // it would be refused
+		}
 		_, err := c.Maintenance.Drain(caller, request)
 		return err
 	})

@@ -162,7 +162,8 @@ func (m *Maintenance) tick() (leaving []string) {
 		m.changeHost(host, func(state *pb.HostState) { dropWindows(state, over) })
 	}
 	due := m.hostsWhere(func(state *pb.HostState) bool {
-		return state.WhenEmpty != pb.WhenEmpty_WHEN_EMPTY_UNSPECIFIED && !state.WhenEmptySince.AsTime().After(m.now())
+		// A reboot that is under way is followed even if the clock is set back.
+		return state.RebootFrom != "" || state.WhenEmpty != pb.WhenEmpty_WHEN_EMPTY_UNSPECIFIED && !state.WhenEmptySince.AsTime().After(m.now())
 	})
 	var sending map[string]bool
 	if due != nil {

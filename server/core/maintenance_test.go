@@ -341,6 +341,14 @@ func TestARebootDoesNotFailBecauseTheServerWasAway(t *testing.T) {
 	r.wantNode1("open")
 }
 
+func TestARebootEndsThoughTheClockIsSetBack(t *testing.T) {
+	r := newCluster(t)
+	r.drainNode1(rebootRequest())
+	r.pass(-time.Hour)
+	r.bootAgain("node1")
+	r.wantPlace(r.submit(alice, onNode1()), node1Slot)
+}
+
 func TestABadDrainChangesNothing(t *testing.T) {
 	r := newCluster(t)
 	r.drainNode1(rebootRequest())
