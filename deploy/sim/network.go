@@ -24,11 +24,12 @@ type network struct {
 // link is a TCP stream: in order, but as late as the seed likes. When it breaks, each end finds out in its own time.
 // What was on its way may or may not arrive, even after the messages of the next link.
 type link struct {
-	host   *host
-	server *server
-	hello  *pb.Hello
-	up     []*pb.Report
-	down   []*pb.Order
+	host    *host
+	server  *server
+	servers *serverSet
+	hello   *pb.Hello
+	up      []*pb.Report
+	down    []*pb.Order
 	// greeted is set once the Hello has arrived. accepted is the server's answer to it, and adopted that the host has heard that.
 	greeted, accepted, adopted bool
 	// cut is set if the network broke the link, dropped if the server did, and disconnected once the engine has been told.
@@ -49,6 +50,7 @@ func (l *link) Post(orders ...*pb.Order) {
 			l.rebootBy = l.server.engine.Core().State.Cluster.HostStates[l.host.name].GetWhenEmptySince().AsTime().Add(bootTimeout - l.server.skew)
 		}
 		if order.Settings == nil && !l.cut && !l.dropped {
+			require(l.servers.mayOrder(l.server), "%s has been deposed, and sends an order", l.server.name)
 			l.host.checker.sawOrder(l, order)
 			l.down = append(l.down, proto.CloneOf(order))
 		}
@@ -76,7 +78,7 @@ func (n *network) dial() bool {
 	dialled := false
 	withOne(n.env, n.hosts.all, func(h *host) bool { return h.table != nil && h.link == nil && !h.isolated && h.offBy.IsZero() }, func(h *host) {
 		dialled = withOne(n.env, n.servers.all, leads, func(s *server) {
-			h.link = &link{host: h, server: s, hello: &pb.Hello{Protocol: wire.Protocol, Boot: fmt.Sprint(h.boot), Slots: slotsPerHost}}
+			h.link = &link{host: h, server: s, servers: n.servers, hello: &pb.Hello{Protocol: wire.Protocol, Boot: fmt.Sprint(h.boot), Slots: slotsPerHost}}
 			h.table.List(h.link.hello)
 			n.links = append(n.links, h.link)
 			n.say("%s: dialled, with runs %v", h.link, h.link.hello.Runs)

@@ -34,6 +34,8 @@ type server struct {
 	work    *engine.Work
 	written bool
 	outcome error
+	// committed is set while the engine hears that a commit of its own is stored.
+	committed bool
 	// dirty is set if the engine has been called since its last turn.
 	dirty bool
 	// hung makes the server's write block. hungFor is how long the server has been awake since the write began.
@@ -42,6 +44,9 @@ type server struct {
 	// unanswered counts the commands that wait for it.
 	unanswered int
 }
+
+// mayOrder is false for a server that has been deposed, but for the orders that it had committed by then.
+func (ss *serverSet) mayOrder(s *server) bool { return s == ss.elected || s.committed }
 
 func leads(s *server) bool { return s.engine != nil }
 
@@ -123,8 +128,10 @@ func (ss *serverSet) attempt(s *server) error {
 func (ss *serverSet) completeWrite() bool {
 	return withOne(ss.env, ss.all, func(s *server) bool { return s.work != nil && s.written }, func(s *server) {
 		ss.say("%s hears of its write", s.name)
-		s.work = nil
-		if ss.at(s).Complete(s.outcome) {
+		s.work, s.committed = nil, s.work.Commit != nil && s.outcome == nil
+		sound := ss.at(s).Complete(s.outcome)
+		s.committed = false
+		if sound {
 			return
 		}
 		if errors.Is(s.outcome, engine.ErrNotLeader) {
