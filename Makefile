@@ -87,8 +87,12 @@ demo:
 	@$(BUILD)/demo/bin/gridiron up --nodes 3 --slots 2 -- deploy/demo/run
 
 # The race detector needs a C compiler; without one the same tests run without it.
+# It would only slow the packages whose logic runs on one goroutine.
+PACKAGES ?= ./...
+PURE     := ^gridiron/(policy/.*|server/core|deploy/sim)$$
 test:
-	go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) -timeout 20m $(TESTFLAGS) ./...
+	go list $(PACKAGES) | grep -E '$(PURE)' | xargs -r go test -timeout 20m $(TESTFLAGS)
+	go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) -timeout 20m $(TESTFLAGS) $$(go list $(PACKAGES) | grep -Ev '$(PURE)')
 
 # Needs chromium, and root, to submit and to browse as other users.
 test-browser:
