@@ -79,6 +79,9 @@ func (s *Simulation) config(ctx context.Context, cluster *client.Client) (config
 		return simulate.Uniform(int(s.Slots)), nil
 	case s.Dump == "":
 		stored, err := remote.ReadConfig(ctx, cluster)
+		for _, node := range stored.Config.All(pb.Kind_KIND_NODE) { // a host that is closed today was not closed for all of the workload
+			stored.Config[config.KeyOf(node)] = config.WithClosure(node, node.Name, false, "")
+		}
 		return stored.Config, err
 	}
 	dump, err := sitedump.Read(s.Dump)
