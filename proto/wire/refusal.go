@@ -71,7 +71,6 @@ func RefusalOf(err error) *Refusal {
 }
 
 // ReadDetail fills in a message from the details of a call's error, and reports whether it has one of that type.
-// Status.Details would look the type up by its name, which qsub has not registered.
 func ReadDetail(err error, message proto.Message) bool {
 	for _, detail := range status.Convert(err).Proto().GetDetails() {
 		if detail.UnmarshalTo(message) == nil {
