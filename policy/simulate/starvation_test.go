@@ -120,18 +120,20 @@ func TestNoJobStarvesUnderPreemption(t *testing.T) {
 }
 
 func TestPackingShortensTheWaitsOfJobsForWholeHosts(t *testing.T) {
-	waits := func(params string) (sum time.Duration) {
+	waits := func(params string) (mean time.Duration) {
 		random := rand.New(rand.NewPCG(1, 0))
 		var jobs []simulate.Job
 		for at := time.Duration(0); at < stream; at += 7 * time.Hour {
 			jobs = append(jobs, jobAt(at, "wendy", "smp", 8, time.Hour))
 		}
 		for _, outcome := range simulate.Run(site(t, false, params), append(jobs, smallJobs(random, 4, "ann")...), sched.FairShare)[:len(jobs)] {
-			sum += outcome.Wait
+			mean += outcome.Wait / time.Duration(len(jobs))
 		}
-		return sum
+		return mean.Round(time.Second)
 	}
-	if packed, spread := waits("none"), waits("PACK_HOSTS=false"); packed > spread/2 {
-		t.Errorf("they wait %s, and without packing %s", packed, spread)
+	packed, spread := waits("none"), waits("PACK_HOSTS=false")
+	t.Logf("they wait %s on average, and without packing %s", packed, spread)
+	if packed > spread/2 {
+		t.Error("packing gains too little")
 	}
 }
