@@ -22,6 +22,8 @@ type history struct {
 	// The index holds the records up to this one, and the tail all later ones.
 	indexed uint64
 	tail    []*pb.AccountingRecord
+	// recent is a cache of the index's last records.
+	recent []*pb.AccountingRecord
 }
 
 func (h *history) snapshot() (indexed uint64, tail []*pb.AccountingRecord) {
@@ -109,8 +111,7 @@ func (h *history) between(from, upTo uint64) iter.Seq2[*pb.AccountingRecord, err
 				return
 			}
 		}
-		tail = after(tail, from)
-		each(tail[:len(tail)-len(after(tail, upTo))], false)(yield)
+		each(within(tail, from, upTo), false)(yield)
 	}
 }
 

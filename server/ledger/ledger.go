@@ -68,8 +68,8 @@ type Ledger struct {
 	// dayExpiry is the same for the files of the daily log.
 	dayExpiry atomic.Pointer[time.Time]
 
-	wake, stop chan struct{}
-	running    sync.WaitGroup
+	wake, segmentsDue, stop chan struct{}
+	running                 sync.WaitGroup
 }
 
 // Open opens or creates the files in dir, and takes from the store the records that a crash has kept from them.
@@ -109,6 +109,7 @@ func open(dir string, log *slog.Logger) (*Ledger, error) {
 		history: history{index: index, indexed: indexed}, text: &textWriter{path: path, access: accessKeeper{text: path, access: kept.access}},
 		days: dayWriter{filepath.Join(dir, LogFolder, TextFile), kept.day},
 		log:  log, mark: kept.mark, private: kept.access.Private, wake: make(chan struct{}, 1), stop: make(chan struct{}),
+		segmentsDue: make(chan struct{}, 1),
 	}
 	l.lost.Store(kept.lost)
 	l.written.Store(l.mark.After)
@@ -300,6 +301,7 @@ func (l *Ledger) commit(batch []*pb.AccountingRecord, next mark) error {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.mark, l.indexed, l.tail = next, last(batch, l.indexed), slices.Clone(l.tail[len(batch):])
+	l.remember(batch)
 	return nil
 }
 

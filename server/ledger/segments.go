@@ -110,7 +110,7 @@ func (s *Segments) Rows(number SegmentNumber, buffer []segment.Row) ([]segment.R
 
 func (s *Segments) makeRows(number SegmentNumber, rows []segment.Row) ([]segment.Row, error) {
 	from := max(uint64(number)*segmentSize, s.first)
-	for record, err := range s.history.between(from-1, min(uint64(number+1)*segmentSize-1, s.last)) {
+	for record, err := range s.history.recentOrBetween(from-1, min(uint64(number+1)*segmentSize-1, s.last)) {
 		if err != nil {
 			return nil, err
 		}
@@ -172,7 +172,13 @@ func (l *Ledger) keepSegments() {
 		case more:
 			rest = time.Since(began) / 2 // this leaves the disk and a part of the core to others
 		default:
-			rest = segmentsPause
+			rest = 0
+			select {
+			case <-l.segmentsDue:
+			case <-time.After(segmentsPause):
+			case <-l.stop:
+				return
+			}
 		}
 	}
 }
@@ -203,6 +209,7 @@ func (l *Ledger) storeSegments() (more bool, _ error) {
 		}
 		fresh = append(fresh, packed{next, segment.HeaderOf(rows), segment.Encode(rows)})
 	}
+	l.forgetBefore(next)
 	if fresh == nil && expired == nil {
 		return false, nil
 	}
