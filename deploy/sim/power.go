@@ -62,7 +62,7 @@ func (p *powerSupply) start(s *server, done *core.Output) {
 		case p.chance(8):
 			started.acts, started.problem = false, "exit status 1"
 			p.happened["power programs that fail"]++
-		case p.chance(8):
+		case p.chance(7):
 			started.acts, started.hangs = call.Up && p.chance(2), true
 			p.happened["power programs that hang"]++
 		}
@@ -101,7 +101,7 @@ func (p *powerSupply) end(r *program) {
 func (p *powerSupply) switchOn(h *host) {
 	switch {
 	case !h.off || !h.bootsAt.IsZero():
-	case p.mended || !p.chance(3):
+	case p.mended || p.chance(3):
 		h.bootsAt = p.now
 		p.happened["hosts powered on"]++
 	case p.chance(2):

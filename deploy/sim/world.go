@@ -35,7 +35,7 @@ func newWorld(seed uint64, trace io.Writer) *world {
 	e := &env{random: rand.New(rand.NewPCG(seed, 0)), now: epoch, happened: eventCounts{}, trace: trace} //nolint:gosec // it must be repeatable
 	e.harsh = e.chance(2)
 	e.site = site{reschedules: e.harsh && e.chance(2), hasOwners: e.chance(3), savesPower: e.chance(3)}
-	d := e.site.firstDisk()
+	d := e.firstDisk()
 	checks := newChecker(e, d)
 	servers, hosts := &serverSet{env: e, disk: d, checker: checks}, &hostSet{env: e, checker: checks}
 	for i := range 1 + 2*e.random.IntN(2) {

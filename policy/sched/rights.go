@@ -58,7 +58,7 @@ func yieldsToFlag(cfg *config.Cluster, h Holding) bool {
 
 func yieldsToPriority(cfg *config.Cluster, h Holding) bool {
 	preemptor, _ := cfg.PreemptionFlags(h.credentials())
-	return h.Rerunnable && !(preemptor && cfg.Preemption.ByFlags) && !ownersRun(cfg, h)
+	return h.Rerunnable && (!preemptor || !cfg.Preemption.ByFlags) && !ownersRun(cfg, h)
 }
 
 func inAny(cfg *config.Cluster, h Holding, test func(*config.Instance) bool) bool {

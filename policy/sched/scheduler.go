@@ -44,7 +44,7 @@ func newScheduler(c *Cluster, policy Policy, b *Backlog) *Scheduler {
 // cloneOn gives a scheduler with the same jobs for a clone of the cluster.
 func (s *Scheduler) cloneOn(c *Cluster, ready func(id.Job) int) *Scheduler {
 	other := newScheduler(c, s.order.policy, s.Backlog.clone())
-	other.Ready, other.order.promotions, other.preemptions.promotions = ready, s.order.promotions.copied(), s.preemptions.promotions.copied()
+	other.Ready, other.order.promotions, other.preemptions.promotions = ready, s.order.copied(), s.preemptions.copied()
 	return other
 }
 

@@ -23,9 +23,10 @@ func withRestarts(t *testing.T, test func(t *testing.T, r *cluster, interrupt fu
 			r := newCluster(t)
 			test(t, r, func() {
 				r.settle()
-				if how == "running" {
+				switch how {
+				case "running":
 					return
-				} else if how == "checkpoint" {
+				case "checkpoint":
 					r.checkpoint()
 				}
 				up := slices.DeleteFunc(slices.Sorted(maps.Keys(r.hosts)), func(name string) bool { return !r.hosts[name].connected })
@@ -84,9 +85,9 @@ func (r *cluster) wantRebootOrder(want bool) {
 	}
 }
 
-func (r *cluster) bootAgain(name string) {
-	r.reboot(name)
-	r.connect(name)
+func (r *cluster) bootNode1Again() {
+	r.reboot("node1")
+	r.connect("node1")
 	r.wait(time.Second)
 	r.settle()
 }
@@ -224,7 +225,7 @@ func TestAHostRebootsOnceItIsEmptyAndGetsNoJobUntilItIsBack(t *testing.T) {
 		r.wantNode1("closed driver")
 		r.wantPlace(waiting, "")
 
-		r.bootAgain("node1")
+		r.bootNode1Again()
 		interrupt()
 		r.wantRebootOrder(false)
 		r.wantNode1("open rack 4")
@@ -253,7 +254,7 @@ func TestARebootOutlastsItsWindow(t *testing.T) {
 	r.drainNode1(request)
 	r.wait(2 * time.Minute)
 	r.wantNode1("closed driver")
-	r.bootAgain("node1")
+	r.bootNode1Again()
 	r.wantNode1("open")
 }
 
@@ -277,7 +278,7 @@ func TestARebootOpensNoHostThatIsClosedForAnotherReason(t *testing.T) {
 				r.exit(job, 0)
 				r.wait(time.Second)
 				r.wantRebootOrder(true)
-				r.bootAgain("node1")
+				r.bootNode1Again()
 				r.wantNode1("closed memory")
 			})
 		}
@@ -298,7 +299,7 @@ func TestAPlannedRebootWaitsForItsOwnWindow(t *testing.T) {
 		r.wantNode1("open")
 		r.wait(time.Minute)
 		r.wantRebootOrder(true)
-		r.bootAgain("node1")
+		r.bootNode1Again()
 		r.wantNode1("open")
 	})
 }
@@ -326,7 +327,7 @@ func TestAHostThatFailsToRebootStaysClosedAndSaysWhy(t *testing.T) {
 		r.reboot("node1")
 		interrupt()
 		r.wait(61 * time.Second)
-		r.bootAgain("node1")
+		r.bootNode1Again()
 		r.wantNode1("closed driver; its reboot has failed: it had not come back after 1m0s (boot_timeout)")
 	})
 }
@@ -337,7 +338,7 @@ func TestARebootDoesNotFailBecauseTheServerWasAway(t *testing.T) {
 	r.now = r.now.Add(time.Hour)
 	r.restart()
 	r.wait(2 * time.Second)
-	r.bootAgain("node1")
+	r.bootNode1Again()
 	r.wantNode1("open")
 }
 
@@ -345,7 +346,7 @@ func TestARebootEndsThoughTheClockIsSetBack(t *testing.T) {
 	r := newCluster(t)
 	r.drainNode1(rebootRequest())
 	r.pass(-time.Hour)
-	r.bootAgain("node1")
+	r.bootNode1Again()
 	r.wantPlace(r.submit(alice, onNode1()), node1Slot)
 }
 

@@ -140,7 +140,7 @@ func TestAHostThatIsOffNeedsNoReboot(t *testing.T) {
 	r.powerAllOff()
 	r.drainNode1(rebootRequest())
 	r.wantNode1("open")
-	r.bootAgain("node1")
+	r.bootNode1Again()
 	r.wantRebootOrder(false)
 	r.wantPlace(r.submit(alice, onNode1()), node1Slot)
 }

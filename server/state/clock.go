@@ -32,8 +32,8 @@ func (s *State) runTimeChanged(run *Run, runTime *durationpb.Duration) {
 	s.Cluster.Refund(run.ID)
 	run.RunTime, run.Deadline = runTime, timestamppb.New(run.Dispatched.AsTime().Add(runTime.AsDuration()+run.Suspensions.GetPast().AsDuration()))
 	s.charge(run)
-	others := slices.DeleteFunc(slices.Clone(run.InForce), func(limit *pb.Limit) bool { return limit.Kind == pb.Limit_KIND_RUN_TIME && limit.Hard })
-	run.InForce = append(others, &pb.Limit{Kind: pb.Limit_KIND_RUN_TIME, Name: reslist.Walltime, Hard: true, Value: uint64(runTime.Seconds)})
+	run.InForce = slices.DeleteFunc(slices.Clone(run.InForce), func(limit *pb.Limit) bool { return limit.Kind == pb.Limit_KIND_RUN_TIME && limit.Hard })
+	run.InForce = append(run.InForce, &pb.Limit{Kind: pb.Limit_KIND_RUN_TIME, Name: reslist.Walltime, Hard: true, Value: uint64(runTime.Seconds)})
 }
 
 func (s *State) clockChanged(run *Run, stopped bool, at *timestamppb.Timestamp) {
