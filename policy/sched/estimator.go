@@ -46,7 +46,7 @@ func (j *WaitingJob) Ready(running int) int {
 	return j.Tasks
 }
 
-// StartEstimator runs the scheduler ahead on a clone, with every run and boot lasting as long as it may and no new job arriving.
+// StartEstimator runs the scheduler ahead on a clone, with every run lasting as long as it may and no new job arriving.
 // It spends the backgroundBudget at most.
 type StartEstimator struct {
 	// Starts has when each job's next task starts.
@@ -64,8 +64,6 @@ type StartEstimator struct {
 	deferred     []id.Job
 	moreDeferred bool
 	calendars    []*calendar.Calendar
-	// startedAt has when each host that was not up has been told to start.
-	startedAt map[string]time.Time
 	// lastChange is when a run last started or ended, or a job entered the backlog.
 	lastChange time.Time
 	// tasksBefore is how many tasks of the job that Advance waits for come before the one that counts.
@@ -87,7 +85,7 @@ func (s *Scheduler) NewStartEstimator(waiting WaitingJobs) *StartEstimator {
 	}
 	e := &StartEstimator{
 		Starts: map[id.Job]time.Time{}, source: c, clone: c.clone(), waiting: waiting, lastChange: c.Now,
-		jobs: map[id.Job]*WaitingJob{}, running: map[id.Job]int{}, started: map[id.Job]int{}, startedAt: map[string]time.Time{},
+		jobs: map[id.Job]*WaitingJob{}, running: map[id.Job]int{}, started: map[id.Job]int{},
 	}
 	e.clone.supposesPower = true
 	e.scheduler = s.cloneOn(e.clone, func(number id.Job) int { return e.job(number).Ready(e.running[number]) })
@@ -145,14 +143,9 @@ func (e *StartEstimator) start(next Holding) bool {
 	if cl := e.scheduler.Backlog.find(next.Job); cl == nil || cl.oldest() != next.Job {
 		return false
 	}
-	boot := e.bootTime(next.Allocation)
-	if !next.Until.IsZero() {
-		next.Until = next.Until.Add(boot)
-	}
 	e.clone.Charge(firstEstimatedRun+id.Run(len(e.starts)), next)
-	next.Since = next.Since.Add(boot)
 	if e.started[next.Job] == 0 {
-		e.Starts[next.Job] = next.Since
+		e.Starts[next.Job] = e.clone.Now
 	}
 	e.starts, e.lastChange = append(e.starts, next), e.clone.Now
 	e.job(next.Job).Tasks--
@@ -160,23 +153,6 @@ func (e *StartEstimator) start(next Holding) bool {
 	e.running[next.Job]++
 	e.review(next.Job)
 	return true
-}
-
-// bootTime is how long the hosts of an allocation may still take to come up. A host is started when it is first needed.
-func (e *StartEstimator) bootTime(allocation *pb.Allocation) (longest time.Duration) {
-	c := e.clone
-	for _, share := range allocation.Shares {
-		if !c.canWake(share.Host) {
-			continue
-		}
-		if _, known := e.startedAt[share.Host]; !known && c.Power(share.Host) == pb.Power_POWER_STARTING {
-			e.startedAt[share.Host] = c.HostStates[share.Host].PowerSince.AsTime()
-		} else if !known {
-			e.startedAt[share.Host] = c.Now
-		}
-		longest = max(longest, e.startedAt[share.Host].Add(c.Config.Hosts[share.Host].Settings.BootTimeout).Sub(c.Now))
-	}
-	return longest
 }
 
 func (e *StartEstimator) inBacklog(job id.Job) bool {

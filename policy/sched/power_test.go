@@ -26,7 +26,7 @@ func (b *bench) wantPowerPlan(start, stop string) {
 
 func TestIdleHostsStopAndOnlyThoseThatJobsNeedStart(t *testing.T) {
 	b := newBench(t, 2, 2, 2, 2)
-	b.set(pb.Kind_KIND_SETTINGS, config.Global, "power_hosts @allhosts", "power_down_program /off", "power_up_program /on", "power_idle_time 0:10:0", "boot_timeout 0:3:0")
+	b.set(pb.Kind_KIND_SETTINGS, config.Global, "power_hosts @allhosts", "power_down_program /off", "power_up_program /on", "power_idle_time 0:10:0")
 	b.wantStarts(b.add("ann", job("", 1)))
 	b.wantPowerPlan("", "")
 	b.Now = b.Now.Add(10 * time.Minute)
@@ -42,10 +42,9 @@ func TestIdleHostsStopAndOnlyThoseThatJobsNeedStart(t *testing.T) {
 	b.wantStarts()
 	b.wantPowerPlan("n2", "")
 	b.setPower("n2", pb.Power_POWER_STARTING)
-	b.Now = b.Now.Add(time.Minute)
 	b.wantPowerPlan("", "")
-	if start := b.estimate(waiting[0]).Start.AsTime(); start.Sub(b.Now) != 2*time.Minute {
-		t.Errorf("the job is to start in %s", start.Sub(b.Now))
+	if estimate := b.estimate(waiting[0]); estimate.Start != nil || strings.Join(estimate.BootingHosts, " ") != "n2" {
+		t.Errorf("the estimate is %v", estimate)
 	}
 
 	b.setPower("n2", pb.Power_POWER_FAILED)
