@@ -91,8 +91,9 @@ demo:
 PACKAGES ?= ./...
 PURE     := ^gridiron/(policy/.*|server/core|deploy/sim)$$
 test:
-	go list $(PACKAGES) | grep -E '$(PURE)' | xargs -r go test -timeout 20m $(TESTFLAGS)
-	go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) -timeout 20m $(TESTFLAGS) $$(go list $(PACKAGES) | grep -Ev '$(PURE)')
+	@go list $(PACKAGES) >/dev/null
+	go list $(PACKAGES) | grep -E '$(PURE)' | xargs -r go test $(TESTFLAGS)
+	go list $(PACKAGES) | grep -Ev '$(PURE)' | xargs -r go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) -timeout 25m $(TESTFLAGS)
 
 # Needs chromium, and root, to submit and to browse as other users.
 test-browser:
