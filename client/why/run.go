@@ -9,6 +9,7 @@ import (
 	"gridiron/client/jobinfo"
 	"gridiron/client/render"
 	"gridiron/policy/explain"
+	"gridiron/policy/failure"
 	"gridiron/policy/jobattr"
 	"gridiron/proto/pb"
 )
@@ -34,7 +35,7 @@ func OfRun(status *pb.RunStatus, now time.Time) Finding {
 	var idle []time.Duration
 	busy := len(status.Health) < len(hosts)
 	for _, health := range status.Health {
-		run.Crashes = explain.MergeCrashes(run.Crashes, health.Crashes)
+		run.Crashes = failure.Merge(run.Crashes, health.Crashes)
 		run.Ranks, run.IdleRanks = run.Ranks+int(health.Ranks), append(run.IdleRanks, health.IdleRanks...)
 		if health.Launches == 0 && health.Host != hosts[0] {
 			run.UnusedHosts = append(run.UnusedHosts, health.Host)

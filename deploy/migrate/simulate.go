@@ -102,7 +102,7 @@ func tune(stored config.Objects, settings []string) (*config.Cluster, error) {
 	scheduler := proto.CloneOf(cmp.Or(stored[key], config.Template(key)))
 	for _, item := range settings {
 		name, value, _ := strings.Cut(item, "=")
-		if value == "" {
+		if _, err := config.Lookup(config.Attributes(key.Kind), name); err != nil || value == "" {
 			return nil, fmt.Errorf("--set %s: write NAME=VALUE, with a name that `qconf -ssconf` shows", item)
 		}
 		config.Set(scheduler, name, value)

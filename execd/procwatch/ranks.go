@@ -11,7 +11,7 @@ import (
 )
 
 // This file tells how an MPI program fails other than by a signal. What each process did is reported as it is. Which of them was
-// first, and which were only ended by the launcher, can be told only once all hosts have been heard: see explain.MergeCrashes.
+// first, and which were only ended by the launcher, can be told only once all hosts have been heard: see failure.Merge.
 
 // Launchers are known by how their names begin, since distributions add to them, as in mpirun.openmpi. They start their ranks through daemons.
 var (

@@ -8,7 +8,6 @@ import (
 
 	"gridiron/proto/pb"
 	"gridiron/proto/streams"
-	"gridiron/proto/wire"
 )
 
 const (
@@ -40,7 +39,7 @@ func (a *attachments) streamOf(request *pb.Launch, onlyFind bool) (*stream, *pb.
 		return nil, problem
 	}
 	if !a.claimSlot() {
-		return nil, wire.PastLimit("%d shells and commands are attached to the job on this host already", maxAttached).Problem
+		return nil, problem(pb.Problem_KIND_LIMIT, "%d shells and commands are attached to the job on this host already", maxAttached)
 	}
 	return a.start(request.Id, func(s *stream) { a.run(request, s) })
 }
@@ -52,15 +51,15 @@ func (a *attachments) awaitWork() *pb.Problem {
 	case <-a.begun:
 	case <-a.dismissed.Done():
 	case <-time.After(prologTimeout):
-		return wire.NotFound("job %d is still being prepared, as by its prolog: try again once its command has started", c.plan.Job).Problem
+		return problem(pb.Problem_KIND_NOT_FOUND, "job %d is still being prepared, as by its prolog: try again once its command has started", c.plan.Job)
 	}
 	var suspended bool
 	c.locked(func() { suspended = a.suspension.applied })
 	switch {
 	case a.dismissed.Err() != nil:
-		return wire.NotFound("job %d is ending", c.plan.Job).Problem
+		return problem(pb.Problem_KIND_NOT_FOUND, "job %d is ending", c.plan.Job)
 	case suspended:
-		return wire.NotFound("job %d is suspended", c.plan.Job).Problem
+		return problem(pb.Problem_KIND_NOT_FOUND, "job %d is suspended", c.plan.Job)
 	}
 	return nil
 }
@@ -113,4 +112,9 @@ func (a *attachments) tell(s *stream, news string) {
 		line = "\r\ngridiron: %s\r\n" // the command's own terminal is raw, and a prompt may be on it
 	}
 	_, _ = fmt.Fprintf(s.end.Writer(streams.Error), line, news) // a command that has gone needs no more
+}
+
+// problem spares the shepherd package wire, which links gRPC.
+func problem(kind pb.Problem_Kind, format string, args ...any) *pb.Problem {
+	return &pb.Problem{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }

@@ -20,7 +20,7 @@ import (
 	"gridiron/execd/plan"
 	"gridiron/execd/procwatch"
 	"gridiron/execd/stack"
-	"gridiron/policy/explain"
+	"gridiron/policy/failure"
 	"gridiron/proto/pb"
 )
 
@@ -61,7 +61,7 @@ func (l *crashLog) add(death procwatch.Death) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	death.Host = cmp.Or(death.Host, l.plan.Node.Host)
-	l.crashes = explain.MergeCrashes(l.crashes, []*pb.Crash{death.Crash})
+	l.crashes = failure.Merge(l.crashes, []*pb.Crash{death.Crash})
 	if len(death.Messages) > 0 && l.launcher == nil {
 		l.launcher = &death
 	}
@@ -76,7 +76,7 @@ func (l *crashLog) readMessages() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if crash != nil {
-		l.crashes = explain.MergeCrashes(l.crashes, []*pb.Crash{crash})
+		l.crashes = failure.Merge(l.crashes, []*pb.Crash{crash})
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"gridiron/policy/failure"
 	"gridiron/policy/reslist"
 	"gridiron/policy/resource"
 	"gridiron/proto/pb"
@@ -14,7 +15,7 @@ import (
 // escaped. If a crash explains the end, the sentence describes that crash: whoever may not see crashes must get a record without them.
 func Cause(record *pb.AccountingRecord) string {
 	verdict, crash := record.Verdict, Culprit(record.Crashes, record.Verdict)
-	reason, afterwards := Verdict(verdict), when(FailedAfterwards(verdict), verdict.GetDetail())
+	reason, afterwards := Verdict(verdict), when(failure.Afterwards(verdict), verdict.GetDetail())
 	switch {
 	case crash == nil:
 	case reason == Completed, reason == EpilogFailed:

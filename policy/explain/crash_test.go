@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"gridiron/deploy/seeded"
+	"gridiron/policy/failure"
 	"gridiron/proto/pb"
 )
 
@@ -23,7 +24,7 @@ func exitedWith(status uint32) *pb.Verdict {
 func TestWhatFailedFirstIsNamedHoweverManyFollowAndWhicheverHostReportsFirst(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		rank := new(uint32(0))
-		failure := rapid.SampledFrom([]struct {
+		first := rapid.SampledFrom([]struct {
 			crash  *pb.Crash
 			status int32
 		}{
@@ -31,9 +32,9 @@ func TestWhatFailedFirstIsNamedHoweverManyFollowAndWhicheverHostReportsFirst(t *
 			{&pb.Crash{Rank: rank, Kind: pb.Crash_KIND_EXITED, ExitStatus: 3}, 9}, {&pb.Crash{Rank: rank, Kind: pb.Crash_KIND_EXITED}, 1},
 			{&pb.Crash{Rank: rank, Kind: pb.Crash_KIND_ABORTED}, 7}, {&pb.Crash{Kind: pb.Crash_KIND_NOT_STARTED}, 255},
 		}).Draw(t, "failure")
-		failure.crash.Time = at(100)
+		first.crash.Time = at(100)
 		crashes := []*pb.Crash{
-			failure.crash, {Kind: pb.Crash_KIND_EXITED, ExitStatus: failure.status, Time: at(999)},
+			first.crash, {Kind: pb.Crash_KIND_EXITED, ExitStatus: first.status, Time: at(999)},
 			{Rank: new(uint32(1)), Signal: 15, Time: at(101)}, {Program: []byte("a helper that the script has ended"), Signal: 15, Time: at(1)},
 		}
 		for i := range rapid.IntRange(0, 30).Draw(t, "bystanders") {
@@ -44,18 +45,18 @@ func TestWhatFailedFirstIsNamedHoweverManyFollowAndWhicheverHostReportsFirst(t *
 		}
 		var merged []*pb.Crash
 		for host := range slices.Chunk(rapid.Permutation(crashes).Draw(t, "order"), rapid.IntRange(1, 12).Draw(t, "on each host")) {
-			merged = MergeCrashes(merged, MergeCrashes(nil, host))
+			merged = failure.Merge(merged, failure.Merge(nil, host))
 		}
 		verdict := exitedWith(rapid.Uint32Range(0, 1).Draw(t, "status"))
 		failures, cleanup := Aftermath(merged, verdict)
-		if Culprit(merged, verdict) != failure.crash || len(merged) > maxCrashes || slices.ContainsFunc(failures[1:], killed) || len(cleanup) == 0 {
+		if Culprit(merged, verdict) != first.crash || len(merged) > failure.MaxCrashes || slices.ContainsFunc(failures[1:], failure.Killed) || len(cleanup) == 0 {
 			t.Fatalf("got %v and then %v", failures, cleanup)
 		}
 	})
 }
 
 func TestNoRankIsBlamedForWhatTheLauncherOrALimitDid(t *testing.T) {
-	crashes := MergeCrashes(
+	crashes := failure.Merge(
 		[]*pb.Crash{{Rank: new(uint32(2)), Signal: 9, Time: at(1)}},
 		[]*pb.Crash{{Program: []byte("mpiexec"), Host: "n1", Kind: pb.Crash_KIND_EXITED, ExitStatus: 14, Time: at(2)}},
 	)

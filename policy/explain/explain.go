@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"gridiron/policy/failure"
 	"gridiron/proto/pb"
 )
 
@@ -130,7 +131,7 @@ func Verdict(verdict *pb.Verdict) Reason {
 		return Preempted
 	case found:
 		return reason
-	case verdict.GetCause() == pb.Cause_CAUSE_STEP_FAILED && !FailedAfterwards(verdict):
+	case verdict.GetCause() == pb.Cause_CAUSE_STEP_FAILED && !failure.Afterwards(verdict):
 		return StartFailed
 	case DiedOfWarning(verdict):
 		return cmp.Or(reasonOfLimit[verdict.Warning.Limit.GetKind()], Signal)
@@ -138,7 +139,7 @@ func Verdict(verdict *pb.Verdict) Reason {
 		return Signal
 	case verdict.GetExitStatus() != 0:
 		return ExitStatus
-	case FailedAfterwards(verdict):
+	case failure.Afterwards(verdict):
 		return EpilogFailed
 	}
 	return Completed
@@ -162,13 +163,7 @@ func DiedOfWarning(verdict *pb.Verdict) bool {
 
 // endedByItself reports whether the command ran, and nobody ended it.
 func endedByItself(verdict *pb.Verdict) bool {
-	return verdict.GetCause() == pb.Cause_CAUSE_EXITED || FailedAfterwards(verdict)
-}
-
-// FailedAfterwards reports whether the step that failed is a hook that runs after the command.
-func FailedAfterwards(verdict *pb.Verdict) bool {
-	step := verdict.GetStep()
-	return step == pb.Step_STEP_PARALLEL_STOP || step == pb.Step_STEP_EPILOG || step == pb.Step_STEP_OWN_EPILOGUE
+	return verdict.GetCause() == pb.Cause_CAUSE_EXITED || failure.Afterwards(verdict)
 }
 
 // Final reports whether an accounting record is the last for its tasks.

@@ -56,6 +56,9 @@ func NewEvents() *Events {
 	for _, reason := range explain.RunEndReasons {
 		e.ended.WithLabelValues(string(reason)) // or increase() would miss the first event
 	}
+	for _, kind := range []Turn{RequestTurn, SchedulingTurn, CommitTurn, TickTurn} {
+		e.turns.WithLabelValues(string(kind))
+	}
 	return e
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"gridiron/policy/config"
 	"gridiron/policy/explain"
+	"gridiron/policy/failure"
 	"gridiron/policy/id"
 	"gridiron/policy/reslist"
 	"gridiron/policy/taskset"
@@ -254,7 +255,7 @@ func (s *State) partEnded(run *Run, host string, result *pb.Result) {
 	remove(s.OnHost, host, run.ID)
 	run.Usage = AddUsage(run.Usage, result.Usage)
 	if health := result.Health; health != nil {
-		run.Crashes, run.Fullest = explain.MergeCrashes(run.Crashes, health.Crashes), explain.Fullest(run.Fullest, health.Uses)
+		run.Crashes, run.Fullest = failure.Merge(run.Crashes, health.Crashes), explain.Fullest(run.Fullest, health.Uses)
 		if health.Launches == 0 && host != run.First().Host {
 			run.UnusedHosts = append(slices.Clip(run.UnusedHosts), host)
 		}

@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"gridiron/policy/explain"
+	"gridiron/policy/failure"
 	"gridiron/proto/pb"
 )
 
@@ -36,10 +36,10 @@ func Of(record *pb.AccountingRecord) (status int, has bool) {
 		return int(verdict.CanceledStatus), true
 	case statusOfCause[cause] != 0:
 		return statusOfCause[cause], true
-	case explain.Verdict(verdict).Interrupted():
+	case cause == pb.Cause_CAUSE_DELETED, cause == pb.Cause_CAUSE_HANGUP, cause == pb.Cause_CAUSE_RESCHEDULED:
 		// A script that catches the signal and exits 0 has still not succeeded.
 		return bySignal + int(cmp.Or(verdict.Signal, sigterm)), record.Unstarted == nil
-	case explain.Verdict(verdict) == explain.StartFailed:
+	case cause == pb.Cause_CAUSE_STEP_FAILED && !failure.Afterwards(verdict):
 		return notStarted, true
 	case verdict.Signal != 0:
 		return bySignal + int(verdict.Signal), true
