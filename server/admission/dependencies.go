@@ -131,7 +131,7 @@ func (c *Candidate) resolveDependencies() error {
 		case !possible && c.reason == Retried:
 			return badDependency(d, "did not %s as this one needs, so retry that first", state.EventVerbs[d.Event])
 		case !possible:
-			c.result.Failed = d
+			c.result.Failed, definition.Pending = d, append(definition.Pending, d) // a retry must wait for it again
 		case !met:
 			definition.Pending = append(definition.Pending, d)
 		}

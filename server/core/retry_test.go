@@ -65,6 +65,23 @@ func TestRetryRunsOnlyTheFailedTasksAgainAndThenTheirDependants(t *testing.T) {
 	r.wantPlace(dependant, "all.q@node1*1")
 }
 
+func TestAJobThatWasSubmittedAfterItsDependencyFailedStillWaitsForItWhenRetried(t *testing.T) {
+	r := newCluster(t)
+	first := r.submit(alice, &pb.JobSpec{})
+	r.exit(first, 1)
+	dependant := r.submit(alice, after(pb.Dependency_EVENT_SUCCEEDED, first))
+	_, err := r.retry(alice, dependant)
+	wantRefusal(t, err, "retry that first")
+	for _, job := range []uint64{first, dependant} {
+		if _, err := r.retry(alice, job); err != nil {
+			t.Fatal(err)
+		}
+	}
+	r.wantPlace(dependant, "")
+	r.exit(first, 0)
+	r.wantPlace(dependant, "all.q@node1*1")
+}
+
 func TestARetryWithANewRequestLeavesTheRunsThatHaveBegunAsTheyWere(t *testing.T) {
 	r := newCluster(t)
 	asking := func(value string) *pb.ResourceRequest {
