@@ -251,10 +251,10 @@ func (e *StartEstimator) Unforeseen(number id.Job) pb.StartEstimate_Unforeseen {
 		return pb.StartEstimate_UNFORESEEN_NO_END_HELPS
 	}
 	idle, s := &scenario{cluster: c, views: reservedViews(c, r)}, &search{request: r}
-	switch {
-	case s.fit(idle) == nil && slices.ContainsFunc(s.explain(idle), func(o *pb.Obstacle) bool { return o.Kind == pb.Obstacle_KIND_UNAVAILABLE }):
+	switch fitsIdle := s.fit(idle) != nil; {
+	case !fitsIdle && slices.ContainsFunc(s.explain(idle), func(o *pb.Obstacle) bool { return o.Kind == pb.Obstacle_KIND_UNAVAILABLE }):
 		return pb.StartEstimate_UNFORESEEN_CLOSED
-	case s.fit(idle) == nil:
+	case !fitsIdle:
 		return pb.StartEstimate_UNFORESEEN_NO_END_HELPS
 	case e.withEndlessRuns().keepsWaiting(number, job, r):
 		return pb.StartEstimate_UNFORESEEN_RUN_WITHOUT_LIMIT
