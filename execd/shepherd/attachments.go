@@ -114,7 +114,7 @@ func (a *attachments) tell(s *stream, news string) {
 	_, _ = fmt.Fprintf(s.end.Writer(streams.Error), line, news) // a command that has gone needs no more
 }
 
-// problem spares the shepherd package wire, which links gRPC.
+// problem stands in for wire.Refuse, since package wire would link gRPC into the shepherd.
 func problem(kind pb.Problem_Kind, format string, args ...any) *pb.Problem {
 	return &pb.Problem{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }

@@ -1,7 +1,6 @@
 package shepherd
 
 import (
-	"fmt"
 	"log"
 	"sync/atomic"
 
@@ -44,11 +43,11 @@ func (l *launches) streamOf(request *pb.Launch, onlyFind bool) (*stream, *pb.Pro
 		return s, errLaunchOver
 	}
 	if cap(l.slots) == 0 {
-		return nil, &pb.Problem{Kind: pb.Problem_KIND_LIMIT, Message: fmt.Sprintf("the job may start no tasks on %s: its parallel environment gives its slots there to the script", l.plan.Node.Host)}
+		return nil, problem(pb.Problem_KIND_LIMIT, "the job may start no tasks on %s: its parallel environment gives its slots there to the script", l.plan.Node.Host)
 	}
 	if !l.claimSlot() {
-		return nil, &pb.Problem{Kind: pb.Problem_KIND_LIMIT,
-			Message: fmt.Sprintf("the job may run %d tasks at once on %s, and that many are running", cap(l.slots), l.plan.Node.Host)}
+		return nil, problem(pb.Problem_KIND_LIMIT,
+			"the job may run %d tasks at once on %s, and that many are running", cap(l.slots), l.plan.Node.Host)
 	}
 	return l.start(request.Id, func(s *stream) {
 		number := l.started.Add(1)
